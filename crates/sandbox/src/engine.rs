@@ -1,0 +1,54 @@
+//! What the rest of the server needs from a container engine.
+
+use async_trait::async_trait;
+use ongoing_link::Link;
+use ongoing_types::{ProjectId, ThreadId};
+
+/// One installation's view of an engine: it never sees or touches another installation's sandboxes.
+/// A thread has at most one sandbox, so the thread's id names it.
+#[async_trait]
+pub trait Engine: Send + Sync {
+    /// Whether a sandbox could start now: the engine answers and has the image.
+    async fn check(&self) -> Result<(), EngineError>;
+
+    /// Starts a new sandbox, in place of one that the thread still has, and links to its runner.
+    async fn start(&self, spec: &SandboxSpec) -> Result<Link, EngineError>;
+
+    /// Links again to a sandbox that runs, ending any earlier link. `None` if none runs.
+    async fn connect(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError>;
+
+    /// Why a sandbox no longer runs, as a sentence for a person.
+    async fn cause_of_death(&self, thread: &ThreadId) -> String;
+
+    /// Gives the agent a moment to save its state, then removes the sandbox if there is one.
+    async fn remove(&self, thread: &ThreadId) -> Result<(), EngineError>;
+
+    /// The threads that have a sandbox, running or not.
+    async fn list(&self) -> Result<Vec<ThreadId>, EngineError>;
+
+    /// Removes a volume if it exists.
+    async fn remove_volume(&self, volume: &Volume) -> Result<(), EngineError>;
+}
+
+#[derive(Clone, Debug)]
+pub struct SandboxSpec {
+    pub thread: ThreadId,
+    /// Mounts this project's workspace and the thread's home. An ephemeral thread has neither.
+    pub project: Option<ProjectId>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Volume {
+    Workspace(ProjectId),
+    Home(ThreadId),
+}
+
+/// Each message names the cause and the remedy, and is shown to people as it is.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum EngineError {
+    /// The engine does not answer, so nothing is known about its sandboxes.
+    #[error("{0}")]
+    Unreachable(String),
+    #[error("{0}")]
+    Failed(String),
+}

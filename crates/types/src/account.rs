@@ -1,0 +1,77 @@
+//! People, their organization and their keys.
+
+use crate::{ApiKeyId, OrgId, Timestamp, UserId};
+
+words! {
+    Role {
+        Admin = "admin",
+        Member = "member",
+    }
+}
+
+answers! {
+    /// The caller.
+    pub struct Me {
+        pub id: UserId,
+        pub email: String,
+        pub name: String,
+        pub role: Role,
+        /// Whether they own the installation.
+        pub is_owner: bool,
+        /// False for someone who has only ever signed in with a link.
+        pub has_password: bool,
+        pub org_id: OrgId,
+        pub org_name: String,
+    }
+
+    pub struct ApiKey {
+        pub id: ApiKeyId,
+        pub name: String,
+        /// The key's first characters, to tell it from the others.
+        pub hint: String,
+        pub read_only: bool,
+        pub created_at: Timestamp,
+        pub expires_at: Option<Timestamp>,
+        /// The key itself, only in the answer that creates it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub key: Option<String>,
+    }
+}
+
+requests! {
+    pub struct NewOwner {
+        /// From the link that the server prints until it has an owner.
+        pub token: String,
+        pub email: String,
+        pub password: String,
+        pub name: Option<String>,
+        pub org_name: Option<String>,
+    }
+
+    pub struct Credentials {
+        pub email: String,
+        pub password: String,
+    }
+
+    pub struct SignInLink {
+        /// From the `signInUrl` that `ongoing user add` prints.
+        pub token: String,
+    }
+
+    pub struct ProfileChange {
+        pub name: String,
+    }
+
+    pub struct PasswordChange {
+        /// Required if there is one.
+        pub current_password: Option<String>,
+        pub new_password: String,
+    }
+
+    pub struct NewApiKey {
+        pub name: String,
+        #[serde(default)]
+        pub read_only: bool,
+        pub expires_at: Option<Timestamp>,
+    }
+}

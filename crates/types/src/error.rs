@@ -1,0 +1,100 @@
+//! The API's one error shape.
+
+use std::fmt;
+
+answers! {
+    /// The body of every answer whose status is not 2xx.
+    pub struct ErrorBody {
+        pub error: ApiError,
+    }
+
+    pub struct ApiError {
+        pub code: ErrorCode,
+        /// The cause and the remedy, written for a person.
+        pub message: String,
+        /// The request's field that is at fault.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub field: Option<String>,
+        /// Also sent as the `Retry-After` header.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub retry_after_seconds: Option<u64>,
+    }
+}
+
+words! {
+    /// A stable name for what went wrong.
+    ErrorCode {
+        MalformedJson = "malformed_json",
+        InvalidInput = "invalid_input",
+        Unauthenticated = "unauthenticated",
+        WrongCredentials = "wrong_credentials",
+        LinkExpired = "link_expired",
+        Forbidden = "forbidden",
+        CrossOrigin = "cross_origin",
+        ReadOnlyKey = "read_only_key",
+        NotFound = "not_found",
+        MethodNotAllowed = "method_not_allowed",
+        Conflict = "conflict",
+        IdempotencyConflict = "idempotency_conflict",
+        NoProvider = "no_provider",
+        PermissionClosed = "permission_closed",
+        ThreadEnded = "thread_ended",
+        TooLarge = "too_large",
+        RateLimited = "rate_limited",
+        Internal = "internal",
+        ProviderUnreachable = "provider_unreachable",
+        ProviderRefusedKey = "provider_refused_key",
+        ProviderFailed = "provider_failed",
+        Unavailable = "unavailable",
+        StorageFull = "storage_full",
+    }
+}
+
+impl ErrorCode {
+    pub fn status(self) -> u16 {
+        use ErrorCode::*;
+        match self {
+            MalformedJson | InvalidInput => 400,
+            Unauthenticated | WrongCredentials | LinkExpired => 401,
+            Forbidden | CrossOrigin | ReadOnlyKey => 403,
+            NotFound => 404,
+            MethodNotAllowed => 405,
+            Conflict | IdempotencyConflict | NoProvider | PermissionClosed | ThreadEnded => 409,
+            TooLarge => 413,
+            RateLimited => 429,
+            Internal => 500,
+            ProviderUnreachable | ProviderRefusedKey | ProviderFailed => 502,
+            Unavailable => 503,
+            StorageFull => 507,
+        }
+    }
+
+    pub fn because(self, message: impl Into<String>) -> ApiError {
+        ApiError { code: self, message: message.into(), field: None, retry_after_seconds: None }
+    }
+}
+
+impl ApiError {
+    /// `problem` continues a sentence that starts with the field's name.
+    pub fn invalid(field: &str, problem: impl fmt::Display) -> Self {
+        ErrorCode::InvalidInput.because(format!("`{field}` {problem}")).at(field)
+    }
+
+    pub fn not_found(what: &str) -> Self {
+        ErrorCode::NotFound.because(format!(
+            "There is no such {what} in your organization. Check the id; it may have been deleted."
+        ))
+    }
+
+    pub fn at(self, field: &str) -> Self {
+        Self { field: Some(field.to_owned()), ..self }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}

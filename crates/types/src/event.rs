@@ -1,0 +1,189 @@
+//! The one vocabulary of a thread's log.
+
+use crate::{
+    Empty, InputId, PermissionRequest, PermissionResponse, PlanStep, ThreadChange, ThreadId,
+    ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
+};
+
+answers! {
+    pub struct Event {
+        /// Counts from 1 without gaps. Only `assistant.delta`, which is not stored, has none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub seq: Option<u64>,
+        pub ts: Timestamp,
+        pub thread_id: ThreadId,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub turn_id: Option<TurnId>,
+        pub actor: Actor,
+        #[serde(flatten)]
+        pub body: EventBody,
+    }
+
+    #[serde(tag = "type")]
+    pub enum Actor {
+        User { id: UserId, name: String },
+        Agent,
+        Platform,
+    }
+
+    #[serde(tag = "kind", content = "payload", rename_all_fields = "camelCase")]
+    pub enum EventBody {
+        #[serde(rename = "input.text")]
+        Message {
+            input_id: InputId,
+            text: String,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            effort: Option<String>,
+            /// The `Idempotency-Key` that it was posted with, by which its sender can know it.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            client_id: Option<String>,
+        },
+        /// A message did not reach the agent, or may not have. Post it again to resend it.
+        #[serde(rename = "input.undelivered")]
+        Undelivered { input_id: InputId, text: String, status: UndeliveredStatus },
+        #[serde(rename = "input.interrupt")]
+        Interrupt {},
+        #[serde(rename = "thread.title")]
+        Title { title: String },
+        #[serde(rename = "thread.state")]
+        State {
+            state: ThreadState,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            reason: Option<String>,
+        },
+        /// The settings that changed.
+        #[serde(rename = "thread.settings")]
+        Settings(ThreadChange),
+        /// All input is dealt with, and nothing runs in the background.
+        #[serde(rename = "thread.settled")]
+        Settled { open_decisions: u32 },
+        #[serde(rename = "turn.started")]
+        TurnStarted { turn_id: TurnId },
+        #[serde(rename = "turn.completed")]
+        TurnCompleted {
+            turn_id: TurnId,
+            status: TurnStatus,
+            usage: Usage,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            error: Option<String>,
+        },
+        #[serde(rename = "assistant.text")]
+        Text(Block),
+        #[serde(rename = "assistant.thinking")]
+        Thinking(Block),
+        #[serde(rename = "assistant.delta")]
+        Delta(Delta),
+        #[serde(rename = "tool.call")]
+        ToolCall(ToolCall),
+        #[serde(rename = "tool.result")]
+        ToolResult(ToolResult),
+        /// The agent's whole checklist, which replaces the one before.
+        #[serde(rename = "plan")]
+        Plan { steps: Vec<PlanStep> },
+        #[serde(rename = "permission_request")]
+        PermissionRequest(PermissionRequest),
+        #[serde(rename = "permission_response")]
+        PermissionResponse(PermissionResponse),
+        #[serde(rename = "notice")]
+        Notice { message: String },
+        /// A failure outside a turn. A turn's own failure is in `turn.completed`.
+        #[serde(rename = "error")]
+        Error { message: String },
+    }
+
+    /// A finished piece of the agent's text or thinking, in Markdown.
+    pub struct Block {
+        pub text: String,
+        /// The `callId` that started the sub-agent which wrote it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub parent_id: Option<String>,
+    }
+
+    /// More of the block that the agent is writing. Live only.
+    #[derive(Default)]
+    pub struct Delta {
+        pub text: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub thinking: bool,
+        /// The text replaces the unfinished block instead of extending it.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub reset: bool,
+    }
+}
+
+impl EventBody {
+    /// Whether the block that deltas were building is over once this is stored.
+    pub fn ends_draft(&self) -> bool {
+        match self {
+            Self::Text(block) | Self::Thinking(block) => block.parent_id.is_none(),
+            Self::TurnCompleted { .. } => true,
+            _ => false,
+        }
+    }
+}
+
+impl Delta {
+    /// Applies the next delta to the unfinished block that `self` holds.
+    pub fn extend(&mut self, next: &Delta) {
+        if next.reset || next.thinking != self.thinking {
+            self.text.clear();
+        }
+        self.thinking = next.thinking;
+        self.text.push_str(&next.text);
+    }
+}
+
+words! {
+    TurnStatus {
+        Completed = "completed",
+        Interrupted = "interrupted",
+        Failed = "failed",
+    }
+}
+
+words! {
+    UndeliveredStatus {
+        /// The thread was stopped before the agent took the message.
+        Cancelled = "cancelled",
+        /// The sandbox died, and it cannot be told whether the agent took the message.
+        Unconfirmed = "unconfirmed",
+    }
+}
+
+requests! {
+    /// The events that a client may post.
+    #[serde(tag = "kind", content = "payload")]
+    pub enum NewEvent {
+        #[serde(rename = "input.text")]
+        Message(NewMessage),
+        #[serde(rename = "input.interrupt")]
+        Interrupt(Option<Empty>),
+        #[serde(rename = "thread.title")]
+        Title { title: String },
+        #[serde(rename = "permission_response")]
+        PermissionResponse(PermissionResponse),
+    }
+
+    #[derive(Default)]
+    pub struct NewMessage {
+        pub text: String,
+        /// For this message only, in place of the thread's.
+        pub effort: Option<String>,
+        /// The chat's name for this message, which it also sends as the `Idempotency-Key`.
+        #[serde(skip)]
+        pub client_id: Option<String>,
+    }
+
+    /// Events come oldest first. With `before` alone, they are the last ones before it.
+    #[derive(Default)]
+    pub struct EventQuery {
+        /// Only events with a greater `seq`.
+        pub since: Option<u64>,
+        /// Only events with a smaller `seq`.
+        pub before: Option<u64>,
+        /// A page's `nextCursor`, which continues in the same direction.
+        pub cursor: Option<String>,
+        /// 200 by default.
+        pub limit: Option<u32>,
+    }
+}

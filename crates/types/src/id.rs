@@ -1,0 +1,75 @@
+//! Typed, prefixed ids: a `ThreadId` prints as `thr_…` and cannot be passed for a `UserId`.
+
+use std::{fmt, str::FromStr};
+
+pub trait Id: FromStr {
+    /// Makes an id from its unique part, which must be ASCII letters and digits.
+    fn with_suffix(suffix: &str) -> Self;
+}
+
+const MAX_SUFFIX_LENGTH: usize = 40;
+
+fn check(prefix: &str, text: &str) -> Result<(), String> {
+    let suffix = text.strip_prefix(prefix).unwrap_or_default();
+    let fits = (1..=MAX_SUFFIX_LENGTH).contains(&suffix.len())
+        && suffix.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    if fits { Ok(()) } else { Err(format!("expected an id that starts with `{prefix}`")) }
+}
+
+macro_rules! ids {
+    ($($name:ident = $prefix:literal,)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(try_from = "String")]
+        #[cfg_attr(feature = "server", derive(schemars::JsonSchema), schemars(inline))]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl Id for $name {
+            fn with_suffix(suffix: &str) -> Self {
+                Self([$prefix, suffix].concat())
+            }
+        }
+
+        impl TryFrom<String> for $name {
+            type Error = String;
+
+            fn try_from(text: String) -> Result<Self, String> {
+                check($prefix, &text).map(|()| Self(text))
+            }
+        }
+
+        impl FromStr for $name {
+            type Err = String;
+
+            fn from_str(text: &str) -> Result<Self, String> {
+                text.to_owned().try_into()
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str(&self.0)
+            }
+        }
+
+        stored_as_text!($name);
+    )*};
+}
+
+ids! {
+    ApiKeyId = "key_",
+    InputId = "inp_",
+    OrgId = "org_",
+    OutputId = "out_",
+    PermissionId = "prm_",
+    ProjectId = "prj_",
+    ProviderId = "prv_",
+    ThreadId = "thr_",
+    TurnId = "trn_",
+    UserId = "usr_",
+}

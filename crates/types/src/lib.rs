@@ -1,0 +1,33 @@
+//! What the browser, the server and the runner share: ids, events, and the API's requests and
+//! answers. Nothing here does I/O.
+
+#[macro_use]
+mod macros;
+
+mod account;
+mod error;
+mod event;
+mod id;
+mod page;
+mod permission;
+mod project;
+mod provider;
+mod stream;
+mod thread;
+mod timestamp;
+mod tool;
+
+pub mod limits;
+
+pub use account::*;
+pub use error::*;
+pub use event::*;
+pub use id::*;
+pub use page::*;
+pub use permission::*;
+pub use project::*;
+pub use provider::*;
+pub use stream::*;
+pub use thread::*;
+pub use timestamp::*;
+pub use tool::*;
