@@ -1,1 +1,5 @@
+//! What the tests, the benchmarks and the demo share. It is never linked into `ongoing`.
 
+pub mod model;
+
+pub use model::{Recorded, ScriptedModel};
