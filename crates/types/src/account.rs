@@ -10,6 +10,15 @@ words! {
 }
 
 answers! {
+    /// What anyone may know of the installation.
+    pub struct Installation {
+        pub version: String,
+        /// True until someone has used the link that the server prints when it starts.
+        pub needs_owner: bool,
+        /// A line that the operator wants shown on every page.
+        pub banner: Option<String>,
+    }
+
     /// The caller.
     pub struct Me {
         pub id: UserId,
@@ -51,11 +60,6 @@ requests! {
     pub struct Credentials {
         pub email: String,
         pub password: String,
-    }
-
-    pub struct SignInLink {
-        /// From the `signInUrl` that `ongoing user add` prints.
-        pub token: String,
     }
 
     pub struct ProfileChange {

@@ -122,6 +122,15 @@ impl EventBody {
     }
 }
 
+impl NewEvent {
+    pub fn client_id(&self) -> Option<String> {
+        match self {
+            Self::Message(message) => message.client_id.clone(),
+            _ => None,
+        }
+    }
+}
+
 impl Delta {
     /// Applies the next delta to the unfinished block that `self` holds.
     pub fn extend(&mut self, next: &Delta) {

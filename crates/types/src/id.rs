@@ -69,6 +69,7 @@ ids! {
     PermissionId = "prm_",
     ProjectId = "prj_",
     ProviderId = "prv_",
+    RuleId = "rul_",
     ThreadId = "thr_",
     TurnId = "trn_",
     UserId = "usr_",

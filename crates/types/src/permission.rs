@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::{Action, PermissionId, Timestamp};
+use crate::{Action, PermissionId, RuleId, Timestamp};
 
 answers! {
     pub struct PermissionRequest {
@@ -15,6 +15,12 @@ answers! {
         /// What `remember` would allow from now on. Null if this call is of no simple kind.
         pub rule: Option<PermissionRule>,
         pub expires_at: Timestamp,
+    }
+
+    pub struct RememberedRule {
+        pub id: RuleId,
+        pub scope: RuleScope,
+        pub rule: PermissionRule,
     }
 
     /// A kind of tool call that runs without asking.

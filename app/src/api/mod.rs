@@ -1,0 +1,16 @@
+//! The public JSON API. Each function here is one operation: the browser calls it over HTTP, server
+//! rendering calls it directly, and other clients reach it at the same path. The functions only
+//! delegate; the rules are in `ongoing_control`.
+
+#[macro_use]
+pub mod rest;
+
+mod accounts;
+mod projects;
+mod providers;
+mod threads;
+
+pub use accounts::*;
+pub use projects::*;
+pub use providers::*;
+pub use threads::*;

@@ -1,0 +1,203 @@
+//! The server's half of the protocol: it mounts the operations, and turns a request into a call
+//! and the outcome into a response.
+
+use std::{collections::VecDeque, net::IpAddr, str::FromStr};
+
+use axum::{
+    Json, Router,
+    body::{Body, Bytes, to_bytes},
+    extract::{RawPathParams, Request, rejection::RawPathParamsRejection},
+    response::{IntoResponse, Response},
+    routing::{MethodFilter, on},
+};
+use http::{HeaderMap, Method, StatusCode, header, request::Parts};
+use leptos::prelude::with_context;
+use ongoing_control::{Caller, Control, accounts::Visitor, idempotency};
+use ongoing_types::{ApiError, ErrorBody, ErrorCode, limits};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{PREFIX, openapi::Description};
+
+/// Every operation at its path. The layers around it must put the `Control`, the `Session` and the
+/// `ClientAddress` into each request's extensions, and the `Caller` if there is one.
+pub fn router() -> Router {
+    inventory::iter::<Description>.into_iter().fold(Router::new(), |router, operation| {
+        let method = MethodFilter::try_from(operation.method.clone()).expect("a standard method");
+        let handler = async move |params, request| {
+            dispatch(operation, params, request).await.unwrap_or_else(refuse)
+        };
+        router.route(&format!("{PREFIX}/{}", operation.path), on(method, handler))
+    })
+}
+
+pub fn refuse(error: ApiError) -> Response {
+    let status = StatusCode::from_u16(error.code.status()).expect("a standard status");
+    let mut headers = HeaderMap::new();
+    if let Some(seconds) = error.retry_after_seconds {
+        headers.insert(header::RETRY_AFTER, seconds.into());
+    }
+    (status, headers, Json(ErrorBody { error })).into_response()
+}
+
+pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
+    let fields = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    serde_path_to_error::deserialize(fields).map_err(invalid)
+}
+
+/// An id of the wrong shape names nothing, like any other unknown id.
+pub fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T, ApiError> {
+    text.parse().map_err(|why| ErrorCode::NotFound.because(format!("There is no such thing: {why}.")))
+}
+
+#[derive(Clone, Copy)]
+pub struct ClientAddress(pub IpAddr);
+
+/// Who may call an operation.
+pub trait Who: Sized {
+    const PUBLIC: bool;
+
+    fn of(request: &Parts) -> Result<Self, ApiError>;
+}
+
+impl Who for Caller {
+    const PUBLIC: bool = false;
+
+    fn of(request: &Parts) -> Result<Self, ApiError> {
+        request.extensions.get().cloned().ok_or_else(|| {
+            ErrorCode::Unauthenticated
+                .because("Sign in, or send an API key in the header `Authorization: Bearer ogk_…`.")
+        })
+    }
+}
+
+impl Who for Visitor {
+    const PUBLIC: bool = true;
+
+    fn of(request: &Parts) -> Result<Self, ApiError> {
+        let ClientAddress(address) = extension(request);
+        Ok(Self { session: extension(request), address })
+    }
+}
+
+/// Server rendering calls a function without passing the router, so each one authorizes itself.
+pub(crate) fn context<W: Who>() -> Result<(Control, W), ApiError> {
+    with_context(|request: &Parts| Ok((extension(request), W::of(request)?)))
+        .unwrap_or_else(|| Err(ErrorCode::Internal.because("The request is already over.")))
+}
+
+fn extension<T: Clone + Send + Sync + 'static>(request: &Parts) -> T {
+    request.extensions.get().cloned().expect("the router's layers provide it")
+}
+
+/// What a request holds for a server function.
+#[derive(Clone)]
+pub(crate) struct Incoming {
+    operation: &'static Description,
+    params: VecDeque<String>,
+    query: String,
+    body: Bytes,
+}
+
+impl Incoming {
+    pub fn of(mut request: Request) -> Self {
+        request.extensions_mut().remove().expect("`dispatch` provides it")
+    }
+
+    pub fn param<T: FromStr<Err = String>>(&mut self) -> Result<T, ApiError> {
+        parse_id(&self.params.pop_front().unwrap_or_default())
+    }
+
+    pub fn input<T: DeserializeOwned>(&self) -> Result<T, ApiError> {
+        if self.operation.method == Method::GET {
+            return parse_query(&self.query);
+        }
+        let body: &[u8] = if self.body.is_empty() { b"{}" } else { &self.body };
+        let value: serde_json::Value = serde_json::from_slice(body).map_err(|why| {
+            ErrorCode::MalformedJson.because(format!("The body is not valid JSON: {why}."))
+        })?;
+        // Serde would read an array as the fields in their order.
+        if !value.is_object() {
+            return Err(ErrorCode::InvalidInput.because("The body must be a JSON object."));
+        }
+        serde_path_to_error::deserialize(value).map_err(invalid)
+    }
+
+    pub fn answer(&self, outcome: Result<impl Serialize, ApiError>) -> Response {
+        outcome.map_or_else(refuse, |answer| {
+            succeed(self.operation, serde_json::to_string(&answer).expect("answers are plain data"))
+        })
+    }
+}
+
+async fn dispatch(
+    operation: &'static Description,
+    params: Result<RawPathParams, RawPathParamsRejection>,
+    request: Request,
+) -> Result<Response, ApiError> {
+    let (mut request, body) = request.into_parts();
+    let control: Control = extension(&request);
+    let caller = (!operation.public).then(|| Caller::of(&request)).transpose()?;
+    let body = read(body).await?;
+
+    let mut repeatable = None;
+    if let (Some(caller), Some(key), &Method::POST) =
+        (caller, request.headers.get("idempotency-key"), &request.method)
+    {
+        let caller = idempotency::claim(caller, key.as_bytes(), request.uri.path(), &body)?;
+        if let Some(answer) = idempotency::recall(&control, &caller).await? {
+            return Ok(succeed(operation, answer));
+        }
+        request.extensions.insert(caller.clone());
+        repeatable = Some(caller);
+    }
+
+    let params = params.iter().flatten().map(|(_, value)| value.to_owned()).collect();
+    let query = request.uri.query().unwrap_or_default().to_owned();
+    request.extensions.insert(Incoming { operation, params, query, body });
+    // Leptos finds a function by its literal path, and redirects a client that accepts HTML.
+    request.uri = format!("{PREFIX}/{}", operation.path).parse().expect("a valid path");
+    request.headers.remove(header::ACCEPT);
+    let request = Request::from_parts(request, Body::empty());
+    let response = leptos_axum::handle_server_fns(request).await.into_response();
+
+    // Of two copies of a request that run at once, one fails, and gets the other's answer.
+    if let Some(caller) = repeatable.filter(|_| !response.status().is_success())
+        && let Some(answer) = idempotency::recall(&control, &caller).await?
+    {
+        return Ok(succeed(operation, answer));
+    }
+    Ok(response)
+}
+
+async fn read(body: Body) -> Result<Bytes, ApiError> {
+    // A body that is somewhat too long is still read to its end, because most clients cannot take
+    // an answer while they are sending.
+    let body = to_bytes(body, 8 * limits::REQUEST_BYTES).await.ok();
+    body.filter(|body| body.len() <= limits::REQUEST_BYTES).ok_or_else(|| {
+        ErrorCode::TooLarge.because(format!(
+            "The request's body is over the limit of {} MiB, or was cut off. Send less at once.",
+            limits::REQUEST_BYTES >> 20
+        ))
+    })
+}
+
+fn succeed(operation: &Description, json: String) -> Response {
+    match StatusCode::from_u16(operation.status).expect("a standard status") {
+        StatusCode::NO_CONTENT => StatusCode::NO_CONTENT.into_response(),
+        status => (status, [(header::CONTENT_TYPE, "application/json")], json).into_response(),
+    }
+}
+
+fn invalid(error: serde_path_to_error::Error<impl std::fmt::Display>) -> ApiError {
+    let problem = error.inner().to_string();
+    let mut path: Vec<_> = error.path().iter().map(ToString::to_string).collect();
+    // A missing field is not on the path, and is named only by the message.
+    if let Some(field) = problem.strip_prefix("missing field `") {
+        path.push(field.trim_end_matches('`').to_owned());
+        return ApiError::invalid(&path.join("."), "is required.");
+    }
+    if path.is_empty() {
+        return ErrorCode::InvalidInput.because(format!("The request is not valid: {problem}."));
+    }
+    ApiError::invalid(&path.join("."), format_args!("is not valid: {problem}."))
+}
