@@ -1,19 +1,22 @@
 //! The link: one multiplexed byte stream between the server and a runner, and what they say on it.
+//!
+//! From the bottom up: `packet` lets one connection follow another on a byte stream that never
+//! closes, `wire` turns a connection's packets into a byte stream of its own, `mux` divides that
+//! into streams, and `control` carries the `protocol` on the first of them.
 
 pub mod protocol;
 
-use std::io;
+mod control;
+mod mux;
+mod packet;
+mod runner;
+mod server;
+mod wire;
 
-use protocol::{FromRunner, ToRunner};
-use tokio::sync::mpsc;
+pub use control::Encoded;
+pub use mux::{MAX_STREAMS, Opener, Stream};
+pub use runner::{RunnerLink, listen};
+pub use server::{Link, connect};
 
-/// The server's end of a link. Dropping it closes the link and leaves the sandbox running.
-pub struct Link {
-    pub to_runner: mpsc::UnboundedSender<ToRunner>,
-    /// Bounded, so that a runner cannot fill the server's memory. It ends when the link does.
-    pub from_runner: mpsc::Receiver<io::Result<FromRunner>>,
-    /// One stream for each connection that the runner relays; each carries HTTP/1.1.
-    pub connections: mpsc::Receiver<Stream>,
-}
-
-pub type Stream = tokio_util::compat::Compat<yamux::Stream>;
+/// Raised whenever a server could misunderstand a runner that an earlier release started.
+pub const VERSION: u32 = 1;

@@ -1,5 +1,9 @@
 //! Container engines behind one small trait. Only this crate talks to an engine.
 
+pub mod image;
+
+mod docker;
 mod engine;
 
+pub use docker::{Docker, DockerOptions, Limits};
 pub use engine::*;

@@ -1,0 +1,227 @@
+//! Making the image. Each layer is a committed container, which every engine supports, whichever
+//! builder it has, and which copies the large CLIs only once.
+
+use std::{
+    collections::HashMap,
+    time::{Duration, SystemTime},
+};
+
+use bollard::{
+    errors::Error,
+    models::{ContainerConfig, ContainerCreateBody, HostConfig},
+    query_parameters::{
+        CommitContainerOptions, CreateImageOptions, LogsOptions, UploadToContainerOptions,
+    },
+};
+use futures::{StreamExt, TryStreamExt, future};
+use tokio_util::io::ReaderStream;
+
+use super::{Docker, client::Client};
+use crate::{EngineError, image};
+
+type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+
+/// Marks the containers that become layers, so that those of an interrupted build can be found.
+const LAYER_LABEL: &str = "ongoing.layer";
+/// No step of a build takes this long, so an older container is abandoned.
+const STEP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+
+impl Docker {
+    /// Makes the image `image::name(base, runner)` unless the engine has it. `progress` gets a
+    /// sentence before each slow step.
+    pub async fn prepare_image(
+        &self,
+        base: &str,
+        runner: &[u8],
+        progress: &(dyn Fn(&str) + Send + Sync),
+    ) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        let name = image::name(base, runner);
+        if client.has_image(&name).await? {
+            return Ok(());
+        }
+        let packages = image::packages(&client.architecture)?;
+        let builder =
+            Builder { client, api: client.api.clone().with_timeout(STEP_TIMEOUT), progress };
+        builder.remove_abandoned_layers().await?;
+
+        let agents = image::agents_name(base);
+        if !client.has_image(&agents).await? {
+            let base = builder.obtain_base(base).await?;
+            builder.add_agents(base, packages, &agents).await?;
+        }
+        builder.add_runner(&agents, runner, &name).await
+    }
+}
+
+struct Builder<'a> {
+    client: &'a Client,
+    api: bollard::Docker,
+    progress: Progress<'a>,
+}
+
+impl Builder<'_> {
+    async fn remove_abandoned_layers(&self) -> Result<(), EngineError> {
+        let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+        let cutoff = now.saturating_sub(STEP_TIMEOUT).as_secs() as i64;
+        for container in self.client.containers_labelled(LAYER_LABEL.into()).await? {
+            // Sandboxes inherit the label from their image, but not the command.
+            let is_layer = container.command.is_some_and(|command| command.starts_with("/bin/sh"));
+            if is_layer && container.created.is_some_and(|created| created < cutoff) {
+                self.client.remove_container(&container.id.unwrap_or_default()).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn obtain_base<'a>(&self, base: &'a str) -> Result<&'a str, EngineError> {
+        if self.client.has_image(base).await? {
+            return Ok(base);
+        }
+        if base == image::DEFAULT_BASE && self.client.has_image(image::LOCAL_BASE).await? {
+            (self.progress)(&format!("Using {} in place of {base}", image::LOCAL_BASE));
+            return Ok(image::LOCAL_BASE);
+        }
+        (self.progress)(&format!("Pulling the base image {base}"));
+        // Without a tag, Docker would pull every one.
+        let is_tagged = base.rsplit('/').next().is_some_and(|name| name.contains(':'));
+        let options = CreateImageOptions {
+            from_image: Some(base.into()),
+            tag: (!is_tagged).then(|| "latest".into()),
+            ..Default::default()
+        };
+        let pull =
+            self.api.create_image(Some(options), None, None).try_for_each(|_| future::ok(()));
+        pull.await.map(|()| base).map_err(|error| {
+            EngineError::Failed(format!(
+                "Docker could not pull the base image {base} ({error}). Pull it with `docker \
+                 pull`, set `sandbox.base_image` to an image that Docker has, or run \
+                 `scripts/build`, which can make one without a registry."
+            ))
+        })
+    }
+
+    async fn add_agents(
+        &self,
+        base: &str,
+        packages: &[image::Package],
+        name: &str,
+    ) -> Result<(), EngineError> {
+        let folder = tempfile::tempdir().map_err(no_temporary_file)?;
+        let archives = future::try_join_all(packages.iter().map(|package| {
+            (self.progress)(&format!("Downloading {}", package.spec));
+            package.fetch(folder.path())
+        }));
+        let archives = archives.await?;
+
+        (self.progress)("Adding the agents to the image");
+        let container = self.create_layer(base).await?;
+        let filled = async {
+            for archive in archives {
+                let file = tokio::fs::File::open(archive).await.map_err(no_temporary_file)?;
+                let body = bollard::body_try_stream(ReaderStream::with_capacity(file, 1 << 20));
+                let upload = self.api.upload_to_container(&container, unpack_in("/opt"), body);
+                upload.await.map_err(|error| self.explain(error))?;
+            }
+            self.install(&container, base).await
+        };
+        self.finish_layer(&container, filled.await, name).await
+    }
+
+    async fn add_runner(&self, agents: &str, runner: &[u8], name: &str) -> Result<(), EngineError> {
+        (self.progress)("Adding the runner to the image");
+        let mut header = tar::Header::new_gnu();
+        header.set_size(runner.len() as u64);
+        header.set_mode(0o755);
+        let mut archive = tar::Builder::new(Vec::new());
+        let archive = archive
+            .append_data(&mut header, image::RUNNER.trim_start_matches('/'), runner)
+            .and_then(|()| archive.into_inner())
+            .expect("a short path can be archived in memory");
+
+        let container = self.create_layer(agents).await?;
+        let body = bollard::body_full(archive.into());
+        let filled = self.api.upload_to_container(&container, unpack_in("/"), body).await;
+        self.finish_layer(&container, filled.map_err(|error| self.explain(error)), name).await
+    }
+
+    /// A container that runs the install script if it is started.
+    async fn create_layer(&self, parent: &str) -> Result<String, EngineError> {
+        let container = ContainerCreateBody {
+            image: Some(parent.into()),
+            entrypoint: Some(["/bin/sh", "-c", image::INSTALL_SCRIPT].map(String::from).into()),
+            user: Some("0:0".into()),
+            labels: Some(HashMap::from([(LAYER_LABEL.into(), String::new())])),
+            host_config: Some(HostConfig {
+                network_mode: Some("none".into()),
+                ..Default::default()
+            }),
+            ..Default::default()
+        };
+        let created = self.api.create_container(None, container).await;
+        created.map(|container| container.id).map_err(|error| self.explain(error))
+    }
+
+    async fn install(&self, container: &str, base: &str) -> Result<(), EngineError> {
+        self.api.start_container(container, None).await.map_err(|error| self.explain(error))?;
+        match self.api.wait_container(container, None).try_collect::<Vec<_>>().await {
+            Ok(_) => Ok(()),
+            Err(Error::DockerContainerWaitError { .. }) => {
+                let options = LogsOptions { stderr: true, ..Default::default() };
+                let lines = self.api.logs(container, Some(options));
+                let said: String = lines
+                    .filter_map(|line| future::ready(line.ok().map(|line| line.to_string())))
+                    .collect()
+                    .await;
+                Err(EngineError::Failed(format!(
+                    "The agents could not be installed in {base} ({}). Set `sandbox.base_image` \
+                     to an image with glibc, bash and the usual shell tools.",
+                    said.trim()
+                )))
+            }
+            Err(error) => Err(self.explain(error)),
+        }
+    }
+
+    /// Commits a container that was filled, and removes it in any case.
+    async fn finish_layer(
+        &self,
+        container: &str,
+        filled: Result<(), EngineError>,
+        name: &str,
+    ) -> Result<(), EngineError> {
+        let committed = async {
+            filled?;
+            let (repo, tag) = name.split_once(':').unzip();
+            let options = CommitContainerOptions {
+                container: Some(container.into()),
+                repo: repo.map(String::from),
+                tag: tag.map(String::from),
+                ..Default::default()
+            };
+            let config = ContainerConfig {
+                entrypoint: Some(vec![image::RUNNER.into()]),
+                user: Some(image::USER.into()),
+                working_dir: Some(image::WORKSPACE.into()),
+                ..Default::default()
+            };
+            self.api.commit_container(options, config).await.map_err(|error| self.explain(error))
+        };
+        committed.await.and(self.client.remove_container(container).await)
+    }
+
+    fn explain(&self, error: Error) -> EngineError {
+        self.client.explain("make the sandbox image", error)
+    }
+}
+
+fn unpack_in(folder: &str) -> Option<UploadToContainerOptions> {
+    Some(UploadToContainerOptions { path: folder.into(), ..Default::default() })
+}
+
+fn no_temporary_file(error: std::io::Error) -> EngineError {
+    EngineError::Failed(format!(
+        "The agents' downloads could not be kept in the temporary folder: {error}. Set TMPDIR to \
+         a writable folder with 400 MB free."
+    ))
+}

@@ -1,0 +1,249 @@
+//! Sandboxes as Docker containers. The link is the container's standard input and output, so it
+//! works wherever the engine's API does.
+
+mod build;
+mod client;
+mod container;
+
+use std::{collections::HashMap, io, time::Duration};
+
+use async_trait::async_trait;
+use bollard::{
+    container::{AttachContainerResults, LogOutput},
+    models::ContainerState,
+    query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveVolumeOptions},
+};
+use client::{CONFLICT, Client, NOT_FOUND, found, status};
+use container::{INSTALLATION_LABEL, THREAD_LABEL};
+use futures::{StreamExt, TryStreamExt, future};
+use ongoing_link::Link;
+use ongoing_types::ThreadId;
+use tokio::sync::OnceCell;
+use tokio_util::io::StreamReader;
+
+use crate::{Engine, EngineError, SandboxSpec, Volume};
+
+pub struct Docker {
+    options: DockerOptions,
+    client: OnceCell<Client>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DockerOptions {
+    /// `None` is `DOCKER_HOST`, or else the first of the usual sockets that exists.
+    pub host: Option<String>,
+    /// Tells this installation's containers and volumes from others'. It becomes part of their
+    /// names, so it holds only letters, digits, `_` and `-`.
+    pub installation: String,
+    pub image: String,
+    /// Such as gVisor's `runsc`. `None` is the engine's default.
+    pub runtime: Option<String>,
+    pub limits: Limits,
+}
+
+/// What one sandbox may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub memory_mib: u64,
+    pub cpus: f64,
+    /// Threads count too.
+    pub processes: u32,
+}
+
+/// Long enough for an engine that starts many sandboxes at once.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
+const RELINK_TIMEOUT: Duration = Duration::from_secs(15);
+/// Docker records an exit a moment after it has closed the container's output.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
+/// How much of a runner's error output reaches the server's log, for each link.
+const LOGGED_BYTES: usize = 8 * 1024;
+
+impl Docker {
+    /// Connects on first use, so that a server without Docker can start and say what is wrong.
+    pub fn new(options: DockerOptions) -> Self {
+        Self { options, client: OnceCell::new() }
+    }
+
+    async fn client(&self) -> Result<&Client, EngineError> {
+        self.client.get_or_try_init(|| Client::connect(self.options.host.as_deref())).await
+    }
+
+    /// Returns the new container's id.
+    async fn create(&self, client: &Client, spec: &SandboxSpec) -> Result<String, EngineError> {
+        let create = || {
+            let name = Some(self.options.container_name(&spec.thread));
+            let options = CreateContainerOptions { name, ..Default::default() };
+            client.api.create_container(Some(options), self.options.container(spec, client.cpus))
+        };
+        let mut created = create().await;
+        if created.as_ref().is_err_and(|error| status(error) == Some(CONFLICT)) {
+            self.remove(&spec.thread).await?;
+            created = create().await;
+        }
+        created.map(|container| container.id).map_err(|error| match status(&error) {
+            Some(NOT_FOUND) => self.missing_image(),
+            _ => client.explain("create the sandbox", error),
+        })
+    }
+
+    async fn state(&self, thread: &ThreadId) -> Result<Option<ContainerState>, EngineError> {
+        let client = self.client().await?;
+        let name = self.options.container_name(thread);
+        let container = found(client.api.inspect_container(&name, None).await)
+            .map_err(|error| client.explain("inspect the sandbox", error))?;
+        Ok(container.and_then(|container| container.state))
+    }
+
+    async fn is_running(&self, thread: &ThreadId) -> Result<bool, EngineError> {
+        Ok(self.state(thread).await?.is_some_and(|state| state.running == Some(true)))
+    }
+
+    fn missing_image(&self) -> EngineError {
+        EngineError::Failed(format!(
+            "Docker does not have the sandbox image {} yet. Run `ongoing image` to make it.",
+            self.options.image
+        ))
+    }
+}
+
+#[async_trait]
+impl Engine for Docker {
+    async fn check(&self) -> Result<(), EngineError> {
+        let present = self.client().await?.has_image(&self.options.image).await?;
+        if present { Ok(()) } else { Err(self.missing_image()) }
+    }
+
+    async fn start(&self, spec: &SandboxSpec) -> Result<Link, EngineError> {
+        let client = self.client().await?;
+        let id = self.create(client, spec).await?;
+        let attached = attach(client, &id).await?;
+
+        // The runner answers before Docker has finished its bookkeeping, so only a failure of this
+        // request is waited for.
+        let api = client.api.clone();
+        let started = tokio::spawn(async move { api.start_container(&id, None).await });
+        let linked = async {
+            match link(attached, &spec.thread, START_TIMEOUT).await {
+                Ok(link) => Ok(link),
+                Err(error) if error.kind() == io::ErrorKind::Unsupported => Err(unlinkable(&error)),
+                Err(_) => Err(EngineError::Failed(self.cause_of_death(&spec.thread).await)),
+            }
+        };
+        tokio::select! {
+            biased;
+            Ok(Err(error)) = started => Err(client.explain("start the sandbox", error)),
+            linked = linked => linked,
+        }
+    }
+
+    async fn connect(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError> {
+        // Attaching to a stopped container would wait for it to start.
+        if !self.is_running(thread).await? {
+            return Ok(None);
+        }
+        let linked = async {
+            let attached =
+                attach(self.client().await?, &self.options.container_name(thread)).await?;
+            link(attached, thread, RELINK_TIMEOUT).await.map_err(|error| unlinkable(&error))
+        };
+        match linked.await {
+            Err(_) if !self.is_running(thread).await? => Ok(None),
+            linked => linked.map(Some),
+        }
+    }
+
+    async fn cause_of_death(&self, thread: &ThreadId) -> String {
+        if let Ok(client) = self.client().await {
+            let mut exit = client.api.wait_container(&self.options.container_name(thread), None);
+            tokio::time::timeout(EXIT_TIMEOUT, exit.next()).await.ok();
+        }
+        let state = match self.state(thread).await {
+            Ok(Some(state)) => state,
+            Ok(None) => return "The sandbox's container was removed from Docker.".into(),
+            Err(error) => return error.to_string(),
+        };
+        if state.running == Some(true) {
+            return "The sandbox stopped answering.".into();
+        }
+        if state.oom_killed == Some(true) {
+            let limit = self.options.limits.memory_mib;
+            return format!(
+                "The sandbox ran out of memory at its limit of {limit} MiB. Raise the sandbox's \
+                 memory setting if the work needs more."
+            );
+        }
+        match (state.error.filter(|error| !error.is_empty()), state.exit_code.unwrap_or(0)) {
+            (Some(error), _) => format!("Docker could not run the sandbox: {error}."),
+            (None, 0) => "The sandbox was stopped from outside, or Docker shut down.".into(),
+            (None, 137) => "The sandbox was killed from outside (exit code 137).".into(),
+            (None, code) => {
+                format!("The sandbox exited with code {code}. The server's log may say more.")
+            }
+        }
+    }
+
+    async fn remove(&self, thread: &ThreadId) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        let name = self.options.container_name(thread);
+        // A container that does not stop is killed by the next step, which reports any failure.
+        client.api.stop_container(&name, None).await.ok();
+        client.remove_container(&name).await
+    }
+
+    async fn list(&self) -> Result<Vec<ThreadId>, EngineError> {
+        let client = self.client().await?;
+        let label = format!("{INSTALLATION_LABEL}={}", self.options.installation);
+        let containers = client.containers_labelled(label).await?;
+        let thread = |labels: HashMap<String, String>| labels.get(THREAD_LABEL)?.parse().ok();
+        Ok(containers.into_iter().filter_map(|container| thread(container.labels?)).collect())
+    }
+
+    async fn remove_volume(&self, volume: &Volume) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        let name = self.options.volume_name(volume);
+        found(client.api.remove_volume(&name, None::<RemoveVolumeOptions>).await)
+            .map(drop)
+            .map_err(|error| client.explain("remove a volume", error))
+    }
+}
+
+async fn attach(client: &Client, container: &str) -> Result<AttachContainerResults, EngineError> {
+    let options = AttachContainerOptions {
+        stream: true,
+        stdin: true,
+        stdout: true,
+        stderr: true,
+        ..Default::default()
+    };
+    let attached = client.api.attach_container(container, Some(options)).await;
+    attached.map_err(|error| client.explain("attach to the sandbox", error))
+}
+
+async fn link(
+    attached: AttachContainerResults,
+    thread: &ThreadId,
+    timeout: Duration,
+) -> io::Result<Link> {
+    let (thread, mut logged) = (thread.clone(), 0);
+    let output = attached.output.map_err(io::Error::other).try_filter_map(move |chunk| {
+        future::ok(match chunk {
+            LogOutput::StdOut { message } => Some(message),
+            LogOutput::StdErr { message } if logged < LOGGED_BYTES => {
+                let text = String::from_utf8_lossy(&message[..message.len().min(LOGGED_BYTES)]);
+                tracing::warn!(%thread, ?text, "a runner wrote to its error output");
+                logged += message.len();
+                None
+            }
+            _ => None,
+        })
+    });
+    let linked = ongoing_link::connect(StreamReader::new(output), attached.input);
+    tokio::time::timeout(timeout, linked).await?
+}
+
+fn unlinkable(error: &io::Error) -> EngineError {
+    EngineError::Failed(format!(
+        "The sandbox's runner could not be reached: {error}. Put the thread to sleep and wake it \
+         to get a new sandbox."
+    ))
+}
