@@ -1,0 +1,106 @@
+# shellcheck shell=bash
+# Installs the tools that are missing, and builds with them.
+
+# install_package DEBIAN_PACKAGES HOMEBREW_PACKAGE
+install_package() {
+  if has apt-get; then
+    consent "Install $1 with apt"
+    as_root apt-get update -qq >&2 || say "Some of apt's sources could not be updated."
+    # shellcheck disable=SC2086 # It is a list.
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $1 >&2
+  elif has brew && [ -n "$2" ]; then
+    consent "Install $2 with Homebrew"
+    brew install "$2" >&2
+  else
+    die "install $1 (or what your system calls it), then run this again."
+  fi
+}
+
+# need COMMAND DEBIAN_PACKAGES HOMEBREW_PACKAGE
+need() { has "$1" || install_package "$2" "$3"; }
+
+runner_target() { echo "$(uname -m | sed s/arm64/aarch64/)-unknown-linux-musl"; }
+
+need_rust() {
+  if is_macos; then
+    xcode-select -p >/dev/null 2>&1 || die "run \`xcode-select --install\`, then run this again."
+  fi
+  need cc build-essential ""
+  need curl "curl ca-certificates" curl
+  if ! has cargo; then
+    consent "Install Rust with rustup"
+    curl --proto '=https' --tlsv1.2 -sSf https://sh.rustup.rs | sh -s -- -y --no-modify-path >&2
+  fi
+
+  local wanted installed target
+  wanted=$(sed -n 's/^rust-version = "1\.\([0-9]*\).*/\1/p' Cargo.toml)
+  installed=$(rustc --version 2>/dev/null | sed 's/^rustc 1\.\([0-9]*\).*/\1/') || installed=0
+  if [ "$installed" -lt "$wanted" ]; then
+    has rustup || die "Rust 1.$wanted or later is needed. Install it with rustup."
+    export RUSTUP_TOOLCHAIN=1.$wanted
+    if ! rustup toolchain list | grep -q "^1\.$wanted-"; then
+      consent "Install Rust 1.$wanted beside your toolchain"
+      rustup toolchain install "$RUSTUP_TOOLCHAIN" >&2
+    fi
+  fi
+  for target in wasm32-unknown-unknown "$(runner_target)"; do
+    if [ ! -d "$(rustc --print sysroot)/lib/rustlib/$target" ]; then
+      has rustup || die "Rust's $target target is needed. Install Rust with rustup."
+      consent "Add the Rust target $target"
+      rustup target add "$target" >&2
+    fi
+  done
+}
+
+need_node() { need npm "nodejs npm" node; }
+
+need_checkers() {
+  need shellcheck shellcheck shellcheck
+  if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
+    consent "Add rustfmt and clippy"
+    rustup component add rustfmt clippy >&2
+  fi
+  if ! has cargo-nextest; then
+    consent "Install cargo-nextest"
+    cargo install --locked cargo-nextest >&2
+  fi
+}
+
+find_browser() {
+  local browser
+  for browser in "${OG_CHROMIUM:-chromium}" chromium-browser google-chrome \
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"; do
+    if command -v "$browser"; then return; fi
+  done
+  return 1
+}
+
+need_browser() {
+  find_browser >/dev/null || install_package chromium google-chrome
+  OG_CHROMIUM=$(find_browser)
+  export OG_CHROMIUM
+}
+
+# Builds without the flags of .cargo/config.toml, exactly as `cargo install` does.
+build_release() {
+  step "Building Ongoing (the first time takes several minutes)"
+  RUSTFLAGS=${RUSTFLAGS:-} cargo build --locked --release --package ongoing >&2
+  export OG_BINARY=$CARGO_TARGET_DIR/release/ongoing
+}
+
+build_scripted_model() {
+  step "Building the scripted model"
+  cargo build --locked --package ongoing-testkit --bin scripted-model >&2
+  export OG_SCRIPTED_MODEL=$CARGO_TARGET_DIR/debug/scripted-model
+}
+
+# Everything that `ongoing serve` needs. Sets OG_BINARY.
+prepare_release() {
+  need_rust
+  need_node
+  need_docker
+  need_base_image
+  build_release
+  step "Preparing the sandbox image"
+  "$OG_BINARY" image >&2
+}
