@@ -33,8 +33,6 @@ impl Demo {
     /// Returns the demo user's sign-in link.
     pub async fn prepare(&self) -> anyhow::Result<String> {
         let user = self.add_user().await?;
-        #[allow(deprecated, reason = "the client needs a provider even for plain HTTP")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
         let client = reqwest::Client::builder().no_proxy().build()?;
         let url = format!("{}/api/v1/gateway/providers", self.server.trim_end_matches('/'));
         let existing = send(client.get(&url), &user).await?;

@@ -1,0 +1,62 @@
+//! How Claude Code is started. docs/agents.md gives the reason for each setting.
+
+use std::path::Path;
+
+use ongoing_link::protocol::Launch;
+use serde_json::json;
+use tokio::process::Command;
+
+use crate::agents::{PLACEHOLDER_KEY, WORKSPACE, process};
+
+const PROGRAM: &str = "/opt/ongoing/claude/claude";
+
+/// A list of what is wanted, so that a new version cannot bring a tool that hangs a turn.
+const TOOLS: &str = "Agent,Bash,Edit,Glob,Grep,Monitor,NotebookEdit,Read,SendMessage,Skill,\
+                     TaskStop,TodoWrite,WebFetch,WebSearch,Write";
+
+pub fn command(launch: &Launch, resume: Option<&str>, model_url: &str) -> Command {
+    let settings = json!({ "cleanupPeriodDays": 36_500, "skipWebFetchPreflight": true });
+    let mut command = process::command(PROGRAM);
+    command
+        .args(["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"])
+        .args(["--include-partial-messages", "--forward-subagent-text"])
+        .args(["--thinking-display", "summarized", "--system-prompt-snapshot", "off"])
+        .args(["--permission-mode", "default", "--permission-prompt-tool", "stdio"])
+        .args(["--tools", TOOLS, "--settings", &settings.to_string()])
+        // Without a model, a resumed conversation would keep its last one.
+        .arg(format!("--model={}", launch.tuning.model.as_deref().unwrap_or("default")))
+        .args(launch.tuning.effort.as_ref().map(|effort| format!("--effort={effort}")))
+        .args(resume.map(|name| format!("--resume={name}")))
+        .arg(format!("--append-system-prompt={}", instructions(launch)))
+        .envs([
+            ("ANTHROPIC_BASE_URL", model_url),
+            ("ANTHROPIC_API_KEY", PLACEHOLDER_KEY),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("CLAUDE_CODE_EAGER_FLUSH", "1"),
+            ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"),
+            ("CLAUDE_CODE_ENABLE_TASKS", "false"),
+            ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "3"),
+            ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
+            ("ENABLE_TOOL_SEARCH", "false"),
+        ]);
+    if !launch.trust_workspace {
+        command
+            .args(["--setting-sources", "user", "--strict-mcp-config", "--add-dir", WORKSPACE])
+            .env("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", "1");
+    }
+    command
+}
+
+/// Claude Code falls back on AGENTS.md only where it reads the workspace's settings.
+fn instructions(launch: &Launch) -> String {
+    let has = |name| Path::new(WORKSPACE).join(name).is_file();
+    if !launch.trust_workspace && has("AGENTS.md") && !has("CLAUDE.md") {
+        format!(
+            "{}\n\nRead {WORKSPACE}/AGENTS.md first: it is this project's guide.",
+            launch.instructions
+        )
+    } else {
+        launch.instructions.clone()
+    }
+}

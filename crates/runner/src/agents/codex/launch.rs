@@ -1,0 +1,45 @@
+//! How Codex is started. docs/agents.md gives the reason for each setting.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use ongoing_link::protocol::Launch;
+use serde_json::Value;
+use tokio::process::Command;
+
+use crate::agents::{HOME, PLACEHOLDER_KEY, WORKSPACE, process};
+
+const PROGRAM: &str = "/opt/ongoing/codex/bin/codex";
+const CONFIG: &str = include_str!("config.toml");
+
+pub fn home() -> PathBuf {
+    Path::new(HOME).join(".codex")
+}
+
+/// Writes the configuration anew, so that nothing of an earlier start, such as trust, lingers.
+pub fn prepare(launch: &Launch, model_url: &str) -> io::Result<Command> {
+    let mut config = format!("{CONFIG}base_url = {}\n", Value::from(model_url));
+    // Marked "untrusted", a workspace would lose its AGENTS.md too. Unmarked, it loses the rest.
+    if launch.trust_workspace {
+        config += &format!("[projects.\"{WORKSPACE}\"]\ntrust_level = \"trusted\"\n");
+    }
+    fs::create_dir_all(home())?;
+    fs::write(home().join("config.toml"), config)?;
+    let mut command = process::command(PROGRAM);
+    command.arg("app-server").env("CODEX_HOME", home()).env("RELAY_KEY", PLACEHOLDER_KEY);
+    // Its routine complaints would crowd the cause of an exit out of the error output.
+    command.env("RUST_LOG", "off");
+    Ok(command)
+}
+
+/// Notes the instructions, and tells whether the conversation last had others.
+pub fn instructions_changed(instructions: &str) -> bool {
+    let path = home().join("instructions.last");
+    let changed = fs::read_to_string(&path).ok().is_none_or(|last| last != instructions);
+    if changed {
+        _ = fs::write(path, instructions);
+    }
+    changed
+}

@@ -1,0 +1,174 @@
+//! Codex's app-server protocol: opening the conversation, and giving it input.
+
+mod approvals;
+mod items;
+mod launch;
+mod rpc;
+mod shell;
+mod threads;
+
+use std::{io, path::PathBuf};
+
+use ongoing_link::protocol::{Launch, Report};
+use ongoing_types::{Behavior, InputId, Model};
+use serde_json::{Value, json};
+
+use self::{rpc::Rpc, threads::Threads};
+use super::{
+    adapter::{Adapter, Lenient, Message, Saved},
+    journal::Journal,
+    process::Process,
+    transcript,
+};
+
+/// Frequent or large, and not used. Output deltas miss the start of the output.
+const UNWANTED: [&str; 4] = [
+    "item/commandExecution/outputDelta",
+    "turn/diff/updated",
+    "account/rateLimits/updated",
+    "thread/status/changed",
+];
+
+pub fn transcripts() -> PathBuf {
+    launch::home().join("sessions")
+}
+
+pub fn spawn(
+    launch: &Launch,
+    saved: Option<Saved>,
+    model_url: &str,
+) -> io::Result<(Process, Box<dyn Adapter>)> {
+    let (process, input) = Process::spawn(&mut launch::prepare(launch, model_url)?)?;
+    let mut rpc = Rpc::new(input);
+    let client = json!({ "name": "ongoing", "version": env!("CARGO_PKG_VERSION") });
+    let capabilities = json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED });
+    rpc.call("initialize", json!({ "clientInfo": client, "capabilities": capabilities }));
+    rpc.notify("initialized");
+    // Naming the working directory here would make Codex trust it.
+    let mut thread = json!({
+        "model": launch.tuning.model,
+        "approvalPolicy": "untrusted",
+        "sandbox": "danger-full-access",
+        "developerInstructions": launch.instructions,
+    });
+    if let Some(saved) = &saved {
+        thread["threadId"] = saved.name.as_str().into();
+        thread["excludeTurns"] = true.into();
+    }
+    rpc.call(if saved.is_some() { "thread/resume" } else { "thread/start" }, thread);
+    rpc.call("model/list", json!({}));
+    let codex = Codex {
+        rpc,
+        instructions: launch.instructions.clone(),
+        transcript: saved.map(|saved| saved.transcript),
+        threads: None,
+        models: None,
+    };
+    Ok((process, Box::new(codex)))
+}
+
+struct Codex {
+    rpc: Rpc,
+    instructions: String,
+    transcript: Option<PathBuf>,
+    threads: Option<Threads>,
+    /// Codex keeps a model or an effort until it is given another, so the defaults must be known.
+    models: Option<Vec<Value>>,
+}
+
+impl Adapter for Codex {
+    fn takes_messages(&self) -> bool {
+        self.threads.is_some() && self.models.is_some()
+    }
+
+    /// During a turn, `turn/start` joins that turn.
+    fn send(&mut self, message: &Message, recap: Option<&str>) {
+        let (Some(threads), Some(models)) = (&self.threads, &self.models) else { return };
+        let default = models.iter().find(|model| model["isDefault"] == true);
+        let model = message.tuning.model.as_deref().or(default.map(|model| model["model"].text()));
+        // `effort` cannot be cleared, but a mode's settings replace the earlier ones as a whole.
+        let settings = json!({ "model": model, "reasoning_effort": message.tuning.effort });
+        let texts = recap.into_iter().chain([message.text.as_str()]);
+        let params = json!({
+            "threadId": threads.main,
+            "clientUserMessageId": message.id,
+            "input": texts.map(|text| json!({ "type": "text", "text": text })).collect::<Value>(),
+            "collaborationMode": { "mode": "default", "settings": settings },
+        });
+        self.rpc.call_about("turn/start", message.id.as_str(), params);
+    }
+
+    fn interrupt(&mut self) {
+        if let Some(threads) = &self.threads {
+            threads.interrupt(&mut self.rpc);
+        }
+    }
+
+    fn answer(&mut self, request: &Value, behavior: Behavior, reason: Option<&str>) {
+        approvals::answer(request, behavior, reason, &self.rpc);
+    }
+
+    fn read(&mut self, line: &Value, journal: &mut Journal) {
+        match (line["method"].as_str(), &mut self.threads) {
+            (None, _) => self.response(line, journal),
+            (Some(_), _) if !line["id"].is_null() => approvals::request(line, &self.rpc, journal),
+            (Some(method), Some(threads)) => threads.notified(method, &line["params"], journal),
+            (Some(_), None) => {}
+        }
+    }
+
+    fn has_recorded(&self, id: &InputId) -> Option<bool> {
+        let texts = [&*format!("\"client_id\":\"{id}\"")];
+        self.transcript.as_ref().map_or(Some(false), |path| transcript::has_line_with(path, &texts))
+    }
+}
+
+impl Codex {
+    fn response(&mut self, line: &Value, journal: &mut Journal) {
+        let Some((method, subject)) = rpc::answered(line) else { return };
+        match (method, line["error"]["message"].as_str()) {
+            ("thread/resume", Some(_)) => {
+                journal.failure =
+                    Some(Report::ConversationLost { reason: transcript::DAMAGED.into() });
+            }
+            ("initialize" | "thread/start" | "model/list", Some(error)) => {
+                journal.failure =
+                    Some(Report::Exited { cause: format!("Codex could not start: {error}") });
+            }
+            ("thread/start" | "thread/resume", None) => {
+                let id = line["result"]["thread"]["id"].text();
+                // A resumed thread ignores the instructions that it is given.
+                if launch::instructions_changed(&self.instructions) && method == "thread/resume" {
+                    self.rpc.inject(id, &self.instructions, "instructions");
+                }
+                self.threads = Some(Threads::new(id));
+                self.announce(journal);
+            }
+            ("model/list", None) => {
+                self.models = Some(line["result"]["data"].list().to_vec());
+                self.announce(journal);
+            }
+            ("turn/start", Some(error)) => journal.refused(error, |id| id.as_str() == subject),
+            ("thread/inject_items", _) => approvals::injected(subject, &self.rpc),
+            ("thread/backgroundTerminals/clean", _) => journal.interrupt_answered(),
+            _ => {}
+        }
+    }
+
+    fn announce(&self, journal: &mut Journal) {
+        if let (Some(_), Some(models)) = (&self.threads, &self.models) {
+            journal.ready();
+            journal.report(Report::Catalogue(models.iter().map(model).collect()));
+        }
+    }
+}
+
+fn model(listed: &Value) -> Model {
+    let efforts = listed["supportedReasoningEfforts"].list().iter();
+    Model {
+        id: listed["model"].text().into(),
+        name: listed["displayName"].text().into(),
+        efforts: efforts.map(|effort| effort["reasoningEffort"].text().into()).collect(),
+        is_default: listed["isDefault"] == true,
+    }
+}

@@ -1,0 +1,57 @@
+//! The JSON-RPC that Codex's app server speaks.
+
+use serde_json::{Value, json};
+
+use crate::agents::process::Input;
+
+pub struct Rpc {
+    input: Input,
+    calls: u64,
+}
+
+impl Rpc {
+    pub fn new(input: Input) -> Self {
+        Self { input, calls: 0 }
+    }
+
+    pub fn call(&mut self, method: &str, params: Value) {
+        self.calls += 1;
+        self.call_about(method, &self.calls.to_string(), params);
+    }
+
+    /// The id is the method and the subject, so that a response says what it answers.
+    pub fn call_about(&self, method: &str, subject: &str, params: Value) {
+        self.input.send(
+            json!({ "id": format!("{method} {subject}"), "method": method, "params": params }),
+        );
+    }
+
+    pub fn notify(&self, method: &str) {
+        self.input.send(json!({ "method": method }));
+    }
+
+    pub fn respond(&self, id: &Value, result: Value) {
+        self.input.send(json!({ "id": id, "result": result }));
+    }
+
+    pub fn refuse(&self, id: &Value) {
+        self.input
+            .send(json!({ "id": id, "error": { "code": -32601, "message": "Not supported." } }));
+    }
+
+    /// Puts text into a thread's history, for the model's next request.
+    pub fn inject(&self, thread: &str, text: &str, subject: &str) {
+        let content = json!([{ "type": "input_text", "text": text }]);
+        let item = json!({ "type": "message", "role": "developer", "content": content });
+        self.call_about(
+            "thread/inject_items",
+            subject,
+            json!({ "threadId": thread, "items": [item] }),
+        );
+    }
+}
+
+/// The method and the subject of the call that a response answers.
+pub fn answered(response: &Value) -> Option<(&str, &str)> {
+    response["id"].as_str()?.split_once(' ')
+}

@@ -1,0 +1,48 @@
+//! Runs an agent's CLI, and translates between its protocol and the link's.
+//!
+//! Only `claude` and `codex` know a CLI. Each is an [`adapter::Adapter`], which turns the CLI's
+//! lines into calls on a [`journal::Journal`]. The [`supervisor`] owns the process and the waiting.
+
+mod adapter;
+mod backlog;
+mod bounds;
+mod claude;
+mod codex;
+mod edits;
+mod journal;
+mod long_output;
+mod process;
+mod supervisor;
+mod transcript;
+
+use ongoing_link::protocol::{Item, Launch, MODEL_PATH, Report};
+use ongoing_types::{Delta, InputId};
+use tokio::sync::mpsc;
+
+#[derive(Debug)]
+pub enum Command {
+    Start(Launch),
+    Deliver { id: InputId, item: Item },
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Output {
+    Delta(Delta),
+    Report(Report),
+}
+
+/// Serves until `commands` closes, then lets the CLI save its state. While `output` is full, the
+/// CLI is not read.
+pub async fn run(
+    commands: mpsc::UnboundedReceiver<Command>,
+    output: mpsc::Sender<Output>,
+    relay_url: String,
+) {
+    supervisor::Supervisor::new(format!("{relay_url}{MODEL_PATH}")).run(commands, output).await;
+}
+
+const HOME: &str = "/home/agent";
+const WORKSPACE: &str = "/workspace";
+
+/// Both CLIs insist on a key. The server puts the real one in its place.
+const PLACEHOLDER_KEY: &str = "added-by-the-server";

@@ -1,0 +1,274 @@
+//! Starts and stops the CLI, holds items until it can take them, and gives up on one that hangs.
+
+use std::{collections::VecDeque, future::pending, time::Duration};
+
+use ongoing_link::protocol::{Conversation, Item, Launch, Report};
+use ongoing_types::{Agent, InputId};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep_until},
+};
+
+use super::{
+    Command, Output,
+    adapter::{Adapter, Message, Saved},
+    claude, codex,
+    journal::Journal,
+    process::{Event, Process},
+    transcript,
+};
+
+const START_PATIENCE: Duration = Duration::from_secs(60);
+const INTERRUPT_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Supervisor {
+    model_url: String,
+    cli: Option<Cli>,
+    journal: Journal,
+    held: VecDeque<(InputId, Item)>,
+}
+
+struct Cli {
+    agent: Agent,
+    process: Process,
+    adapter: Box<dyn Adapter>,
+    recap: Option<String>,
+    /// Whether an earlier conversation is gone, and with it the record of what it took.
+    replaces_conversation: bool,
+    /// When it is killed, unless it has by then become ready or obeyed an interrupt.
+    deadline: Option<Instant>,
+}
+
+impl Supervisor {
+    pub fn new(model_url: String) -> Self {
+        Self { model_url, cli: None, journal: Journal::default(), held: VecDeque::new() }
+    }
+
+    pub async fn run(
+        mut self,
+        mut commands: mpsc::UnboundedReceiver<Command>,
+        output: mpsc::Sender<Output>,
+    ) {
+        loop {
+            self.hand_over();
+            let backed_up = !self.journal.backlog.is_empty();
+            let deadline = self.deadline();
+            let since = Instant::now();
+            tokio::select! {
+                biased;
+                command = commands.recv() => match command {
+                    Some(Command::Start(launch)) => self.start(launch).await,
+                    Some(Command::Deliver { id, item }) => self.held.push_back((id, item)),
+                    None => break,
+                },
+                permit = output.reserve(), if backed_up => {
+                    let Ok(permit) = permit else { break };
+                    if let Some(next) = self.journal.backlog.pop() {
+                        permit.send(next);
+                    }
+                }
+                event = next_event(&mut self.cli), if !backed_up => self.observe(event).await,
+                () = until(self.journal.background_ends), if !backed_up => self.journal.set_background(false),
+                () = until(deadline), if !backed_up => self.give_up().await,
+            }
+            // A CLI that is not being read cannot be blamed for its silence.
+            if backed_up && let Some(Cli { deadline: Some(deadline), .. }) = &mut self.cli {
+                *deadline += since.elapsed();
+            }
+        }
+        self.stop().await;
+    }
+
+    async fn start(&mut self, launch: Launch) {
+        if self.cli.as_ref().is_some_and(|cli| cli.agent == launch.agent) {
+            if self.journal.is_ready() {
+                self.journal.report(Report::Ready);
+            }
+            return;
+        }
+        self.stop().await;
+        let (recap, saved) = match &launch.conversation {
+            Conversation::Fresh { recap } => (recap.as_deref(), None),
+            Conversation::Resume(name) => match find_saved(launch.agent, name) {
+                Ok(saved) => (None, Some(saved)),
+                Err(reason) => {
+                    return self.journal.report(Report::ConversationLost { reason: reason.into() });
+                }
+            },
+        };
+        let spawned = match launch.agent {
+            Agent::Claude => claude::spawn(&launch, saved, &self.model_url),
+            Agent::Codex => codex::spawn(&launch, saved, &self.model_url),
+        };
+        match spawned {
+            Ok((process, adapter)) => {
+                self.cli = Some(Cli {
+                    agent: launch.agent,
+                    process,
+                    adapter,
+                    recap: recap.map(|recap| format!("<recap>\n{recap}\n</recap>")),
+                    replaces_conversation: recap.is_some(),
+                    deadline: Some(Instant::now() + START_PATIENCE),
+                });
+            }
+            Err(error) => {
+                let cause = format!("{} could not start: {error}.", name_of(launch.agent));
+                self.journal.report(Report::Exited { cause });
+            }
+        }
+    }
+
+    /// Passes on the held items, in order, as far as the CLI can take them.
+    fn hand_over(&mut self) {
+        while let Some((id, item)) = self.held.pop_front() {
+            if !self.can_take(&item) {
+                return self.held.push_front((id, item));
+            }
+            let Some(cli) = &mut self.cli else {
+                self.journal.report(Report::Consumed(id));
+                continue;
+            };
+            match item {
+                Item::Message { text, tuning, resent } => {
+                    cli.deliver(Message { id, text, tuning, resent }, &mut self.journal);
+                    continue;
+                }
+                Item::Interrupt if self.journal.is_ready() => {
+                    self.journal.interrupting();
+                    cli.adapter.interrupt();
+                }
+                Item::Interrupt => {}
+                Item::Permission { key, behavior, reason } => {
+                    if let Some(request) = self.journal.take_ask(&key) {
+                        cli.adapter.answer(&request, behavior, reason.as_deref());
+                    }
+                }
+            }
+            self.journal.report(Report::Consumed(id));
+        }
+    }
+
+    fn can_take(&self, item: &Item) -> bool {
+        match (item, &self.cli) {
+            (Item::Message { .. }, None) => false,
+            // An interrupt that is under way could take a later message with it.
+            (Item::Message { .. }, Some(cli)) => {
+                cli.adapter.takes_messages() && !self.journal.is_interrupting()
+            }
+            // An interrupt that overtook the start of its turn would end nothing.
+            (Item::Interrupt, Some(_)) => {
+                !self.journal.awaits_turn() && !self.journal.is_interrupting()
+            }
+            (Item::Interrupt, None) | (Item::Permission { .. }, _) => true,
+        }
+    }
+
+    fn deadline(&mut self) -> Option<Instant> {
+        let cli = self.cli.as_mut()?;
+        if self.journal.is_ready() {
+            let must_stop = self.journal.is_interrupting()
+                || self.held.iter().any(|(_, item)| *item == Item::Interrupt);
+            let fresh = || Instant::now() + INTERRUPT_PATIENCE;
+            cli.deadline = must_stop.then(|| cli.deadline.unwrap_or_else(fresh).min(fresh()));
+        }
+        cli.deadline
+    }
+
+    async fn observe(&mut self, event: Event) {
+        let Some(cli) = &mut self.cli else { return };
+        match event {
+            Event::Line(line) => {
+                cli.adapter.read(&line, &mut self.journal);
+                self.hold_again(false);
+                if let Some(failure) = self.journal.failure.take() {
+                    self.stop().await;
+                    self.journal.report(failure);
+                }
+            }
+            Event::Exited(how) => {
+                let cause = format!("{} {how}", name_of(cli.agent));
+                self.stop().await;
+                self.journal.report(Report::Exited { cause });
+            }
+        }
+    }
+
+    async fn give_up(&mut self) {
+        let Some(cli) = &mut self.cli else { return };
+        let what =
+            if self.journal.is_ready() { "did not react to Stop" } else { "did not start in time" };
+        let cause =
+            format!("{} {what}, so it was ended.{}", name_of(cli.agent), cli.process.last_words());
+        cli.process.kill();
+        self.stop().await;
+        self.journal.report(Report::Exited { cause });
+    }
+
+    async fn stop(&mut self) {
+        let Some(cli) = self.cli.take() else { return };
+        cli.process.stop().await;
+        let may_have_recorded = self.journal.is_ready();
+        self.journal.cli_gone();
+        self.hold_again(may_have_recorded);
+    }
+
+    /// Messages that the CLI dropped go first, because the server does not send an id twice.
+    fn hold_again(&mut self, may_be_recorded: bool) {
+        for Message { id, text, tuning, resent } in self.journal.dropped.drain(..).rev() {
+            let item = Item::Message { text, tuning, resent: resent || may_be_recorded };
+            self.held.push_front((id, item));
+        }
+    }
+}
+
+impl Cli {
+    fn deliver(&mut self, message: Message, journal: &mut Journal) {
+        let recorded = match message.resent {
+            false => Some(false),
+            true if self.replaces_conversation => None,
+            true => self.adapter.has_recorded(&message.id),
+        };
+        match recorded {
+            Some(false) => {
+                self.adapter.send(&message, self.recap.take().as_deref());
+                journal.handed_over(message);
+            }
+            Some(true) => {
+                let notice =
+                    "The agent had read a message when its sandbox stopped. Ask it to carry on.";
+                journal.report(Report::Notice(notice.into()));
+                journal.report(Report::Consumed(message.id));
+            }
+            None => journal.report(Report::Unconfirmed(message.id)),
+        }
+    }
+}
+
+fn find_saved(agent: Agent, name: &str) -> Result<Saved, &'static str> {
+    let folder = match agent {
+        Agent::Claude => claude::transcripts(),
+        Agent::Codex => codex::transcripts(),
+    };
+    Ok(Saved { name: name.into(), transcript: transcript::find_sound(&folder, name)? })
+}
+
+fn name_of(agent: Agent) -> &'static str {
+    match agent {
+        Agent::Claude => "Claude Code",
+        Agent::Codex => "Codex",
+    }
+}
+
+async fn next_event(cli: &mut Option<Cli>) -> Event {
+    match cli {
+        Some(cli) => cli.process.next().await,
+        None => pending().await,
+    }
+}
+
+async fn until(time: Option<Instant>) {
+    match time {
+        Some(time) => sleep_until(time).await,
+        None => pending().await,
+    }
+}

@@ -1,0 +1,63 @@
+//! Reads what a CLI has saved. Both keep a conversation as one file of JSON lines, named after it.
+
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader, Read},
+    path::{Path, PathBuf},
+};
+
+use serde::de::IgnoredAny;
+
+/// A CLI loads its whole transcript to resume, so a longer one is slow and may not fit in memory.
+const TRANSCRIPT_BYTES: u64 = 128 * 1024 * 1024;
+/// Codex files its transcripts by year, month and day.
+const FOLDER_DEPTH: u32 = 3;
+
+/// The error is the reason why the conversation is lost.
+pub fn find_sound(folder: &Path, name: &str) -> Result<PathBuf, &'static str> {
+    let path =
+        find(folder, &format!("{name}.jsonl"), FOLDER_DEPTH).ok_or("its saved state is missing")?;
+    let file = open_regular(&path).ok_or(DAMAGED)?;
+    if file.metadata().is_ok_and(|metadata| metadata.len() > TRANSCRIPT_BYTES) {
+        return Err("its saved state has grown too large");
+    }
+    let mut values =
+        serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter::<IgnoredAny>();
+    values.next().is_some_and(|first| first.is_ok()).then_some(path).ok_or(DAMAGED)
+}
+
+pub const DAMAGED: &str = "its saved state is damaged";
+
+/// Whether one line holds all these texts. `None` if the file cannot be read.
+pub fn has_line_with(transcript: &Path, texts: &[&str]) -> Option<bool> {
+    for line in BufReader::new(open_regular(transcript)?).split(b'\n') {
+        let line = line.ok()?;
+        let line = String::from_utf8_lossy(&line);
+        if texts.iter().all(|text| line.contains(text)) {
+            return Some(true);
+        }
+    }
+    Some(false)
+}
+
+/// The agent chooses these paths, and opening a pipe or a device could block for ever.
+pub fn open_regular(path: impl AsRef<Path>) -> Option<File> {
+    path.as_ref().is_file().then(|| File::open(path).ok())?
+}
+
+/// `None` unless it is a text file of at most this size.
+pub fn read_text(path: impl AsRef<Path>, limit: u64) -> Option<String> {
+    let mut text = String::new();
+    let length = open_regular(path)?.take(limit + 1).read_to_string(&mut text).ok()?;
+    (length as u64 <= limit).then_some(text)
+}
+
+fn find(folder: &Path, suffix: &str, depth: u32) -> Option<PathBuf> {
+    fs::read_dir(folder).ok()?.flatten().find_map(|entry| {
+        if entry.file_name().to_string_lossy().ends_with(suffix) {
+            Some(entry.path())
+        } else {
+            find(&entry.path(), suffix, depth.checked_sub(1)?)
+        }
+    })
+}
