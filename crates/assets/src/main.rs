@@ -11,12 +11,23 @@ mod site;
 use std::{
     env, fs,
     path::{Path, PathBuf},
+    process::{self, ExitCode},
 };
 
 use anyhow::{Context, Result, bail};
 use compile::Profile;
 
-fn main() -> Result<()> {
+fn main() -> ExitCode {
+    run().map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn run() -> Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
     match arguments[..] {
@@ -42,7 +53,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 
 /// Replaces a file in one step, since a server may be reading it.
 fn write(path: &Path, contents: &[u8]) -> Result<()> {
-    let partial = PathBuf::from(format!("{}.{}", path.display(), std::process::id()));
+    let partial = PathBuf::from(format!("{}.{}", path.display(), process::id()));
     let folder = path.parent().context("a file needs a folder")?;
     fs::create_dir_all(folder)
         .and_then(|()| fs::write(&partial, contents))

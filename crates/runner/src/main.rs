@@ -1,1 +1,47 @@
-fn main() {}
+//! The first process of every sandbox. It drives the agent's CLI, and is the sandbox's only way out.
+
+mod agents;
+mod init;
+mod outbox;
+mod relay;
+mod session;
+
+use std::{io, net::Ipv4Addr, os::fd::OwnedFd};
+
+use tokio::{
+    net::{TcpListener, unix::pipe},
+    sync::{mpsc, oneshot, watch},
+    task::LocalSet,
+};
+
+/// How far an adapter may run ahead of the outbox.
+const OUTPUT_QUEUE_LENGTH: usize = 16;
+
+fn main() -> io::Result<()> {
+    let (input, output) = init::take_link()?;
+    init::supervise(move |stop| {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = LocalSet::new().block_on(&runtime, run(input, output, stop));
+        runtime.shutdown_background();
+        outcome
+    })
+}
+
+async fn run(input: OwnedFd, output: OwnedFd, stop: oneshot::Receiver<()>) -> io::Result<()> {
+    // Unchecked, because some engines connect a container with sockets, which work as well.
+    let links = ongoing_link::listen(
+        pipe::Receiver::from_owned_fd_unchecked(input)?,
+        pipe::Sender::from_owned_fd_unchecked(output)?,
+    );
+
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let relay_url = format!("http://{}", listener.local_addr()?);
+    let (opener, openers) = watch::channel(None);
+    tokio::task::spawn_local(relay::serve(listener, openers));
+
+    let (commands, for_agent) = mpsc::unbounded_channel();
+    let (from_agent, outputs) = mpsc::channel(OUTPUT_QUEUE_LENGTH);
+    let session = session::Session::new(commands, opener)?;
+    tokio::join!(agents::run(for_agent, from_agent, relay_url), session.run(links, outputs, stop));
+    Ok(())
+}

@@ -9,7 +9,7 @@ use std::{
     process::Stdio,
 };
 
-use ring::digest::{Context, Digest, SHA256, SHA512};
+use sha2::{Digest, Sha256, Sha512};
 
 use crate::EngineError;
 
@@ -142,27 +142,27 @@ impl Package {
 
 fn sha512(path: &Path) -> io::Result<String> {
     let mut file = File::open(path)?;
-    let mut context = Context::new(&SHA512);
+    let mut hasher = Sha512::new();
     let mut buffer = vec![0; 1 << 20];
     loop {
         match file.read(&mut buffer)? {
-            0 => return Ok(hex(context.finish())),
-            length => context.update(&buffer[..length]),
+            0 => return Ok(hex(&hasher.finalize())),
+            length => hasher.update(&buffer[..length]),
         }
     }
 }
 
 fn tag<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
-    let mut context = Context::new(&SHA256);
+    let mut hasher = Sha256::new();
     for part in parts {
-        context.update(&part.len().to_be_bytes());
-        context.update(part);
+        hasher.update(part.len().to_be_bytes());
+        hasher.update(part);
     }
-    hex(context.finish())[..16].to_owned()
+    hex(&hasher.finalize())[..16].to_owned()
 }
 
-fn hex(digest: Digest) -> String {
-    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+fn hex(digest: &[u8]) -> String {
+    digest.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 #[cfg(test)]

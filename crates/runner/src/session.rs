@@ -1,0 +1,94 @@
+//! Joins the agent's adapter, which lasts as long as the sandbox, to links that come and go.
+
+use std::{collections::HashSet, fs, io};
+
+use ongoing_link::{Encoded, Opener, RunnerLink, protocol::ToRunner};
+use ongoing_types::InputId;
+use tokio::sync::{mpsc, oneshot, watch};
+
+use crate::{
+    agents::{Command, Output},
+    outbox::Outbox,
+};
+
+pub struct Session {
+    /// `None` once the agent has been told to stop.
+    commands: Option<mpsc::UnboundedSender<Command>>,
+    opener: watch::Sender<Option<Opener>>,
+    outbox: Outbox,
+    delivered: HashSet<InputId>,
+}
+
+impl Session {
+    /// `opener` is kept pointing at the latest link.
+    pub fn new(
+        commands: mpsc::UnboundedSender<Command>,
+        opener: watch::Sender<Option<Opener>>,
+    ) -> io::Result<Self> {
+        let boot = fs::read_to_string("/proc/sys/kernel/random/uuid")?.trim().to_owned();
+        let outbox = Outbox::new(boot)?;
+        Ok(Self { commands: Some(commands), opener, outbox, delivered: HashSet::new() })
+    }
+
+    /// Runs until the adapter has ended.
+    pub async fn run(
+        mut self,
+        mut links: mpsc::Receiver<RunnerLink>,
+        mut outputs: mpsc::Receiver<Output>,
+        mut stop: oneshot::Receiver<()>,
+    ) {
+        let mut link: Option<RunnerLink> = None;
+        loop {
+            let is_stopping = self.commands.is_none();
+            // Stopping must not wait for a server to make room.
+            let has_room = is_stopping || !self.outbox.is_full();
+            let (to_server, from_server) =
+                link.as_mut().map(|link| (&link.to_server, &mut link.from_server)).unzip();
+            tokio::select! {
+                biased;
+                _ = &mut stop, if !is_stopping => self.commands = None,
+                next = links.recv(), if !is_stopping => match next {
+                    Some(next) => {
+                        self.opener.send_replace(Some(next.opener.clone()));
+                        self.outbox.connect();
+                        link = Some(next);
+                    }
+                    // With standard input closed, no server can reach this sandbox again.
+                    None => self.commands = None,
+                },
+                Some(message) = async { Some(from_server?.recv().await) } => match message {
+                    Some(Ok(message)) => self.obey(message),
+                    _ => {
+                        self.outbox.disconnect();
+                        link = None;
+                    }
+                },
+                Some(()) = send_next(&mut self.outbox, to_server) => {}
+                output = outputs.recv(), if has_room => match output {
+                    Some(Output::Delta(delta)) => self.outbox.push_delta(delta),
+                    Some(Output::Report(report)) => self.outbox.push_report(report),
+                    None => return,
+                },
+            }
+        }
+    }
+
+    fn obey(&mut self, message: ToRunner) {
+        let command = match message {
+            ToRunner::Ack(number) => return self.outbox.acknowledge(number),
+            ToRunner::Start(launch) => Command::Start(launch),
+            ToRunner::Deliver { id, .. } if !self.delivered.insert(id.clone()) => return,
+            ToRunner::Deliver { id, item } => Command::Deliver { id, item },
+        };
+        if let Some(commands) = &self.commands {
+            commands.send(command).ok();
+        }
+    }
+}
+
+/// `None` if there is nothing to send, or nobody to send it to.
+async fn send_next(outbox: &mut Outbox, to_server: Option<&mpsc::Sender<Encoded>>) -> Option<()> {
+    let permit = to_server?.reserve().await.ok()?;
+    permit.send(outbox.take_unsent()?);
+    Some(())
+}
