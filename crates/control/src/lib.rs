@@ -1,1 +1,97 @@
+//! The rules of the product and their storage, by feature. The API, the pages and the commands all
+//! act through these functions.
 
+#[macro_use]
+pub mod store;
+
+pub mod accounts;
+pub mod events;
+pub mod idempotency;
+pub mod permissions;
+pub mod projects;
+pub mod providers;
+pub mod regions;
+pub mod threads;
+
+mod clock;
+mod driver;
+mod error;
+mod fields;
+mod tokens;
+mod upkeep;
+
+use std::{collections::HashMap, ops::Deref, sync::Arc, time::Duration};
+
+use ongoing_gateway::Gateway;
+use ongoing_types::{ProviderKind, Timestamp};
+use secrecy::SecretString;
+use tokio_util::sync::CancellationToken;
+
+pub use accounts::Caller;
+pub use clock::Clock;
+pub use error::{Error, Result};
+use regions::Region;
+use store::Store;
+
+/// A running installation. Clones share everything.
+#[derive(Clone)]
+pub struct Control(Arc<Shared>);
+
+pub struct Options {
+    pub clock: Clock,
+    pub gateway: Gateway,
+    /// At least one. The first is the default.
+    pub regions: Vec<Region>,
+    pub banner: Option<String>,
+    /// The vendors' keys found in the server's environment.
+    pub offered_keys: HashMap<ProviderKind, SecretString>,
+}
+
+pub struct Shared {
+    pub store: Store,
+    /// Cancelled when the server stops. Sandboxes run on, and the next server links to them again.
+    pub stopping: CancellationToken,
+    options: Options,
+    hub: events::Hub,
+    drivers: driver::Drivers,
+    alarm: upkeep::Alarm,
+    sign_ins: accounts::Attempts,
+}
+
+impl Control {
+    /// Takes over whatever the last server left running, and keeps the timers from now on.
+    pub fn start(store: Store, options: Options) -> Self {
+        let control = Self(Arc::new(Shared {
+            store,
+            stopping: CancellationToken::new(),
+            options,
+            hub: Default::default(),
+            drivers: Default::default(),
+            alarm: Default::default(),
+            sign_ins: Default::default(),
+        }));
+        upkeep::start(&control);
+        control
+    }
+
+    pub fn now(&self) -> Timestamp {
+        self.options.clock.now()
+    }
+
+    pub async fn sleep(&self, duration: Duration) {
+        self.options.clock.sleep_until(self.now() + duration).await;
+    }
+
+    /// Runs `work` until it is done or the server stops.
+    fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        tokio::spawn(self.stopping.clone().run_until_cancelled_owned(work));
+    }
+}
+
+impl Deref for Control {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}

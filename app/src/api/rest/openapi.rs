@@ -64,7 +64,9 @@ fn describe(operation: &Description, schemas: &mut SchemaGenerator) -> Value {
     match operation.output {
         _ if operation.status == 204 => {}
         Output::Json(schema) => success["content"] = content("application/json", schema(schemas)),
-        Output::Other(media_type, schema) => success["content"] = content(media_type, schema(schemas)),
+        Output::Other(media_type, schema) => {
+            success["content"] = content(media_type, schema(schemas))
+        }
     }
     let mut description = json!({
         "tags": [operation.tag],

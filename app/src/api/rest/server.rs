@@ -46,7 +46,8 @@ pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
 
 /// An id of the wrong shape names nothing, like any other unknown id.
 pub fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T, ApiError> {
-    text.parse().map_err(|why| ErrorCode::NotFound.because(format!("There is no such thing: {why}.")))
+    text.parse()
+        .map_err(|why| ErrorCode::NotFound.because(format!("There is no such thing: {why}.")))
 }
 
 #[derive(Clone, Copy)]

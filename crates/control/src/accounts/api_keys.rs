@@ -1,0 +1,98 @@
+//! API keys, which act as their user. A key is shown once, and stored as a hash.
+
+use ongoing_types::{ApiError, ApiKey, ApiKeyId, ErrorCode, NewApiKey, Page, Timestamp, UserId};
+
+use super::{
+    Caller,
+    caller::{Proof, UserRow},
+};
+use crate::{
+    Control, Result, fields, idempotency,
+    store::{Connection, Flag},
+    tokens::{self, new_id},
+};
+
+const PREFIX: &str = "ogk_";
+const HINT_CHARS: usize = PREFIX.len() + 4;
+
+pub async fn list(control: &Control, caller: &Caller) -> Result<Page<ApiKey>> {
+    let rows: Vec<(_, _, _, Flag, _, _)> = sql!(
+        "SELECT id, name, hint, read_only, created_at, expires_at FROM api_keys
+         WHERE user_id = $1 ORDER BY created_at",
+        caller.id(),
+    )
+    .all(&mut *control.store.read().await?)
+    .await?;
+    let keys = rows.into_iter().map(|(id, name, hint, read_only, created_at, expires_at)| ApiKey {
+        id,
+        name,
+        hint,
+        read_only: read_only.into(),
+        created_at,
+        expires_at,
+        key: None,
+    });
+    Ok(keys.collect())
+}
+
+pub async fn create(control: &Control, caller: &Caller, new: NewApiKey) -> Result<ApiKey> {
+    let mut tx = control.store.write().await?;
+    let key = issue(&mut tx, caller.id(), new, control.now()).await?;
+    idempotency::commit(control, caller, tx, key).await
+}
+
+pub async fn delete(control: &Control, caller: &Caller, id: &ApiKeyId) -> Result<()> {
+    let statement = sql!("DELETE FROM api_keys WHERE id = $1 AND user_id = $2", id, caller.id());
+    match control.store.execute(statement).await? {
+        0 => Err(ApiError::not_found("API key").into()),
+        _ => Ok(()),
+    }
+}
+
+pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
+    let refuse = |why: &str| {
+        ErrorCode::Unauthenticated
+            .because(format!("The API key {why}. Make one in Settings → API keys."))
+    };
+    let mut db = control.store.read().await?;
+    let query = sql!(
+        "SELECT user_id, read_only, expires_at FROM api_keys WHERE key_hash = $1",
+        tokens::hash(key)
+    );
+    let (user, read_only, expires_at): (UserId, Flag, Option<Timestamp>) =
+        query.optional(&mut db).await?.ok_or_else(|| refuse("is wrong or was revoked"))?;
+    if expires_at.is_some_and(|expiry| expiry <= control.now()) {
+        return Err(refuse("has expired").into());
+    }
+    let user = UserRow::by_id(&mut db, &user).await?.ok_or_else(|| refuse("has no user"))?;
+    Ok(user.into_caller(Proof::ApiKey(key.to_owned()), read_only.into()))
+}
+
+pub(super) async fn issue(
+    db: &mut Connection,
+    user: &UserId,
+    new: NewApiKey,
+    now: Timestamp,
+) -> Result<ApiKey> {
+    let NewApiKey { name, read_only, expires_at } = new;
+    let name = fields::name("name", &name)?;
+    if expires_at.is_some_and(|expiry| expiry <= now) {
+        return Err(ApiError::invalid("expiresAt", "must be in the future.").into());
+    }
+    let (id, key): (ApiKeyId, _) = (new_id(), format!("{PREFIX}{}", tokens::new_secret()));
+    let hint = key[..HINT_CHARS].to_owned();
+    sql!(
+        "INSERT INTO api_keys VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        id,
+        user,
+        tokens::hash(&key),
+        name,
+        hint,
+        read_only,
+        now,
+        expires_at,
+    )
+    .run(db)
+    .await?;
+    Ok(ApiKey { id, name, hint, read_only, created_at: now, expires_at, key: Some(key) })
+}

@@ -1,0 +1,118 @@
+//! Who makes a request.
+
+use std::net::IpAddr;
+
+use ongoing_types::{Actor, ErrorCode, Me, OrgId, Role, UserId};
+use tower_sessions::Session;
+
+use crate::{
+    Control, Result,
+    idempotency::Claim,
+    store::{Connection, Flag},
+};
+
+/// A person who has proved who they are. Every query takes its organization from here.
+#[derive(Clone)]
+pub struct Caller {
+    pub me: Me,
+    /// Their key may not change anything.
+    pub read_only: bool,
+    pub(super) proof: Proof,
+    pub(crate) claim: Option<Claim>,
+}
+
+#[derive(Clone)]
+pub(super) enum Proof {
+    Session(Session),
+    ApiKey(String),
+}
+
+/// Someone who need not be signed in.
+pub struct Visitor {
+    pub session: Session,
+    pub address: IpAddr,
+}
+
+impl Caller {
+    pub fn id(&self) -> &UserId {
+        &self.me.id
+    }
+
+    pub fn org(&self) -> &OrgId {
+        &self.me.org_id
+    }
+
+    /// Whether their session or key still holds, for a stream that outlasts its request.
+    pub async fn is_current(&self, control: &Control) -> bool {
+        match &self.proof {
+            Proof::ApiKey(key) => super::api_keys::authenticate(control, key).await.is_ok(),
+            Proof::Session(session) => {
+                session.load().await.is_ok()
+                    && matches!(super::sign_in::authenticate(control, session).await, Ok(Some(_)))
+            }
+        }
+    }
+
+    pub(crate) fn is_admin(&self) -> bool {
+        self.me.role == Role::Admin
+    }
+
+    /// `what` completes "Only an admin can …".
+    pub(crate) fn require_admin(&self, what: &str) -> Result<()> {
+        if self.is_admin() {
+            return Ok(());
+        }
+        let message = format!("Only an admin can {what}. Ask one in your organization.");
+        Err(ErrorCode::Forbidden.because(message).into())
+    }
+
+    pub(crate) fn actor(&self) -> Actor {
+        Actor::User { id: self.me.id.clone(), name: self.me.name.clone() }
+    }
+}
+
+#[derive(sqlx::FromRow)]
+pub(super) struct UserRow {
+    pub id: UserId,
+    pub org_id: OrgId,
+    pub org_name: String,
+    pub email: String,
+    pub name: String,
+    pub role: Role,
+    #[sqlx(try_from = "Flag")]
+    pub is_owner: bool,
+    pub password_hash: Option<String>,
+    pub session_generation: i64,
+}
+
+impl UserRow {
+    const SELECT: &str =
+        "SELECT users.*, orgs.name AS org_name FROM users JOIN orgs ON orgs.id = users.org_id";
+
+    pub async fn by_id(db: &mut Connection, id: &UserId) -> Result<Option<Self>> {
+        sql!(Self::SELECT).push_with(" WHERE users.id = ", id).optional(db).await
+    }
+
+    pub async fn by_email(db: &mut Connection, email: &str) -> Result<Option<Self>> {
+        let email = email.trim().to_lowercase();
+        sql!(Self::SELECT).push_with(" WHERE email = ", &email).optional(db).await
+    }
+
+    pub fn into_me(self) -> Me {
+        let Self { id, org_id, org_name, email, name, role, is_owner, password_hash, .. } = self;
+        Me {
+            id,
+            email,
+            name,
+            role,
+            is_owner,
+            has_password: password_hash.is_some(),
+            org_id,
+            org_name,
+        }
+    }
+
+    pub fn into_caller(self, proof: Proof, read_only: bool) -> Caller {
+        Caller { me: self.into_me(), read_only, proof, claim: None }
+    }
+}

@@ -1,0 +1,16 @@
+//! People, and how they prove who they are.
+
+pub mod api_keys;
+pub mod profile;
+pub mod sessions;
+pub mod setup;
+pub mod sign_in;
+pub mod users;
+
+mod attempts;
+mod caller;
+mod links;
+mod passwords;
+
+pub(crate) use attempts::Attempts;
+pub use caller::{Caller, Visitor};

@@ -1,0 +1,49 @@
+//! What a person may change about themselves.
+
+use ongoing_types::{ApiError, Me, PasswordChange, ProfileChange};
+
+use super::{
+    Caller,
+    caller::{Proof, UserRow},
+    passwords, sign_in, users,
+};
+use crate::{Control, Result, fields};
+
+pub async fn get(caller: &Caller) -> Result<Me> {
+    Ok(caller.me.clone())
+}
+
+pub async fn change(control: &Control, caller: &Caller, change: ProfileChange) -> Result<Me> {
+    let name = fields::name("name", &change.name)?;
+    control
+        .store
+        .execute(sql!("UPDATE users SET name = $1 WHERE id = $2", name, caller.id()))
+        .await?;
+    Ok(Me { name, ..caller.me.clone() })
+}
+
+pub async fn change_password(
+    control: &Control,
+    caller: &Caller,
+    change: PasswordChange,
+) -> Result<()> {
+    let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
+    if let Some(hash) = user.and_then(|user| user.password_hash) {
+        control.sign_ins.count(&caller.me.email, None, control.now())?;
+        if !passwords::verify(change.current_password.unwrap_or_default(), Some(hash)).await? {
+            return Err(
+                ApiError::invalid("currentPassword", "is not your present password.").into()
+            );
+        }
+        control.sign_ins.forgive(&caller.me.email);
+    }
+    let hash = passwords::hash("newPassword", change.new_password).await?;
+
+    let mut tx = control.store.write().await?;
+    let user = users::set_password(&mut tx, caller.id(), Some(hash)).await?;
+    tx.commit().await?;
+    match &caller.proof {
+        Proof::Session(session) => sign_in::begin(control, session, &user).await,
+        Proof::ApiKey(_) => Ok(()),
+    }
+}

@@ -1,0 +1,82 @@
+//! Starts and ends a browser's session.
+
+use std::time::Duration;
+
+use ongoing_types::{Credentials, ErrorCode, Me, Timestamp, UserId};
+use serde::{Deserialize, Serialize};
+use tower_sessions::Session;
+
+use super::{
+    Caller, Visitor,
+    caller::{Proof, UserRow},
+    links, passwords,
+};
+use crate::{Control, Result};
+
+const SESSION_KEY: &str = "user";
+/// A session in use is written this often, which moves its expiry.
+const RENEWAL: Duration = Duration::from_secs(24 * 60 * 60);
+
+#[derive(Serialize, Deserialize)]
+struct SignedIn {
+    user: UserId,
+    generation: i64,
+    renewed_at: Timestamp,
+}
+
+pub async fn with_password(
+    control: &Control,
+    visitor: &Visitor,
+    credentials: Credentials,
+) -> Result<Me> {
+    let Credentials { email, password } = credentials;
+    control.sign_ins.count(&email, Some(visitor.address), control.now())?;
+    let user = UserRow::by_email(&mut *control.store.read().await?, &email).await?;
+    let hash = user.as_ref().and_then(|user| user.password_hash.clone());
+    let (true, Some(user)) = (passwords::verify(password, hash).await?, user) else {
+        let message = "The email address or the password is wrong. Check both and try again.";
+        return Err(ErrorCode::WrongCredentials.because(message).into());
+    };
+    control.sign_ins.forgive(&email);
+    begin(control, &visitor.session, &user).await?;
+    Ok(user.into_me())
+}
+
+pub async fn with_link(control: &Control, session: &Session, token: &str) -> Result<()> {
+    let mut tx = control.store.write().await?;
+    let user = match links::redeem(&mut tx, token, control.now()).await?.flatten() {
+        Some(id) => UserRow::by_id(&mut tx, &id).await?,
+        None => None,
+    };
+    let user = user.ok_or_else(|| {
+        ErrorCode::LinkExpired.because("This link was used or has expired. Ask for a new one.")
+    })?;
+    tx.commit().await?;
+    begin(control, session, &user).await
+}
+
+pub async fn sign_out(visitor: &Visitor) -> Result<()> {
+    Ok(visitor.session.flush().await?)
+}
+
+/// Who the session belongs to, if anyone.
+pub async fn authenticate(control: &Control, session: &Session) -> Result<Option<Caller>> {
+    let Some(signed_in) = session.get::<SignedIn>(SESSION_KEY).await? else { return Ok(None) };
+    let user = UserRow::by_id(&mut *control.store.read().await?, &signed_in.user).await?;
+    let Some(user) = user.filter(|user| user.session_generation == signed_in.generation) else {
+        return Ok(None);
+    };
+    if signed_in.renewed_at + RENEWAL < control.now() {
+        session.insert(SESSION_KEY, SignedIn { renewed_at: control.now(), ..signed_in }).await?;
+    }
+    Ok(Some(user.into_caller(Proof::Session(session.clone()), false)))
+}
+
+pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) -> Result<()> {
+    // A new id, so that a cookie planted before signing in is worth nothing.
+    session.cycle_id().await?;
+    let (user, generation) = (user.id.clone(), user.session_generation);
+    Ok(session
+        .insert(SESSION_KEY, SignedIn { user, generation, renewed_at: control.now() })
+        .await?)
+}

@@ -1,0 +1,103 @@
+//! What an agent is told as it starts.
+
+use std::collections::HashSet;
+
+use ongoing_link::protocol::{Conversation, Launch};
+use ongoing_types::{Action, Block, Event, EventBody, InputId, ToolCall};
+
+use crate::{
+    Result, events, fields, projects,
+    store::Connection,
+    threads::{ThreadRow, inbox},
+};
+
+const RECAP_EVENTS: u64 = 1_000;
+const RECAP_BYTES: usize = 60_000;
+const RECAP_LINE_CHARS: usize = 4_000;
+
+pub async fn launch(db: &mut Connection, thread: &ThreadRow) -> Result<Launch> {
+    let conversation = match &thread.conversation {
+        Some(name) => Conversation::Resume(name.clone()),
+        None => Conversation::Fresh { recap: recap(db, thread).await? },
+    };
+    Ok(Launch {
+        agent: thread.agent,
+        tuning: thread.tuning(),
+        conversation,
+        instructions: instructions(thread),
+        trust_workspace: projects::is_trusted(db, &thread.project_id).await?,
+    })
+}
+
+fn instructions(thread: &ThreadRow) -> String {
+    let files = match thread.project_id {
+        Some(_) => {
+            "Work in /workspace. It and your home folder last, and other threads of this project share /workspace."
+        }
+        None => {
+            "Work in /workspace. This thread is ephemeral: every file is lost when the sandbox stops."
+        }
+    };
+    format!(
+        "You run in a sandbox of Ongoing, where a person hands you work through a chat and may then walk \
+         away. They read your messages as Markdown and have no terminal here. {files} The sandbox stops \
+         when you have been idle for a while, which ends its processes, and starts again with the next \
+         message. You are not root, and the sandbox has no network."
+    )
+}
+
+async fn recap(db: &mut Connection, thread: &ThreadRow) -> Result<Option<String>> {
+    let log = events::range(
+        db,
+        &thread.id,
+        thread.last_seq.saturating_sub(RECAP_EVENTS),
+        thread.last_seq,
+    )
+    .await?;
+    let waiting = inbox::entries(db, &thread.id).await?.into_iter().map(|entry| entry.id).collect();
+    Ok(summarize(&log, waiting))
+}
+
+/// The newest part of the conversation that fits, without the messages that the agent never got.
+fn summarize(log: &[Event], mut unseen: HashSet<InputId>) -> Option<String> {
+    let (mut lines, mut bytes) = (Vec::new(), 0);
+    for event in log.iter().rev() {
+        let line = match &event.body {
+            EventBody::Undelivered { input_id, .. } => {
+                unseen.insert(input_id.clone());
+                continue;
+            }
+            EventBody::Message { input_id, text, .. } if !unseen.contains(input_id) => {
+                format!("Person: {text}")
+            }
+            EventBody::Text(Block { text, parent_id: None }) => format!("You: {text}"),
+            EventBody::ToolCall(ToolCall {
+                action: Action::Command { command },
+                parent_id: None,
+                ..
+            }) => {
+                format!("You ran: {}", fields::shorten(command, 200))
+            }
+            EventBody::ToolCall(ToolCall { action: Action::Edit { files }, .. }) => {
+                let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
+                format!("You edited: {}", paths.join(", "))
+            }
+            _ => continue,
+        };
+        let line = fields::shorten(&line, RECAP_LINE_CHARS);
+        bytes += line.len();
+        if bytes > RECAP_BYTES {
+            break;
+        }
+        lines.push(line);
+    }
+    lines.reverse();
+    (!lines.is_empty()).then(|| {
+        format!(
+            "This conversation began earlier, but your memory of it could not be restored. Here is its \
+             latest part, from the thread's log. It is history: act only on the message after it.\n\n\
+             <recap>\n{}\n</recap>",
+            lines.join("\n\n")
+        )
+    })
+}

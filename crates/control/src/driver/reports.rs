@@ -1,0 +1,101 @@
+//! What a runner's reports do to its thread. A runner is not trusted: it only ever speaks as the
+//! agent of its own thread, and the server makes every id and time itself.
+
+use ongoing_link::protocol::Report;
+use ongoing_types::{Actor, EventBody, TurnId, TurnStatus, UndeliveredStatus};
+
+use super::relay::Relay;
+use crate::{
+    Result,
+    events::outputs,
+    fields::shorten,
+    permissions::{self, Ask},
+    providers::catalogue,
+    threads::{Edit, Trigger, inbox},
+    tokens::new_id,
+};
+
+const NAME_CHARS: usize = 500;
+const MESSAGE_CHARS: usize = 4_000;
+
+/// What the session has to do next because of a report.
+pub enum Sequel {
+    /// Start the CLI again, since the conversation was lost for this reason.
+    Relaunch(String),
+    /// Remove the sandbox, since the CLI died of this.
+    Bury(String),
+}
+
+pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result<Option<Sequel>> {
+    let mut event = None;
+    match report {
+        Report::Ready => edit.transition(Trigger::AgentReady, None)?,
+        Report::Exited { cause } => return Ok(Some(Sequel::Bury(shorten(&cause, MESSAGE_CHARS)))),
+        Report::Catalogue(models) => {
+            catalogue::remember(&mut edit.tx, &edit.thread.org_id, edit.thread.agent, &models)
+                .await?;
+        }
+        Report::Conversation(name) => edit.thread.conversation = Some(shorten(&name, NAME_CHARS)),
+        Report::ConversationLost { reason } => {
+            edit.thread.conversation = None;
+            return Ok(Some(Sequel::Relaunch(shorten(&reason, NAME_CHARS))));
+        }
+        Report::Consumed(id) => inbox::remove(edit, &id, None).await?,
+        Report::Unconfirmed(id) => {
+            inbox::remove(edit, &id, Some(UndeliveredStatus::Unconfirmed)).await?
+        }
+        Report::TurnStarted if edit.thread.turn_id.is_some() => {}
+        Report::TurnStarted => {
+            edit.transition(Trigger::AgentReady, None)?;
+            let turn_id: TurnId = new_id();
+            edit.thread.turn_id = Some(turn_id.clone());
+            event = Some(EventBody::TurnStarted { turn_id });
+        }
+        Report::TurnCompleted { status, usage, error, resume_point } => {
+            keep_resume_point(edit, resume_point).await?;
+            let fault = relay.take_fault().filter(|_| status == TurnStatus::Failed);
+            let error = fault.or(error.map(|error| shorten(&error, MESSAGE_CHARS)));
+            edit.complete_turn(Actor::Agent, status, usage, error).await?;
+        }
+        Report::Background(running) => edit.thread.background = running,
+        Report::Text(block) => event = Some(EventBody::Text(block)),
+        Report::Thinking(block) => event = Some(EventBody::Thinking(block)),
+        Report::Plan(steps) => event = Some(EventBody::Plan { steps }),
+        Report::Notice(message) => {
+            event = Some(EventBody::Notice { message: shorten(&message, MESSAGE_CHARS) })
+        }
+        Report::ToolCall(call) => event = Some(EventBody::ToolCall(call)),
+        Report::OutputPart { call_id, text } => outputs::add_part(edit, &call_id, &text).await?,
+        Report::ToolResult { call_id, output, is_error } => {
+            event = Some(EventBody::ToolResult(
+                outputs::finish(edit, call_id, output, is_error).await?,
+            ));
+        }
+        Report::PermissionAsked { key, call_id, tool, input, action } => {
+            permissions::ask(edit, Ask { key, call_id, tool, input, action }).await?;
+        }
+        Report::PermissionWithdrawn { key } => permissions::withdraw(edit, Some(&key)).await?,
+    }
+    if let Some(body) = event {
+        edit.log(Actor::Agent, body);
+    }
+    Ok(None)
+}
+
+async fn keep_resume_point(edit: &mut Edit<'_>, point: Option<String>) -> Result<()> {
+    if let (Some(turn), Some(conversation), Some(point)) =
+        (&edit.thread.turn_id, &edit.thread.conversation, point)
+    {
+        let point = shorten(&point, NAME_CHARS);
+        sql!(
+            "INSERT INTO resume_points VALUES ($1, $2, $3, $4)",
+            edit.thread.id,
+            turn,
+            conversation,
+            point
+        )
+        .run(&mut edit.tx)
+        .await?;
+    }
+    Ok(())
+}

@@ -1,0 +1,79 @@
+//! `Idempotency-Key`. An answer is stored in the transaction that does the work, so a request that
+//! is sent again has either happened exactly once or not at all.
+
+use std::time::Duration;
+
+use ongoing_types::{ApiError, ErrorCode};
+use serde::Serialize;
+
+use crate::{Caller, Control, Result, store::Tx, tokens};
+
+const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+const MAX_KEY_BYTES: usize = 255;
+
+#[derive(Clone)]
+pub(crate) struct Claim {
+    pub key: String,
+    request_hash: String,
+}
+
+/// Ties a key to the request that the caller is making.
+pub fn claim(mut caller: Caller, key: &[u8], path: &str, body: &[u8]) -> Result<Caller> {
+    let key = str::from_utf8(key).ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
+    let key = key.ok_or_else(|| {
+        ApiError::invalid(
+            "Idempotency-Key",
+            format_args!("must be 1 to {MAX_KEY_BYTES} bytes of text."),
+        )
+    })?;
+    let request_hash = tokens::hash([path.as_bytes(), b" ", body].concat());
+    caller.claim = Some(Claim { key: key.to_owned(), request_hash });
+    Ok(caller)
+}
+
+/// The JSON that this request was answered with before, if it was.
+pub async fn recall(control: &Control, caller: &Caller) -> Result<Option<String>> {
+    let Some(claim) = &caller.claim else { return Ok(None) };
+    let earlier: Option<(String, String)> = sql!(
+        "SELECT request_hash, sealed_answer FROM idempotent_answers
+         WHERE user_id = $1 AND idempotency_key = $2",
+        caller.id(),
+        claim.key,
+    )
+    .optional(&mut *control.store.read().await?)
+    .await?;
+    let Some((request_hash, sealed)) = earlier else { return Ok(None) };
+    let answer = control.store.vault.unseal(caller.id().as_str(), &sealed);
+    Ok(Some(answer.filter(|_| request_hash == claim.request_hash).ok_or_else(conflict)?))
+}
+
+/// Commits a POST's transaction together with its answer.
+pub(crate) async fn commit<T: Serialize>(
+    control: &Control,
+    caller: &Caller,
+    mut tx: Tx,
+    answer: T,
+) -> Result<T> {
+    if let Some(claim) = &caller.claim {
+        // Sealed, because an answer may hold a new secret.
+        let json = serde_json::to_string(&answer).expect("answers are plain data");
+        let stored = sql!(
+            "INSERT INTO idempotent_answers VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+            caller.id(),
+            claim.key,
+            claim.request_hash,
+            control.store.vault.seal(caller.id().as_str(), &json),
+            control.now() + KEPT_FOR,
+        );
+        if stored.run(&mut tx).await? == 0 {
+            return Err(conflict().into());
+        }
+    }
+    tx.commit().await?;
+    Ok(answer)
+}
+
+fn conflict() -> ApiError {
+    ErrorCode::IdempotencyConflict
+        .because("This `Idempotency-Key` was used for a different request. Send a new key.")
+}

@@ -1,0 +1,207 @@
+//! An organization's model providers. Only the gateway ever sees a key again.
+
+pub mod catalogue;
+
+mod row;
+
+use futures::future::join_all;
+use ongoing_gateway::Gateway;
+use ongoing_types::{
+    Agent, ApiError, ErrorCode, NewProvider, Page, Provider, ProviderChange, ProviderId,
+    ProviderKind, ProviderOffer,
+};
+use secrecy::ExposeSecret;
+use url::Url;
+
+pub(crate) use row::ProviderRow;
+
+use crate::{
+    Caller, Control, Result, fields, idempotency,
+    store::{Connection, Store},
+    tokens::new_id,
+};
+
+const MAX_KEY_BYTES: usize = 8 * 1024;
+const MAX_URL_BYTES: usize = 2 * 1024;
+const MANAGE: &str = "manage providers";
+
+/// Where each vendor's own tools look for a key.
+pub fn key_variable(kind: ProviderKind) -> &'static str {
+    match kind {
+        ProviderKind::Anthropic => "ANTHROPIC_API_KEY",
+        ProviderKind::OpenAi => "OPENAI_API_KEY",
+    }
+}
+
+pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Provider>> {
+    let rows = ProviderRow::all(&mut *control.store.read().await?, caller.org()).await?;
+    Ok(rows.iter().map(ProviderRow::view).collect())
+}
+
+pub async fn get(control: &Control, caller: &Caller, id: &ProviderId) -> Result<Provider> {
+    Ok(ProviderRow::find(&mut *control.store.read().await?, caller.org(), id).await?.view())
+}
+
+pub async fn offers(control: &Control, caller: &Caller) -> Result<Page<ProviderOffer>> {
+    let offered = |kind: &&ProviderKind| {
+        caller.me.is_owner && control.options.offered_keys.contains_key(kind)
+    };
+    let offer = |&kind| ProviderOffer { kind, variable: key_variable(kind).to_owned() };
+    Ok(ProviderKind::ALL.iter().filter(offered).map(offer).collect())
+}
+
+pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Result<Provider> {
+    caller.require_admin(MANAGE)?;
+    let base_url = new.base_url.filter(|url| !url.trim().is_empty());
+    let mut provider = ProviderRow {
+        id: new_id(),
+        org_id: caller.org().clone(),
+        name: fields::name("name", &new.name)?,
+        kind: new.kind,
+        base_url: check_base_url(base_url.as_deref().unwrap_or(new.kind.default_base_url()))?
+            .into(),
+        sealed_key: None,
+        vouched_for: caller.me.is_owner,
+        created_at: control.now(),
+    };
+    let key = match new.use_offered_key {
+        true => offered_key(control, caller, new.kind)?,
+        false => new.api_key.as_deref().unwrap_or_default(),
+    };
+    set_key(control, &mut provider, key)?;
+    check(control, &provider, new.verify).await?;
+
+    let mut tx = control.store.write().await?;
+    provider.insert(&mut tx).await?;
+    idempotency::commit(control, caller, tx, provider.view()).await
+}
+
+pub async fn change(
+    control: &Control,
+    caller: &Caller,
+    id: &ProviderId,
+    change: ProviderChange,
+) -> Result<Provider> {
+    let mut provider =
+        ProviderRow::find(&mut *control.store.read().await?, caller.org(), id).await?;
+    caller.require_admin(MANAGE)?;
+    if let Some(name) = change.name {
+        provider.name = fields::name("name", &name)?;
+    }
+    if let Some(url) = change.base_url {
+        let (old, new) = (check_base_url(&provider.base_url)?, check_base_url(&url)?);
+        if new.origin() != old.origin() && provider.sealed_key.is_some() && change.api_key.is_none()
+        {
+            return Err(
+                ApiError::invalid("apiKey", "must be entered again for another host.").into()
+            );
+        }
+        provider.vouched_for = caller.me.is_owner || (provider.vouched_for && new == old);
+        provider.base_url = new.into();
+    }
+    if let Some(key) = change.api_key {
+        set_key(control, &mut provider, &key)?;
+    }
+    check(control, &provider, change.verify).await?;
+
+    match control.store.execute(provider.update()).await? {
+        0 => Err(ApiError::not_found("provider").into()),
+        _ => Ok(provider.view()),
+    }
+}
+
+pub async fn delete(control: &Control, caller: &Caller, id: &ProviderId) -> Result<()> {
+    get(control, caller, id).await?;
+    caller.require_admin(MANAGE)?;
+    control.store.execute(sql!("DELETE FROM providers WHERE id = $1", id)).await.map(drop)
+}
+
+/// Asks every provider of the installation for its models, for the operator's diagnosis.
+pub async fn check_all(store: &Store, gateway: &Gateway) -> Result<Vec<(String, Result<()>)>> {
+    let query = sql!("SELECT * FROM providers ORDER BY org_id, created_at");
+    let providers: Vec<ProviderRow> = query.all(&mut *store.read().await?).await?;
+    let ask = async |provider: &ProviderRow| {
+        Ok(gateway.models(&provider.upstream(store)?).await.map(drop)?)
+    };
+    Ok(join_all(providers.iter().map(async |it| (it.name.clone(), ask(it).await))).await)
+}
+
+/// The provider and agent that a request means, when it may leave out either.
+pub(crate) async fn choose(
+    db: &mut Connection,
+    caller: &Caller,
+    id: Option<&ProviderId>,
+    agent: Option<Agent>,
+) -> Result<(ProviderRow, Agent)> {
+    let candidates = match id {
+        Some(id) => {
+            vec![ProviderRow::find(db, caller.org(), id).await.map_err(|e| e.0.at("providerId"))?]
+        }
+        None => ProviderRow::all(db, caller.org()).await?,
+    };
+    let chosen = candidates.into_iter().find_map(|provider| {
+        let fits = |&it: &Agent| provider.kind.serves(it) && agent.is_none_or(|agent| agent == it);
+        Agent::ALL.iter().copied().find(fits).map(|agent| (provider, agent))
+    });
+    chosen.ok_or_else(|| {
+        let product = agent.map_or("an agent", Agent::product);
+        let refusal = match id {
+            Some(_) => ApiError::invalid(
+                "providerId",
+                format_args!("cannot serve {product}: Claude Code needs the kind `anthropic`, and Codex `openai`."),
+            ),
+            None => ErrorCode::NoProvider
+                .because(format!("There is no provider for {product} yet. Add one in Settings → Providers."))
+                .at("providerId"),
+        };
+        refusal.into()
+    })
+}
+
+async fn check(control: &Control, provider: &ProviderRow, verify: bool) -> Result<()> {
+    let (gateway, upstream) = (&control.options.gateway, provider.upstream(&control.store)?);
+    gateway.vet(&upstream).await?;
+    if verify && gateway.models(&upstream).await?.is_none() {
+        let message = format!(
+            "There is no list of models at that base URL, so it could not be checked. It should \
+             look like {}. If it is right, save it without the check.",
+            provider.kind.default_base_url()
+        );
+        return Err(ErrorCode::ProviderFailed.because(message).at("baseUrl").into());
+    }
+    Ok(())
+}
+
+fn offered_key<'a>(control: &'a Control, caller: &Caller, kind: ProviderKind) -> Result<&'a str> {
+    let key = control.options.offered_keys.get(&kind).filter(|_| caller.me.is_owner);
+    let refusal =
+        || ApiError::invalid("useOfferedKey", "is set, but no such key is offered to you.");
+    Ok(key.ok_or_else(refusal)?.expose_secret())
+}
+
+fn set_key(control: &Control, provider: &mut ProviderRow, key: &str) -> Result<()> {
+    let key = key.trim();
+    if key.len() > MAX_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        let problem =
+            "holds a space or another character that no key has, or is too long. Copy it again.";
+        return Err(ApiError::invalid("apiKey", problem).into());
+    }
+    provider.sealed_key =
+        (!key.is_empty()).then(|| control.store.vault.seal(provider.id.as_str(), key));
+    Ok(())
+}
+
+fn check_base_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let problem = match url.filter(|url| url.as_str().len() <= MAX_URL_BYTES) {
+        None => "must be a URL that starts with https:// or http://.",
+        Some(url) if !url.username().is_empty() || url.password().is_some() => {
+            "must not hold a password. Enter the key as `apiKey`, which is stored encrypted."
+        }
+        Some(url) if url.query().is_some() || url.fragment().is_some() => {
+            "must end before any `?` or `#`."
+        }
+        Some(url) => return Ok(url),
+    };
+    Err(ApiError::invalid("baseUrl", problem).into())
+}

@@ -1,0 +1,93 @@
+//! What an installation keeps: its database, and the key that seals the secrets in it.
+
+#[macro_use]
+mod sql;
+
+mod dialect;
+mod vault;
+mod writer;
+
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+
+use anyhow::Context;
+use sqlx::{Any, AnyPool, pool::PoolConnection};
+
+pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
+pub(crate) use vault::Vault;
+pub(crate) use writer::Tx;
+
+use crate::{Result, tokens};
+use dialect::Dialect;
+use writer::Writer;
+
+#[derive(Clone)]
+pub struct Store {
+    /// Labels this installation's containers and names its cookie.
+    pub installation_id: String,
+    pub(crate) vault: Vault,
+    readers: AnyPool,
+    writer: Writer,
+}
+
+impl Store {
+    /// Opens the database at `url`, or else the SQLite file in `data_dir`, and migrates it.
+    pub async fn open(data_dir: &Path, url: Option<&str>) -> anyhow::Result<Self> {
+        (DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
+            .with_context(|| format!("cannot create the data folder {}", data_dir.display()))?;
+        let dialect = Dialect::new(data_dir, url)?;
+        let readers = dialect.pool().await.context("cannot open the database")?;
+        sqlx::migrate!("../../migrations").run(&readers).await.context(
+            "cannot migrate the database (a newer release's database needs that release)",
+        )?;
+        let writer = Writer::start(dialect, readers.clone());
+
+        let mut tx = writer.begin().await?;
+        let id = tokens::random_text::<5>();
+        sql!("INSERT INTO installation VALUES ('id', $1) ON CONFLICT DO NOTHING", id)
+            .run(&mut tx)
+            .await?;
+        let (installation_id,) =
+            sql!("SELECT value FROM installation WHERE name = 'id'").one(&mut tx).await?;
+        // Inside the transaction, so that two first starts cannot each make a key.
+        let vault = Vault::open(data_dir)?;
+        tx.commit().await?;
+        Ok(Self { installation_id, vault, readers, writer })
+    }
+
+    /// Where the server that last started said that it can be reached.
+    pub async fn public_url(&self) -> Result<Option<String>> {
+        let query = sql!("SELECT value FROM installation WHERE name = 'public_url'");
+        Ok(query.optional(&mut *self.read().await?).await?.map(|(url,)| url))
+    }
+
+    pub async fn set_public_url(&self, url: &str) -> Result<()> {
+        self.execute(sql!(
+            "INSERT INTO installation VALUES ('public_url', $1)
+             ON CONFLICT (name) DO UPDATE SET value = $1",
+            url
+        ))
+        .await
+        .map(drop)
+    }
+
+    /// A connection for reading what is committed.
+    pub(crate) async fn read(&self) -> Result<PoolConnection<Any>> {
+        Ok(self.readers.acquire().await?)
+    }
+
+    /// A transaction. They run one at a time, so do nothing slow in one, and never open a second.
+    pub(crate) async fn write(&self) -> Result<Tx> {
+        self.writer.begin().await
+    }
+
+    /// Commits one statement, and says how many rows it changed.
+    pub(crate) async fn execute(&self, statement: Sql) -> Result<u64> {
+        let mut tx = self.write().await?;
+        let changed = statement.run(&mut tx).await?;
+        tx.commit().await?;
+        Ok(changed)
+    }
+}

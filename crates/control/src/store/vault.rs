@@ -1,0 +1,64 @@
+//! Seals secrets for the database, with a key that is kept outside it.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::Path,
+};
+
+use anyhow::{Context, anyhow};
+use chacha20poly1305::{
+    XChaCha20Poly1305,
+    aead::{Aead, KeyInit, Payload},
+};
+use data_encoding::BASE64;
+
+const KEY_FILE: &str = "secret.key";
+const NONCE_BYTES: usize = 24;
+
+#[derive(Clone)]
+pub struct Vault(XChaCha20Poly1305);
+
+impl Vault {
+    pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
+        let path = data_dir.join(KEY_FILE);
+        if !path.exists() {
+            create_key(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        }
+        let key = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        XChaCha20Poly1305::new_from_slice(&key).map(Self).map_err(|_| {
+            anyhow!(
+                "{} is damaged: restore it from a backup, or delete it and enter the stored keys again",
+                path.display()
+            )
+        })
+    }
+
+    /// The result opens only for the same `owner`, so it cannot be moved to another row.
+    pub fn seal(&self, owner: &str, secret: &str) -> String {
+        let nonce: [u8; NONCE_BYTES] = rand::random();
+        let payload = Payload { msg: secret.as_bytes(), aad: owner.as_bytes() };
+        let sealed = self.0.encrypt(&nonce.into(), payload).expect("a secret fits in memory");
+        BASE64.encode(&[nonce.as_slice(), &sealed].concat())
+    }
+
+    /// `None` if it was sealed with another key or for another owner.
+    pub fn unseal(&self, owner: &str, sealed: &str) -> Option<String> {
+        let sealed = BASE64.decode(sealed.as_bytes()).ok()?;
+        let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
+        let secret =
+            self.0.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() }).ok()?;
+        String::from_utf8(secret).ok()
+    }
+}
+
+fn create_key(path: &Path) -> std::io::Result<()> {
+    let draft = path.with_extension("new");
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    file.write_all(&rand::random::<[u8; 32]>())?;
+    file.sync_all()?;
+    fs::rename(draft, path)?;
+    File::open(path.with_file_name("."))?.sync_all()
+}

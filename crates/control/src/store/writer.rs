@@ -1,0 +1,178 @@
+//! The one writer. It lends its connection to each transaction in turn, and commits all that have
+//! queued up with one sync. Each is a savepoint, so one that fails does not undo its neighbours.
+
+use std::ops::{Deref, DerefMut};
+
+use sqlx::AnyPool;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Connection, dialect::Dialect};
+use crate::{Error, Result};
+
+/// Bounds how long the first transaction of a batch waits for the last.
+const MAX_BATCH: usize = 64;
+
+#[derive(Clone)]
+pub struct Writer {
+    queue: mpsc::UnboundedSender<Borrower>,
+}
+
+/// A transaction. Dropping it rolls it back.
+pub struct Tx {
+    loan: Option<(Connection, oneshot::Sender<Returned>)>,
+    hooks: Vec<Hook>,
+}
+
+type Borrower = oneshot::Sender<Result<Tx>>;
+type Hook = Box<dyn FnOnce() + Send + Sync>;
+
+struct Returned {
+    connection: Connection,
+    commit: Option<Commit>,
+}
+
+struct Commit {
+    hooks: Vec<Hook>,
+    done: oneshot::Sender<Result<()>>,
+}
+
+impl Writer {
+    pub fn start(dialect: Dialect, pool: AnyPool) -> Self {
+        let (queue, borrowers) = mpsc::unbounded_channel();
+        tokio::spawn(Lender { dialect, pool, borrowers, idle: None }.run());
+        Self { queue }
+    }
+
+    pub async fn begin(&self) -> Result<Tx> {
+        let (borrower, loan) = oneshot::channel();
+        self.queue.send(borrower).map_err(gone)?;
+        loan.await.map_err(gone)?
+    }
+}
+
+impl Tx {
+    /// Runs `hook` once the transaction is durable. Hooks run in the order of their transactions,
+    /// and also when the request that committed has been cancelled meanwhile.
+    pub fn after_commit(&mut self, hook: impl FnOnce() + Send + Sync + 'static) {
+        self.hooks.push(Box::new(hook));
+    }
+
+    pub async fn commit(mut self) -> Result<()> {
+        let (done, durable) = oneshot::channel();
+        let hooks = std::mem::take(&mut self.hooks);
+        self.give_back(Some(Commit { hooks, done }));
+        durable.await.map_err(gone)?
+    }
+
+    fn give_back(&mut self, commit: Option<Commit>) {
+        if let Some((connection, lender)) = self.loan.take() {
+            let _ = lender.send(Returned { connection, commit });
+        }
+    }
+}
+
+impl Drop for Tx {
+    fn drop(&mut self) {
+        self.give_back(None);
+    }
+}
+
+impl Deref for Tx {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.loan.as_ref().expect("held until the end").0
+    }
+}
+
+impl DerefMut for Tx {
+    fn deref_mut(&mut self) -> &mut Connection {
+        &mut self.loan.as_mut().expect("held until the end").0
+    }
+}
+
+struct Lender {
+    dialect: Dialect,
+    pool: AnyPool,
+    borrowers: mpsc::UnboundedReceiver<Borrower>,
+    /// The connection between batches. One that failed is dropped, which rolls its batch back.
+    idle: Option<Connection>,
+}
+
+impl Lender {
+    async fn run(mut self) {
+        while let Some(first) = self.borrowers.recv().await {
+            let connection = match self.begin().await {
+                Ok(connection) => connection,
+                Err(error) => {
+                    let _ = first.send(Err(error));
+                    continue;
+                }
+            };
+            let mut commits = Vec::new();
+            let outcome = self.batch(connection, first, &mut commits).await;
+            for Commit { hooks, done } in commits {
+                if outcome.is_ok() {
+                    hooks.into_iter().for_each(|hook| hook());
+                }
+                let _ = done.send(outcome.clone());
+            }
+        }
+    }
+
+    async fn begin(&mut self) -> Result<Connection> {
+        let begin = self.dialect.begin_exclusive();
+        // The database may have restarted since the last batch.
+        if let Some(mut connection) = self.idle.take()
+            && execute(&mut connection, begin).await.is_ok()
+        {
+            return Ok(connection);
+        }
+        let mut connection = self.pool.acquire().await?.detach();
+        execute(&mut connection, begin).await?;
+        Ok(connection)
+    }
+
+    async fn batch(
+        &mut self,
+        connection: Connection,
+        first: Borrower,
+        commits: &mut Vec<Commit>,
+    ) -> Result<()> {
+        // The first needs no savepoint: if it fails, there is nothing else to keep.
+        let Returned { mut connection, commit } = lend(connection, first).await?;
+        commits.extend(commit);
+        while (1..MAX_BATCH).contains(&commits.len())
+            && let Ok(next) = self.borrowers.try_recv()
+        {
+            execute(&mut connection, "SAVEPOINT lent").await?;
+            let returned = lend(connection, next).await?;
+            connection = returned.connection;
+            let end = if returned.commit.is_some() {
+                "RELEASE lent"
+            } else {
+                "ROLLBACK TO lent; RELEASE lent"
+            };
+            commits.extend(returned.commit);
+            execute(&mut connection, end).await?;
+        }
+        execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
+        self.idle = Some(connection);
+        Ok(())
+    }
+}
+
+async fn lend(connection: Connection, borrower: Borrower) -> Result<Returned> {
+    let (lender, returned) = oneshot::channel();
+    // If the borrower has left, the transaction is dropped here and comes straight back.
+    drop(borrower.send(Ok(Tx { loan: Some((connection, lender)), hooks: Vec::new() })));
+    returned.await.map_err(gone)
+}
+
+async fn execute(connection: &mut Connection, statements: &'static str) -> sqlx::Result<()> {
+    sqlx::raw_sql(statements).execute(connection).await.map(drop)
+}
+
+fn gone<E>(_: E) -> Error {
+    Error::internal("the database's writer has stopped")
+}

@@ -1,0 +1,98 @@
+//! The one queue of everything that is for the agent. An item stays until the runner has consumed
+//! it, so it is handed over again after any lost link, restart or dead sandbox.
+
+use ongoing_link::protocol::Item;
+use ongoing_types::{Actor, EventBody, InputId, ThreadId, UndeliveredStatus};
+
+use super::Edit;
+use crate::{
+    Result,
+    store::{Connection, Json},
+};
+
+#[derive(sqlx::FromRow)]
+pub struct Entry {
+    pub id: InputId,
+    pub seq: i64,
+    pub item: Json<Item>,
+    pub losses: i64,
+}
+
+impl Entry {
+    pub fn into_item(self) -> Item {
+        let mut item = self.item.0;
+        if let Item::Message { resent, .. } = &mut item {
+            *resent = self.losses > 0;
+        }
+        item
+    }
+
+    fn is_message(&self) -> bool {
+        matches!(self.item.0, Item::Message { .. })
+    }
+}
+
+/// Oldest first.
+pub async fn entries(db: &mut Connection, thread: &ThreadId) -> Result<Vec<Entry>> {
+    sql!("SELECT * FROM inbox WHERE thread_id = $1 ORDER BY seq", thread).all(db).await
+}
+
+pub async fn add(edit: &mut Edit<'_>, id: &InputId, item: Item) -> Result<()> {
+    edit.thread.waiting_messages += usize::from(matches!(item, Item::Message { .. }));
+    edit.rouse = true;
+    let statement = sql!(
+        "INSERT INTO inbox (thread_id, id, seq, item) VALUES ($1, $2, $3, $4)",
+        edit.thread.id,
+        id,
+        edit.thread.last_seq,
+        Json(item),
+    );
+    statement.run(&mut edit.tx).await.map(drop)
+}
+
+/// Takes an item out. With a status, the log says that the agent did not get this message.
+pub async fn remove(
+    edit: &mut Edit<'_>,
+    id: &InputId,
+    undelivered: Option<UndeliveredStatus>,
+) -> Result<()> {
+    let statement = sql!(
+        "DELETE FROM inbox WHERE thread_id = $1 AND id = $2 RETURNING item",
+        edit.thread.id,
+        id
+    );
+    if let Some((Json(Item::Message { text, .. }),)) = statement.optional(&mut edit.tx).await? {
+        edit.thread.waiting_messages -= 1;
+        if let Some(status) = undelivered {
+            edit.log(
+                Actor::Platform,
+                EventBody::Undelivered { input_id: id.clone(), text, status },
+            );
+        }
+    }
+    Ok(())
+}
+
+pub async fn give_up(
+    edit: &mut Edit<'_>,
+    status: UndeliveredStatus,
+    which: impl Fn(&Entry) -> bool,
+) -> Result<()> {
+    for entry in entries(&mut edit.tx, &edit.thread.id).await? {
+        if which(&entry) {
+            remove(edit, &entry.id, Some(status)).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Interrupts and answers mean nothing to another sandbox than the one they were for.
+pub async fn keep_only_messages(edit: &mut Edit<'_>) -> Result<()> {
+    give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.is_message()).await
+}
+
+pub async fn count_loss(edit: &mut Edit<'_>) -> Result<()> {
+    let statement =
+        sql!("UPDATE inbox SET losses = losses + 1 WHERE thread_id = $1", edit.thread.id);
+    statement.run(&mut edit.tx).await.map(drop)
+}

@@ -1,0 +1,107 @@
+//! The events that people post.
+
+use ongoing_link::protocol::{Item, Tuning};
+use ongoing_types::{
+    ApiError, ErrorCode, Event, EventBody, InputId, NewEvent, NewMessage, ThreadId, ThreadState,
+    UndeliveredStatus, limits,
+};
+
+use super::{Edit, inbox, row::PLACEHOLDER_TITLE, settings, state};
+use crate::{Caller, Control, Result, fields, permissions, providers::catalogue, tokens::new_id};
+
+const PLACEHOLDER_CHARS: usize = 60;
+
+pub async fn post(
+    control: &Control,
+    caller: &Caller,
+    id: &ThreadId,
+    event: NewEvent,
+) -> Result<Event> {
+    let mut edit = Edit::by_owner(control, caller, id).await?;
+    let event = match event {
+        NewEvent::Message(message) => send(&mut edit, caller, "payload.text", message).await?,
+        NewEvent::Interrupt(_) => interrupt(&mut edit, caller).await?,
+        NewEvent::Title { title } => settings::rename(&mut edit, caller, "payload.title", &title)?,
+        NewEvent::PermissionResponse(response) => {
+            permissions::respond(&mut edit, caller, response).await?
+        }
+    };
+    edit.answer(caller, |_| event).await
+}
+
+pub(super) async fn send(
+    edit: &mut Edit<'_>,
+    caller: &Caller,
+    field: &str,
+    message: NewMessage,
+) -> Result<Event> {
+    let NewMessage { text, effort, .. } = message;
+    check_text(field, &text)?;
+    let thread = &mut edit.thread;
+    catalogue::check_effort(
+        &mut edit.tx,
+        &thread.org_id,
+        thread.agent,
+        thread.model.as_deref(),
+        effort.as_deref(),
+    )
+    .await?;
+    if thread.waiting_messages >= limits::WAITING_MESSAGES {
+        let message = format!(
+            "{} messages already wait for the agent. Send this one when it has caught up.",
+            limits::WAITING_MESSAGES
+        );
+        return Err(ApiError {
+            retry_after_seconds: Some(5),
+            ..ErrorCode::RateLimited.because(message)
+        }
+        .into());
+    }
+
+    if !thread.renamed && thread.title == PLACEHOLDER_TITLE {
+        let line = text.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
+        thread.title = fields::shorten(&line, PLACEHOLDER_CHARS);
+    }
+    thread.active_at = edit.now;
+    let tuning = Tuning { effort: effort.clone().or(thread.effort.clone()), ..thread.tuning() };
+    let input_id: InputId = new_id();
+    let client_id = caller.claim.as_ref().map(|claim| claim.key.clone());
+    let body =
+        EventBody::Message { input_id: input_id.clone(), text: text.clone(), effort, client_id };
+    let event = edit.log(caller.actor(), body);
+    inbox::add(edit, &input_id, Item::Message { text, tuning, resent: false }).await?;
+    edit.wake()?;
+    Ok(event)
+}
+
+async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
+    let event = edit.log(caller.actor(), EventBody::Interrupt {});
+    match edit.thread.state {
+        ThreadState::Ended => return Err(state::ended().into()),
+        ThreadState::SpawnFailed => {
+            inbox::give_up(edit, UndeliveredStatus::Cancelled, |_| true).await?
+        }
+        _ if !edit.thread.is_busy() => {}
+        ThreadState::Live if edit.thread.sleep_after_seq.is_none() => {
+            inbox::add(edit, &new_id(), Item::Interrupt).await?
+        }
+        // There is no agent to interrupt yet, so keep the message from reaching it.
+        _ => edit.fall_asleep(Some("It was stopped before the agent started."))?,
+    }
+    Ok(event)
+}
+
+fn check_text(field: &str, text: &str) -> Result<(), ApiError> {
+    if text.trim().is_empty() {
+        return Err(ApiError::invalid(field, "is empty. Write a message."));
+    }
+    if text.len() > limits::MESSAGE_BYTES {
+        let message = format!(
+            "The message has {} KiB, and the limit is {} KiB. Shorten it, or send it in parts.",
+            text.len().div_ceil(1024),
+            limits::MESSAGE_BYTES / 1024
+        );
+        return Err(ErrorCode::TooLarge.because(message).at(field));
+    }
+    Ok(())
+}

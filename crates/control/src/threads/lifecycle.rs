@@ -1,0 +1,157 @@
+//! What each change of a thread's state entails.
+
+use ongoing_types::{Actor, EventBody, ThreadState, TurnStatus, UndeliveredStatus, Usage};
+
+use super::{Edit, Trigger, inbox};
+use crate::{Result, events::outputs, permissions};
+
+impl Edit<'_> {
+    pub fn transition(&mut self, trigger: Trigger, reason: Option<String>) -> Result<()> {
+        let state = trigger.after(self.thread.state)?;
+        if state != self.thread.state {
+            self.enter(state, reason);
+        }
+        Ok(())
+    }
+
+    /// Also says something new about the state that the thread is already in.
+    pub fn enter(&mut self, state: ThreadState, reason: Option<String>) {
+        self.thread.state = state;
+        self.thread.state_reason = reason.clone();
+        self.thread.quiet_since = self.now;
+        self.log(Actor::Platform, EventBody::State { state, reason });
+    }
+
+    /// Makes sure that the thread has a sandbox, or gets one.
+    pub fn wake(&mut self) -> Result<()> {
+        self.transition(Trigger::Wake, None)?;
+        self.thread.wake_again = self.thread.sleep_after_seq.is_some();
+        self.thread.quiet_since = self.now;
+        self.rouse = true;
+        Ok(())
+    }
+
+    /// Asks the driver to remove the sandbox. The thread is `idle` only once it has.
+    pub fn fall_asleep(&mut self, reason: Option<&str>) -> Result<()> {
+        Trigger::Slept.after(self.thread.state)?;
+        if self.thread.is_awake() {
+            self.thread.sleep_after_seq = Some(self.thread.last_seq as i64);
+            self.thread.wake_again = false;
+            self.thread.state_reason = reason.map(str::to_owned);
+            self.rouse = true;
+        }
+        Ok(())
+    }
+
+    /// The sandbox was removed on request.
+    pub async fn slept(&mut self) -> Result<()> {
+        let asked_at = self.thread.sleep_after_seq.unwrap_or(i64::MAX);
+        let (reason, wake_again) = (self.thread.state_reason.take(), self.thread.wake_again);
+        self.forget_sandbox(TurnStatus::Interrupted, None).await?;
+        inbox::give_up(self, UndeliveredStatus::Cancelled, |entry| entry.seq <= asked_at).await?;
+        self.transition(Trigger::Slept, reason)?;
+        if wake_again { self.wake() } else { Ok(()) }
+    }
+
+    /// The sandbox died, or never came up.
+    pub async fn died(&mut self, cause: String) -> Result<()> {
+        if self.thread.sleep_after_seq.is_some() {
+            return self.slept().await;
+        }
+        let was_live = self.thread.state == ThreadState::Live;
+        if was_live && self.thread.turn_id.is_none() {
+            self.log(Actor::Platform, EventBody::Error { message: cause.clone() });
+        }
+        if self.thread.runner_boot.is_some() {
+            inbox::count_loss(self).await?;
+        }
+        self.forget_sandbox(TurnStatus::Failed, Some(cause.clone())).await?;
+        self.transition(Trigger::Died, Some(cause))?;
+        self.thread.unread |= !was_live;
+        if was_live {
+            // A message gets one more sandbox, and no third: it may be what kills them.
+            inbox::give_up(self, UndeliveredStatus::Unconfirmed, |entry| entry.losses > 1).await?;
+            if self.thread.waiting_messages > 0 {
+                self.wake()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gets the thread a new sandbox in place of one that it never came to use.
+    pub async fn start_over(&mut self) -> Result<()> {
+        if self.thread.sleep_after_seq.is_some() {
+            return self.slept().await;
+        }
+        self.forget_sandbox(TurnStatus::Interrupted, None).await?;
+        if self.thread.state != ThreadState::Starting {
+            self.enter(ThreadState::Starting, None);
+        }
+        Ok(())
+    }
+
+    pub async fn end(&mut self, reason: Option<&str>) -> Result<()> {
+        self.forget_sandbox(TurnStatus::Interrupted, None).await?;
+        inbox::give_up(self, UndeliveredStatus::Cancelled, |_| true).await?;
+        self.rouse = true;
+        self.transition(Trigger::End, reason.map(str::to_owned))
+    }
+
+    /// Acts on whichever of the thread's own deadlines has passed.
+    pub async fn meet_deadline(mut self) -> Result<()> {
+        if self.thread.due_at().is_none_or(|due| due > self.now) {
+            return Ok(());
+        }
+        if self.thread.spare {
+            return self.discard().await;
+        }
+        if self.thread.expires_at() <= self.now {
+            self.end(Some("It had no activity for as long as its time to live.")).await?;
+        } else {
+            self.fall_asleep(Some("It was idle. A message wakes it."))?;
+        }
+        self.commit().await.map(drop)
+    }
+
+    /// Deletes the thread instead of saving it.
+    pub async fn discard(mut self) -> Result<()> {
+        super::erase(self.control, &mut self.tx, &self.thread).await?;
+        self.tx.commit().await
+    }
+
+    /// Ends the turn, if one runs.
+    pub async fn complete_turn(
+        &mut self,
+        actor: Actor,
+        status: TurnStatus,
+        usage: Usage,
+        error: Option<String>,
+    ) -> Result<()> {
+        let Some(turn_id) = self.thread.turn_id.clone() else { return Ok(()) };
+        // A sub-agent in the background may still be waiting for an answer.
+        if !self.thread.background {
+            permissions::withdraw(self, None).await?;
+        }
+        self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error });
+        self.thread.turn_id = None;
+        self.thread.usage.0 += usage;
+        self.thread.active_at = self.now;
+        self.thread.unread = true;
+        Ok(())
+    }
+
+    /// Closes everything that lived only in the sandbox.
+    async fn forget_sandbox(&mut self, status: TurnStatus, error: Option<String>) -> Result<()> {
+        permissions::withdraw(self, None).await?;
+        self.complete_turn(Actor::Platform, status, Usage::default(), error).await?;
+        inbox::keep_only_messages(self).await?;
+        outputs::abandon(self).await?;
+        let thread = &mut self.thread;
+        thread.lease_epoch += 1;
+        (thread.sleep_after_seq, thread.wake_again) = (None, false);
+        (thread.runner_boot, thread.last_report, thread.background) = (None, 0, false);
+        // An ephemeral thread has no home in which the CLI could have kept it.
+        thread.conversation.take_if(|_| thread.project_id.is_none());
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! Threads. An operation only changes rows; the thread's driver then makes the sandbox match them.
+
+pub(crate) mod inbox;
+pub(crate) mod spares;
+
+mod create;
+mod edit;
+mod input;
+mod lifecycle;
+mod list;
+mod row;
+mod settings;
+mod state;
+
+use ongoing_types::{StreamMessage, Thread, ThreadId};
+
+pub use create::{create, warm_up};
+pub(crate) use edit::Edit;
+pub use input::post;
+pub use list::list;
+pub(crate) use row::ThreadRow;
+pub use settings::change;
+pub(crate) use state::Trigger;
+
+use crate::{Caller, Control, Result, store::Tx};
+
+pub async fn get(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
+    Ok(ThreadRow::find(&mut *control.store.read().await?, caller, id).await?.view())
+}
+
+pub async fn resume(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
+    let mut edit = Edit::by_owner(control, caller, id).await?;
+    edit.wake()?;
+    edit.answer(caller, ThreadRow::view).await
+}
+
+pub async fn sleep(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
+    let mut edit = Edit::by_owner_or_admin(control, caller, id).await?;
+    edit.fall_asleep(None)?;
+    edit.answer(caller, ThreadRow::view).await
+}
+
+pub async fn end(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
+    let mut edit = Edit::by_owner_or_admin(control, caller, id).await?;
+    edit.end(None).await?;
+    edit.answer(caller, ThreadRow::view).await
+}
+
+pub async fn delete(control: &Control, caller: &Caller, id: &ThreadId) -> Result<()> {
+    let Edit { mut tx, thread, .. } = Edit::by_owner_or_admin(control, caller, id).await?;
+    erase(control, &mut tx, &thread).await?;
+    tx.commit().await
+}
+
+pub async fn mark_read(control: &Control, caller: &Caller, id: &ThreadId) -> Result<()> {
+    let mut edit = Edit::by_member(control, caller, id).await?;
+    edit.thread.unread &= edit.thread.owner_id != *caller.id();
+    edit.answer(caller, |_| ()).await
+}
+
+/// Deletes a thread's rows, and records that its sandbox and home volume are to go.
+pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
+    sql!("DELETE FROM threads WHERE id = $1", thread.id).run(tx).await?;
+    sql!("INSERT INTO deleted_threads VALUES ($1, $2)", thread.id, thread.region_id)
+        .run(tx)
+        .await?;
+    let (control, id, org, spare) =
+        (control.clone(), thread.id.clone(), thread.org_id.clone(), thread.spare);
+    tx.after_commit(move || {
+        control.hub.close(&id);
+        control.rouse(&id);
+        if !spare {
+            control.hub.announce(&org, &StreamMessage::ThreadDeleted { thread_id: id });
+        }
+    });
+    Ok(())
+}

@@ -1,0 +1,204 @@
+//! A thread as it is stored.
+
+use std::{sync::LazyLock, time::Duration};
+
+use ongoing_link::protocol::Tuning;
+use ongoing_types::*;
+
+use crate::{
+    Caller, Result,
+    store::{Connection, Flag, Json, Sql},
+};
+
+pub const PLACEHOLDER_TITLE: &str = "New thread";
+
+#[derive(Clone, sqlx::FromRow)]
+pub struct ThreadRow {
+    pub id: ThreadId,
+    pub org_id: OrgId,
+    pub owner_id: UserId,
+    pub project_id: Option<ProjectId>,
+    pub region_id: String,
+    /// Unlisted, and kept running so that its owner's next thread can take its sandbox over.
+    #[sqlx(try_from = "Flag")]
+    pub spare: bool,
+    /// False only for a spare whose CLI is not to start yet.
+    #[sqlx(try_from = "Flag")]
+    pub wants_agent: bool,
+    pub title: String,
+    /// A person chose the title.
+    #[sqlx(try_from = "Flag")]
+    pub renamed: bool,
+
+    pub agent: Agent,
+    pub provider_id: ProviderId,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub permission_mode: PermissionMode,
+    #[sqlx(try_from = "i64")]
+    pub idle_timeout_seconds: u32,
+    #[sqlx(try_from = "i64")]
+    pub permission_timeout_seconds: u32,
+    #[sqlx(try_from = "i64")]
+    pub ttl_seconds: u32,
+
+    pub state: ThreadState,
+    pub state_reason: Option<String>,
+    /// Grows whenever a driver takes the thread, and only that driver's writes are accepted.
+    #[sqlx(try_from = "i64")]
+    pub lease_epoch: u64,
+    /// Set while the sandbox is to stop: the log's length when that was asked for.
+    pub sleep_after_seq: Option<i64>,
+    /// Something came for the agent while the sandbox was stopping.
+    #[sqlx(try_from = "Flag")]
+    pub wake_again: bool,
+    /// The runner process that `last_report` counts for.
+    pub runner_boot: Option<String>,
+    #[sqlx(try_from = "i64")]
+    pub last_report: u64,
+    /// The name under which the CLI resumes.
+    pub conversation: Option<String>,
+
+    /// The turn that runs.
+    pub turn_id: Option<TurnId>,
+    #[sqlx(try_from = "Flag")]
+    pub background: bool,
+    #[sqlx(try_from = "i64")]
+    pub waiting_messages: usize,
+    #[sqlx(try_from = "i64")]
+    pub open_permissions: u32,
+    #[sqlx(try_from = "Flag")]
+    pub unread: bool,
+    pub usage: Json<Usage>,
+    #[sqlx(try_from = "i64")]
+    pub last_seq: u64,
+    #[sqlx(try_from = "i64")]
+    pub revision: u64,
+
+    pub created_at: Timestamp,
+    pub active_at: Timestamp,
+    /// When the idle timeout began to count.
+    pub quiet_since: Timestamp,
+}
+
+impl ThreadRow {
+    /// A thread that the caller's organization can see.
+    pub async fn find(db: &mut Connection, caller: &Caller, id: &ThreadId) -> Result<Self> {
+        let query = sql!(
+            "SELECT * FROM threads WHERE id = $1 AND org_id = $2 AND spare = 0",
+            id,
+            caller.org()
+        );
+        Ok(query.optional(db).await?.ok_or_else(|| ApiError::not_found("thread"))?)
+    }
+
+    /// Any thread, for the platform's own work.
+    pub async fn load(db: &mut Connection, id: &ThreadId) -> Result<Option<Self>> {
+        sql!("SELECT * FROM threads WHERE id = $1", id).optional(db).await
+    }
+
+    /// Whether it has, or is to have, a sandbox.
+    pub fn is_awake(&self) -> bool {
+        matches!(self.state, ThreadState::Starting | ThreadState::Live)
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_awake() && (self.is_working() || self.background)
+    }
+
+    fn is_working(&self) -> bool {
+        self.turn_id.is_some() || self.waiting_messages > 0
+    }
+
+    pub fn tuning(&self) -> Tuning {
+        Tuning { model: self.model.clone(), effort: self.effort.clone() }
+    }
+
+    pub fn expires_at(&self) -> Timestamp {
+        self.active_at + Duration::from_secs(self.ttl_seconds.into())
+    }
+
+    pub fn sleeps_at(&self) -> Option<Timestamp> {
+        let may_idle =
+            (self.state == ThreadState::Live || self.spare) && self.sleep_after_seq.is_none();
+        may_idle.then(|| self.quiet_since + Duration::from_secs(self.idle_timeout_seconds.into()))
+    }
+
+    /// When it next changes by itself. Work in progress keeps it from both sleeping and ending.
+    pub fn due_at(&self) -> Option<Timestamp> {
+        let at_rest = self.state != ThreadState::Ended && !self.is_busy();
+        at_rest.then(|| self.sleeps_at().into_iter().fold(self.expires_at(), Timestamp::min))
+    }
+
+    pub fn view(&self) -> Thread {
+        Thread {
+            id: self.id.clone(),
+            owner_id: self.owner_id.clone(),
+            title: self.title.clone(),
+            state: self.state,
+            state_reason: self.state_reason.clone(),
+            busy: self.is_busy(),
+            background: self.background && !self.is_working(),
+            unread: self.unread,
+            open_permissions: self.open_permissions,
+            agent: self.agent,
+            provider_id: self.provider_id.clone(),
+            model: self.model.clone(),
+            effort: self.effort.clone(),
+            permission_mode: self.permission_mode,
+            project_id: self.project_id.clone(),
+            ephemeral: self.project_id.is_none(),
+            region_id: self.region_id.clone(),
+            idle_timeout_seconds: self.idle_timeout_seconds,
+            permission_timeout_seconds: self.permission_timeout_seconds,
+            ttl_seconds: self.ttl_seconds,
+            usage: self.usage.0,
+            last_seq: self.last_seq,
+            revision: self.revision,
+            created_at: self.created_at,
+            active_at: self.active_at,
+            expires_at: self.expires_at(),
+        }
+    }
+}
+
+/// Defines `save` from the lists of columns that never change, that do, and that are derived.
+macro_rules! columns {
+    (fixed: $($fixed:ident)*; changing: $($column:ident)*; derived from $row:ident: $($derived:ident = $value:expr),*) => {
+        impl ThreadRow {
+            /// Inserts the row, or updates it.
+            pub fn save(&self) -> Sql {
+                static UPSERT: LazyLock<String> = LazyLock::new(|| {
+                    upsert(&[$(stringify!($fixed)),*], &[$(stringify!($column),)* $(stringify!($derived)),*])
+                });
+                let $row = self;
+                sql!(&UPSERT $(, self.$fixed)* $(, self.$column)* $(, $value)*)
+            }
+        }
+    };
+}
+
+columns! {
+    fixed: id org_id owner_id project_id region_id;
+    changing:
+        spare wants_agent title renamed
+        agent provider_id model effort permission_mode
+        idle_timeout_seconds permission_timeout_seconds ttl_seconds
+        state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
+        turn_id background waiting_messages open_permissions unread usage last_seq revision
+        created_at active_at quiet_since;
+    derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at()
+}
+
+fn upsert(fixed: &[&str], changing: &[&str]) -> String {
+    let columns = [fixed, changing].concat();
+    let values: Vec<_> = (1..=columns.len()).map(|number| format!("${number}")).collect();
+    let changes: Vec<_> =
+        changing.iter().map(|column| format!("{column} = excluded.{column}")).collect();
+    format!(
+        "INSERT INTO threads ({}) VALUES ({}) ON CONFLICT (id) DO UPDATE SET {}",
+        columns.join(", "),
+        values.join(", "),
+        changes.join(", ")
+    )
+}

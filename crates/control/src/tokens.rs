@@ -1,0 +1,23 @@
+//! New ids, and the secrets that stand for a person.
+
+use data_encoding::{BASE32_DNSSEC, HEXLOWER};
+use ongoing_types::Id;
+use sha2::{Digest, Sha256};
+
+pub fn new_id<T: Id>() -> T {
+    T::with_suffix(&random_text::<12>())
+}
+
+pub fn new_secret() -> String {
+    random_text::<25>()
+}
+
+/// How a secret is stored. A fast hash is enough for 200 random bits.
+pub fn hash(secret: impl AsRef<[u8]>) -> String {
+    HEXLOWER.encode(&Sha256::digest(secret))
+}
+
+/// Lower-case letters and digits, which suit URLs, cookies and container names alike.
+pub fn random_text<const BYTES: usize>() -> String {
+    BASE32_DNSSEC.encode(&rand::random::<[u8; BYTES]>())
+}

@@ -1,0 +1,76 @@
+//! Asks a provider which models it has.
+
+use std::time::Duration;
+
+use axum::{
+    body::{Body, Bytes, to_bytes},
+    http::{HeaderMap, HeaderValue, Method, StatusCode},
+};
+use ongoing_types::{ApiError, ErrorCode, ProviderKind};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{Gateway, Upstream};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const MAX_BYTES: usize = 16 * 1024 * 1024;
+
+#[derive(Deserialize)]
+pub struct ListedModel {
+    pub id: String,
+    pub display_name: Option<String>,
+    #[serde(default)]
+    capabilities: Value,
+}
+
+impl ListedModel {
+    /// Whether the model takes this effort level, if the provider says.
+    pub fn takes_effort(&self, level: &str) -> Option<bool> {
+        let efforts = self.capabilities.get("effort")?;
+        Some(efforts[level]["supported"] == true)
+    }
+}
+
+impl Gateway {
+    /// `None` if the provider has no such list, as some compatible ones do not.
+    pub async fn models(&self, upstream: &Upstream) -> Result<Option<Vec<ListedModel>>, ApiError> {
+        tokio::time::timeout(TIMEOUT, self.fetch_models(upstream)).await.unwrap_or_else(|_| {
+            Err(ErrorCode::ProviderUnreachable.because(format!(
+                "The provider “{}” did not answer within {} seconds. Check that it is up.",
+                upstream.name,
+                TIMEOUT.as_secs()
+            )))
+        })
+    }
+
+    async fn fetch_models(
+        &self,
+        upstream: &Upstream,
+    ) -> Result<Option<Vec<ListedModel>>, ApiError> {
+        #[derive(Deserialize)]
+        struct List {
+            data: Vec<ListedModel>,
+        }
+
+        let mut headers = HeaderMap::new();
+        let path = match upstream.kind {
+            ProviderKind::Anthropic => {
+                headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
+                "/v1/models?limit=1000"
+            }
+            ProviderKind::OpenAi => "/models",
+        };
+        let response = self.send(upstream, Method::GET, path, headers, Bytes::new()).await?;
+        match response.status() {
+            StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Ok(None),
+            status if status.is_success() => {
+                let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_BYTES).await;
+                let list = serde_json::from_slice::<List>(&body.unwrap_or_default());
+                let list =
+                    list.map_err(|_| upstream.not_an_api("did not answer with a list of models"))?;
+                Ok(Some(list.data))
+            }
+            status => Err(upstream.failed(status, &upstream.error_body(response).await)),
+        }
+    }
+}

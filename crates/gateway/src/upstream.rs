@@ -1,0 +1,166 @@
+//! One request to a provider, and the words for each way that it can fail.
+
+use std::{error::Error, time::Duration};
+
+use axum::{
+    body::{Body, Bytes, to_bytes},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header},
+};
+use ongoing_types::{ApiError, ErrorCode, ProviderKind};
+use secrecy::{ExposeSecret, SecretString};
+use serde_json::Value;
+use url::Url;
+
+use crate::Gateway;
+
+/// The pauses before each further attempt to connect, which carry a turn over a brief outage.
+const RECONNECT_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const MAX_ERROR_BYTES: usize = 1024 * 1024;
+const QUOTED_CHARS: usize = 300;
+
+pub struct Upstream {
+    pub name: String,
+    pub kind: ProviderKind,
+    pub base_url: Url,
+    pub api_key: Option<SecretString>,
+    /// The installation's owner entered the address, so it may be a private one.
+    pub vouched_for: bool,
+}
+
+impl Gateway {
+    /// Refuses an address that the gateway would not dial.
+    pub async fn vet(&self, upstream: &Upstream) -> Result<(), ApiError> {
+        if upstream.vouched_for {
+            return Ok(());
+        }
+        let vetted = self.clients.vet(&upstream.base_url).await;
+        vetted.map_err(|why| ApiError::invalid("baseUrl", format_args!("is refused: {why}.")))
+    }
+
+    /// Sends a request with the provider's key. An error is one that trying again would not mend.
+    pub(crate) async fn send(
+        &self,
+        upstream: &Upstream,
+        method: Method,
+        path_and_query: &str,
+        mut headers: HeaderMap,
+        body: Bytes,
+    ) -> Result<reqwest::Response, ApiError> {
+        let client = match upstream.vouched_for {
+            true => self.clients.unguarded(),
+            false => self
+                .clients
+                .guarded(&upstream.base_url)
+                .map_err(|why| upstream.unreachable(&why))?,
+        };
+        upstream.authorize(&mut headers);
+        let url = format!("{}{path_and_query}", upstream.base_url.as_str().trim_end_matches('/'));
+
+        let mut pauses = RECONNECT_PAUSES.into_iter();
+        let response = loop {
+            let request = client.request(method.clone(), &url).headers(headers.clone());
+            match (request.body(body.clone()).send().await, pauses.next()) {
+                (Ok(response), _) => break response,
+                (Err(error), Some(pause)) if !error.is_timeout() => tokio::time::sleep(pause).await,
+                (Err(error), _) => return Err(upstream.unreachable(&error)),
+            }
+        };
+        upstream.inspect(response).await
+    }
+}
+
+impl Upstream {
+    /// The body of an error, without the key, which some providers quote back.
+    pub(crate) async fn error_body(&self, response: reqwest::Response) -> String {
+        let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_ERROR_BYTES).await;
+        let body = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+        match &self.api_key {
+            // A short key is a placeholder for a local server, and may well be part of a word.
+            Some(key) if key.expose_secret().len() >= 8 => {
+                body.replace(key.expose_secret(), "[key]")
+            }
+            _ => body,
+        }
+    }
+
+    pub(crate) fn failed(&self, status: StatusCode, body: &str) -> ApiError {
+        let remedy = match status {
+            StatusCode::NOT_FOUND => {
+                "Check the thread's model, and the base URL in Settings → Providers."
+            }
+            StatusCode::TOO_MANY_REQUESTS => {
+                "Wait a while, or check the account's limits and credit."
+            }
+            _ if status.is_server_error() => "Try again in a moment.",
+            _ => "Check the thread's model and effort, then try again.",
+        };
+        let (name, quote) = (&self.name, quote(body));
+        ErrorCode::ProviderFailed
+            .because(format!("The provider “{name}” answered {}{quote}. {remedy}", status.as_u16()))
+    }
+
+    pub(crate) fn not_an_api(&self, how: &str) -> ApiError {
+        let (name, vendor, example) =
+            (&self.name, self.kind.vendor(), self.kind.default_base_url());
+        let message = format!(
+            "The provider “{name}” {how}. Its base URL must be that of an {vendor}-compatible API, \
+             like {example}; change it in Settings → Providers."
+        );
+        ErrorCode::ProviderFailed.because(message).at("baseUrl")
+    }
+
+    fn authorize(&self, headers: &mut HeaderMap) {
+        let Some(key) = self.api_key.as_ref().map(ExposeSecret::expose_secret) else { return };
+        let (name, value) = match self.kind {
+            ProviderKind::Anthropic => ("x-api-key", key.to_owned()),
+            ProviderKind::OpenAi => ("authorization", format!("Bearer {key}")),
+        };
+        let mut value =
+            HeaderValue::try_from(value).expect("keys are checked when they are entered");
+        value.set_sensitive(true);
+        headers.insert(name, value);
+    }
+
+    async fn inspect(&self, response: reqwest::Response) -> Result<reqwest::Response, ApiError> {
+        let status = response.status();
+        let media_type = response.headers().get(header::CONTENT_TYPE);
+        if status.is_redirection() {
+            Err(self.not_an_api("answered with a redirect"))
+        } else if status.is_success()
+            && media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
+        {
+            Err(self.not_an_api("answered with a web page"))
+        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let (name, quote) = (&self.name, quote(&self.error_body(response).await));
+            let message = format!(
+                "The provider “{name}” refused the API key with status {}{quote}. \
+                 Enter a valid key in Settings → Providers.",
+                status.as_u16()
+            );
+            Err(ErrorCode::ProviderRefusedKey.because(message).at("apiKey"))
+        } else {
+            Ok(response)
+        }
+    }
+
+    fn unreachable(&self, error: &(dyn Error + 'static)) -> ApiError {
+        let cause =
+            std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+        let message = format!(
+            "The provider “{}” could not be reached at {}: {cause}. Check that it is up, and its \
+             base URL in Settings → Providers.",
+            self.name,
+            self.base_url.origin().ascii_serialization(),
+        );
+        ErrorCode::ProviderUnreachable.because(message).at("baseUrl")
+    }
+}
+
+/// The provider's own explanation, in brackets, if it gave one.
+fn quote(body: &str) -> String {
+    let body: Value = serde_json::from_str(body).unwrap_or_default();
+    let message = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
+    message.into_iter().find_map(Value::as_str).map_or_else(String::new, |message| {
+        format!(" ({})", message.chars().take(QUOTED_CHARS).collect::<String>())
+    })
+}

@@ -1,0 +1,225 @@
+//! The settings. A flag wins over an `ONGOING_*` variable, and that over the file.
+
+use std::{
+    collections::HashSet,
+    fs,
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, anyhow, ensure};
+use figment::{
+    Figment,
+    providers::{Env, Format, Serialized, Toml},
+};
+use ongoing_gateway::PrivateRange;
+use ongoing_sandbox::image;
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
+use url::Url;
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub data_dir: PathBuf,
+    #[serde(deserialize_with = "address")]
+    pub listen: SocketAddr,
+    /// How others reach the server, for links and cookies. By default, the address it listens on.
+    pub public_url: Option<Url>,
+    /// The second origin, on which nothing but agents' published pages is ever served.
+    #[serde(deserialize_with = "optional_address")]
+    pub apps_listen: Option<SocketAddr>,
+    /// PostgreSQL, in place of the SQLite file in `data_dir`.
+    pub database_url: Option<String>,
+    pub banner: Option<String>,
+    pub network: Network,
+    pub sandbox: Sandbox,
+    /// The first is the default.
+    pub regions: Vec<Region>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Network {
+    #[serde(deserialize_with = "ranges")]
+    pub allow_private: Vec<PrivateRange>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub base_image: String,
+    pub memory_mib: u64,
+    pub cpus: f64,
+    pub processes: u32,
+    /// How many may run at once in a region that does not say.
+    pub capacity: u16,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Region {
+    pub id: String,
+    /// By default `DOCKER_HOST`, or else the usual socket.
+    pub docker_host: Option<String>,
+    /// Another container runtime, such as gVisor's `runsc`.
+    pub runtime: Option<String>,
+    pub capacity: Option<u16>,
+}
+
+/// The settings that are also flags.
+#[derive(clap::Args, Default, Serialize)]
+pub struct Flags {
+    /// A TOML file of settings
+    #[arg(long, global = true, value_name = "FILE", env = "ONGOING_CONFIG")]
+    #[serde(skip)]
+    pub config: Option<PathBuf>,
+    /// Where the database and its key are kept [default: ~/.local/share/ongoing]
+    #[arg(long, global = true, value_name = "DIR")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data_dir: Option<PathBuf>,
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub listen: Option<String>,
+    #[arg(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub apps_listen: Option<String>,
+}
+
+impl Config {
+    pub(crate) fn load(flags: &Flags) -> anyhow::Result<Self> {
+        let file = flags.config.as_deref().map(read).transpose()?.unwrap_or_default();
+        let variables = Env::prefixed("ONGOING_").ignore(&["config"]).map(|key| {
+            let key = key.as_str().to_lowercase().replace("__", "_");
+            match key.split_once('_') {
+                Some((table @ ("network" | "sandbox"), rest)) => format!("{table}.{rest}").into(),
+                _ => key.into(),
+            }
+        });
+        let config: Self = Figment::from(Toml::string(&file))
+            .merge(variables)
+            .merge(Serialized::defaults(flags))
+            .extract_lossy()
+            .map_err(|error| explain(&error, flags.config.as_deref()))?;
+        config.check()?;
+        Ok(config)
+    }
+
+    /// The origin that links name, without a slash at its end.
+    pub(crate) fn origin(&self, listening: SocketAddr) -> String {
+        match &self.public_url {
+            Some(url) => url.origin().ascii_serialization(),
+            None if listening.ip().is_unspecified() => {
+                format!("http://localhost:{}", listening.port())
+            }
+            None => format!("http://{listening}"),
+        }
+    }
+
+    fn check(&self) -> anyhow::Result<()> {
+        if let Some(url) = &self.public_url {
+            ensure!(
+                matches!(url.scheme(), "http" | "https") && url.path() == "/",
+                "`public_url` must be an origin with no path, like https://ongoing.example.com"
+            );
+        }
+        let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
+        ensure!(
+            memory_mib >= 128,
+            "`sandbox.memory_mib` must be at least 128, or no agent can start"
+        );
+        ensure!(cpus >= 0.01, "`sandbox.cpus` must be at least 0.01");
+        ensure!(processes >= 64, "`sandbox.processes` must be at least 64, or no agent can start");
+        ensure!(
+            !self.regions.is_empty(),
+            "`regions` is empty; leave it out to use the local Docker"
+        );
+        let mut ids = HashSet::new();
+        for region in &self.regions {
+            ensure!(ids.insert(&region.id), "two regions have the id `{}`", region.id);
+            ensure!(region.capacity.unwrap_or(capacity) > 0, "`capacity` must be at least 1");
+        }
+        Ok(())
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            data_dir: std::env::home_dir().unwrap_or_default().join(".local/share/ongoing"),
+            listen: SocketAddr::from(([127, 0, 0, 1], 7800)),
+            public_url: None,
+            apps_listen: None,
+            database_url: None,
+            banner: None,
+            network: Network::default(),
+            sandbox: Sandbox::default(),
+            regions: vec![Region {
+                id: "local".to_owned(),
+                docker_host: None,
+                runtime: None,
+                capacity: None,
+            }],
+        }
+    }
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            base_image: image::DEFAULT_BASE.to_owned(),
+            memory_mib: 4096,
+            cpus: 2.0,
+            processes: 1024,
+            capacity: 128,
+        }
+    }
+}
+
+fn read(file: &Path) -> anyhow::Result<String> {
+    fs::read_to_string(file)
+        .with_context(|| format!("cannot read the settings in {}", file.display()))
+}
+
+fn explain(error: &figment::Error, file: Option<&Path>) -> anyhow::Error {
+    let source = error.metadata.as_ref().map_or("", |source| &source.name);
+    let key = error.path.join(".");
+    let place = match file {
+        _ if source.contains("environment") => {
+            format!("ONGOING_{}", key.replace('.', "_").to_uppercase())
+        }
+        Some(file) if source.contains("TOML") && key.is_empty() => file.display().to_string(),
+        Some(file) if source.contains("TOML") => format!("`{key}` in {}", file.display()),
+        _ => format!("--{}", key.replace('_', "-")),
+    };
+    anyhow!("{place}: {}", error.kind)
+}
+
+fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let address = text.trim().replace("localhost", "127.0.0.1").parse();
+    address.map_err(|_| {
+        D::Error::custom(format!("`{text}` is not an address and a port, like 127.0.0.1:7800"))
+    })
+}
+
+fn optional_address<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Option<SocketAddr>, D::Error> {
+    address(deserializer).map(Some)
+}
+
+/// A list, or text with commas, which is easier to put in a variable.
+fn ranges<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PrivateRange>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a list of ranges, like [\"10.0.0.0/8\"]")]
+    enum Ranges {
+        List(Vec<String>),
+        Text(String),
+    }
+    let text = match Ranges::deserialize(deserializer)? {
+        Ranges::List(list) => list.join(","),
+        Ranges::Text(text) => text,
+    };
+    let ranges = text.split(',').map(str::trim).filter(|range| !range.is_empty());
+    ranges.map(|range| range.parse().map_err(D::Error::custom)).collect()
+}

@@ -1,0 +1,144 @@
+//! Finds out who makes a request, from an API key or from the session's cookie.
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use axum::{
+    Extension, Router,
+    extract::{ConnectInfo, FromRequestParts, RawQuery, Request, State},
+    http::{HeaderMap, header, request::Parts},
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Redirect, Response},
+};
+use ongoing_app::api::rest::server::{ClientAddress, Who, refuse};
+use ongoing_control::{
+    Caller, Control,
+    accounts::{api_keys, sessions::Sessions, sign_in},
+};
+use ongoing_types::{ApiError, ErrorCode};
+use tower_sessions::{Expiry, Session, SessionManagerLayer, cookie::SameSite};
+
+pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
+
+const SESSION_IDLE_LIMIT: time::Duration = time::Duration::days(30);
+const RECHECK_EVERY: Duration = Duration::from_secs(30);
+
+pub fn layer(router: Router, control: &Control, origin: &str) -> Router {
+    // Cookies are not kept apart by port, so each installation names its own.
+    let secure = origin.starts_with("https:");
+    let name =
+        format!("{}ongoing_{}", if secure { "__Host-" } else { "" }, control.store.installation_id);
+    let sessions = SessionManagerLayer::new(Sessions(control.clone()))
+        .with_name(name)
+        .with_secure(secure)
+        .with_same_site(SameSite::Lax)
+        .with_expiry(Expiry::OnInactivity(SESSION_IDLE_LIMIT));
+    router.layer(from_fn_with_state(Arc::from(origin), identify)).layer(sessions)
+}
+
+/// The caller of an endpoint that is not a server function.
+pub struct SignedIn {
+    pub control: Control,
+    pub caller: Caller,
+}
+
+impl SignedIn {
+    /// Finishes when a stream has to end: the server stops, or the caller's access was revoked.
+    pub async fn until_over(self) {
+        let revoked = async {
+            loop {
+                self.control.sleep(RECHECK_EVERY).await;
+                if !self.caller.is_current(&self.control).await {
+                    break;
+                }
+            }
+        };
+        self.control.stopping.run_until_cancelled(revoked).await;
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for SignedIn {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Self, Refusal> {
+        let control = request.extensions.get().cloned().expect("the router provides it");
+        Ok(Self { control, caller: Caller::of(request)? })
+    }
+}
+
+/// An error that a handler can return.
+pub struct Refusal(ApiError);
+
+impl<E: Into<ApiError>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        refuse(self.0)
+    }
+}
+
+pub async fn sign_in_with_link(
+    Extension(control): Extension<Control>,
+    session: Session,
+    RawQuery(query): RawQuery,
+) -> Redirect {
+    let query = query.unwrap_or_default();
+    let token = query.split('&').find_map(|field| field.strip_prefix("token=")).unwrap_or_default();
+    let signed_in = sign_in::with_link(&control, &session, token).await;
+    Redirect::to(if signed_in.is_ok() { "/" } else { "/sign-in?link=expired" })
+}
+
+async fn identify(
+    State(origin): State<Arc<str>>,
+    Extension(control): Extension<Control>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+    session: Session,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let (headers, writes) = (request.headers(), !request.method().is_safe());
+    let caller = match api_key(headers) {
+        Some(key) => Some(api_keys::authenticate(&control, key).await?),
+        None if (writes || headers.contains_key(header::UPGRADE))
+            && is_foreign(headers, &origin) =>
+        {
+            let message = format!(
+                "The request comes from another site than {origin}. If that is not this server's \
+                 address, the operator has to set `public_url`."
+            );
+            return Err(ErrorCode::CrossOrigin.because(message).into());
+        }
+        None => sign_in::authenticate(&control, &session).await?,
+    };
+    if let Some(caller) = caller {
+        if writes && caller.read_only {
+            return Err(ErrorCode::ReadOnlyKey
+                .because("This API key is read-only. Use one that is not.")
+                .into());
+        }
+        request.extensions_mut().insert(caller);
+    }
+    request.extensions_mut().insert(ClientAddress(client.ip()));
+    Ok(next.run(request).await)
+}
+
+/// Any other `Authorization` header may be meant for a proxy in front of the server.
+fn api_key(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, key) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
+}
+
+/// Whether a browser says that another origin's page makes this request. Other clients say nothing.
+fn is_foreign(headers: &HeaderMap, own: &str) -> bool {
+    let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
+    match (text("sec-fetch-site"), text("origin")) {
+        (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        (None, Some(origin)) => {
+            origin != own && origin.split_once("://").map(|(_, host)| host) != text("host")
+        }
+        (None, None) => false,
+    }
+}

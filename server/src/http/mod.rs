@@ -1,0 +1,78 @@
+//! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
+
+mod identity;
+mod pages;
+mod reference;
+mod socket;
+mod streams;
+
+use axum::{
+    Extension, Router,
+    http::{HeaderValue, Method, StatusCode, Uri, header},
+    middleware::map_response,
+    response::Response,
+    routing::{any, get},
+};
+use ongoing_app::api::rest::{PREFIX, server as api};
+use ongoing_control::Control;
+use ongoing_types::ErrorCode;
+use tower_http::compression::{
+    CompressionLayer, CompressionLevel,
+    predicate::{DefaultPredicate, Predicate, SizeAbove},
+};
+
+pub use identity::SIGN_IN_LINK_PATH;
+
+use crate::embedded;
+
+pub fn router(control: &Control, origin: &str) -> Router {
+    let with_identity = api::router()
+        .merge(streams::router())
+        .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
+        .route(SIGN_IN_LINK_PATH, get(identity::sign_in_with_link))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback_service(pages::router());
+
+    let compression = CompressionLayer::new()
+        .quality(CompressionLevel::Precise(3))
+        .compress_when(DefaultPredicate::new().and(SizeAbove::new(2048)));
+    identity::layer(with_identity, control, origin)
+        .merge(reference::router())
+        .route("/api/{*rest}", any(no_endpoint))
+        .layer(compression)
+        .merge(embedded::site_router())
+        .route("/healthz", get("ok\n"))
+        .layer(map_response(harden))
+        .layer(Extension(control.clone()))
+}
+
+/// The origin for published pages. It shares no route with the main one.
+pub fn apps_router() -> Router {
+    Router::new()
+        .fallback((StatusCode::NOT_FOUND, "Nothing is published here.\n"))
+        .layer(map_response(harden))
+}
+
+async fn no_endpoint(uri: Uri) -> Response {
+    let message = format!("There is no endpoint at {}. They are listed at /api/docs.", uri.path());
+    api::refuse(ErrorCode::NotFound.because(message))
+}
+
+async fn wrong_method(method: Method) -> Response {
+    let message =
+        format!("This endpoint does not take {method}. Its methods are listed at /api/docs.");
+    api::refuse(ErrorCode::MethodNotAllowed.because(message))
+}
+
+/// A response that sets no policy of its own is inert and is not cached.
+async fn harden(mut response: Response) -> Response {
+    for (name, value) in [
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (header::REFERRER_POLICY, "same-origin"),
+        (header::CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
+    }
+    response
+}

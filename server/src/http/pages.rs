@@ -1,0 +1,52 @@
+//! Renders the web app's pages, each with its data.
+
+use any_spawner::Executor;
+use axum::{
+    Router,
+    extract::Request,
+    http::{HeaderValue, header},
+    middleware::{Next, from_fn},
+    response::{IntoResponse, Redirect, Response},
+    routing::get,
+};
+use leptos::{nonce::use_nonce, prelude::*};
+use leptos_axum::{ResponseOptions, render_app_async};
+use ongoing_control::Caller;
+use url::form_urlencoded::byte_serialize;
+
+use crate::embedded;
+
+const OPEN_TO_ALL: [&str; 2] = ["/sign-in", "/setup"];
+
+pub fn router() -> Router {
+    // It fails only if this process has set it already.
+    let _ = Executor::init_tokio();
+    let options = LeptosOptions::builder().output_name(embedded::output_name()).build();
+    let page = move || {
+        restrict_sources();
+        ongoing_app::shell(options.clone())
+    };
+    Router::new().fallback(get(render_app_async(page))).layer(from_fn(require_sign_in))
+}
+
+async fn require_sign_in(request: Request, next: Next) -> Response {
+    let uri = request.uri();
+    if request.extensions().get::<Caller>().is_some() || OPEN_TO_ALL.contains(&uri.path()) {
+        return next.run(request).await;
+    }
+    let here = uri.path_and_query().map_or("/", |path| path.as_str());
+    Redirect::to(&format!("/sign-in?next={}", byte_serialize(here.as_bytes()).collect::<String>()))
+        .into_response()
+}
+
+/// Nothing loads from another site, and no script runs but the app's own.
+fn restrict_sources() {
+    let nonce = use_nonce().expect("Leptos makes one for each request");
+    let policy = format!(
+        "default-src 'self'; script-src 'self' 'wasm-unsafe-eval' 'nonce-{nonce}'; \
+         style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; object-src 'none'; \
+         base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+    );
+    let policy = HeaderValue::try_from(policy).expect("a nonce is ASCII");
+    expect_context::<ResponseOptions>().insert_header(header::CONTENT_SECURITY_POLICY, policy);
+}

@@ -1,0 +1,15 @@
+//! The `ongoing` binary: its commands, its configuration and its HTTP server.
+
+// The type of a whole page is deeply nested.
+#![recursion_limit = "512"]
+
+mod commands;
+mod config;
+mod embedded;
+mod engines;
+mod http;
+mod server;
+
+pub use commands::Cli;
+pub use config::Config;
+pub use server::Server;

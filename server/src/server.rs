@@ -1,0 +1,93 @@
+//! Puts an installation together from its settings, and serves it.
+
+use std::{fs::File, net::SocketAddr, time::Duration};
+
+use anyhow::{Context, anyhow};
+use axum::{Router, serve::ListenerExt};
+use ongoing_control::{Clock, Control, Options, providers::key_variable, store::Store};
+use ongoing_gateway::{AddressRules, Gateway};
+use ongoing_types::ProviderKind;
+use tokio::{net::TcpListener, task::JoinSet};
+
+use crate::{Config, engines, http};
+
+/// How long requests under way get to finish when the server stops.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub struct Server {
+    pub control: Control,
+    pub address: SocketAddr,
+    /// The origin that links name.
+    pub origin: String,
+    listeners: JoinSet<()>,
+    _data_lock: File,
+}
+
+impl Server {
+    pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
+        let store = Store::open(&config.data_dir, config.database_url.as_deref()).await?;
+        let data_lock = File::create(config.data_dir.join("server.lock"))?;
+        data_lock.try_lock().map_err(|_| {
+            anyhow!(
+                "another server is using {}; stop it, or choose another --data-dir",
+                config.data_dir.display()
+            )
+        })?;
+
+        let listener = bind(config.listen, "--listen").await?;
+        let apps_listener = match config.apps_listen {
+            Some(address) => Some(bind(address, "--apps-listen").await?),
+            None => None,
+        };
+        let address = listener.local_addr()?;
+        let origin = config.origin(address);
+        store.set_public_url(&origin).await?;
+
+        let options = options(&config, &store, clock)?;
+        let control = Control::start(store, options);
+        let mut listeners = JoinSet::new();
+        listeners.spawn(serve(listener, http::router(&control, &origin), control.clone()));
+        if let Some(listener) = apps_listener {
+            listeners.spawn(serve(listener, http::apps_router(), control.clone()));
+        }
+        Ok(Self { control, address, origin, listeners, _data_lock: data_lock })
+    }
+
+    /// Sandboxes keep running, and their turns go on when the next server starts.
+    pub async fn stop(self) {
+        self.control.stopping.cancel();
+        let _ = tokio::time::timeout(GRACE, self.listeners.join_all()).await;
+    }
+}
+
+pub(crate) fn gateway(config: &Config) -> Gateway {
+    Gateway::new(AddressRules { allow_private: config.network.allow_private.clone() })
+}
+
+fn options(config: &Config, store: &Store, clock: Clock) -> anyhow::Result<Options> {
+    let engines = engines::configured(config, &store.installation_id)?;
+    let offered = |&kind| {
+        let key = std::env::var(key_variable(kind)).ok().filter(|key| !key.is_empty())?;
+        Some((kind, key.into()))
+    };
+    Ok(Options {
+        clock,
+        gateway: gateway(config),
+        regions: engines.into_iter().map(|engine| engine.into_region()).collect(),
+        banner: config.banner.clone(),
+        offered_keys: ProviderKind::ALL.iter().filter_map(offered).collect(),
+    })
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
+    let listener = TcpListener::bind(address).await;
+    listener
+        .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
+}
+
+async fn serve(listener: TcpListener, router: Router, control: Control) {
+    // Tokens are tiny writes, which Nagle's algorithm would hold back.
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
+    let _ = serving.with_graceful_shutdown(control.stopping.clone().cancelled_owned()).await;
+}
