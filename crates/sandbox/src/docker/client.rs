@@ -92,9 +92,9 @@ impl Client {
         let remedy = match message.to_lowercase() {
             cause if cause.contains("no space left") => "Free some space on Docker's disk.",
             cause if cause.contains("runtime name") || cause.contains("unknown runtime") => {
-                "Install that runtime in Docker, or change the sandbox's `runtime` setting."
+                "Install that runtime in Docker, or change the region's `runtime` setting."
             }
-            cause if cause.contains("memory limit") => "Raise the sandbox's memory setting.",
+            cause if cause.contains("memory limit") => "Raise `sandbox.memory_mib`.",
             _ => "Docker's own log may say more.",
         };
         let message = message.trim().trim_end_matches('.');

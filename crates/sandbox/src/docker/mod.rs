@@ -168,8 +168,8 @@ impl Engine for Docker {
         if state.oom_killed == Some(true) {
             let limit = self.options.limits.memory_mib;
             return format!(
-                "The sandbox ran out of memory at its limit of {limit} MiB. Raise the sandbox's \
-                 memory setting if the work needs more."
+                "The sandbox ran out of memory at its limit of {limit} MiB. Raise \
+                 `sandbox.memory_mib` if the work needs more."
             );
         }
         match (state.error.filter(|error| !error.is_empty()), state.exit_code.unwrap_or(0)) {

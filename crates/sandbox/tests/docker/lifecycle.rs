@@ -79,7 +79,7 @@ async fn a_start_that_fails_names_the_remedy() {
     let error = failure(|options| options.runtime = Some("missing".into())).await;
     assert!(error.contains("Install that runtime"), "{error}");
     let error = failure(|options| options.limits.memory_mib = 1).await;
-    assert!(error.contains("Raise the sandbox's memory"), "{error}");
+    assert!(error.contains("Raise `sandbox.memory_mib`"), "{error}");
 }
 
 #[tokio::test]
