@@ -42,6 +42,10 @@ impl Outbox {
         self.unsent = None;
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.unacknowledged.messages.is_empty()
+    }
+
     pub fn is_full(&self) -> bool {
         self.unacknowledged.bytes >= CAPACITY_BYTES
     }

@@ -1,15 +1,21 @@
 //! Joins the agent's adapter, which lasts as long as the sandbox, to links that come and go.
 
-use std::{collections::HashSet, fs, io};
+use std::{collections::HashSet, fs, io, time::Duration};
 
 use ongoing_link::{Encoded, Opener, RunnerLink, protocol::ToRunner};
 use ongoing_types::InputId;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::{
+    sync::{mpsc, oneshot, watch},
+    time,
+};
 
 use crate::{
     agents::{Command, Output},
     outbox::Outbox,
 };
+
+/// The server may have been killed, and then no acknowledgement will come.
+const FAREWELL_TIMEOUT: Duration = Duration::from_millis(250);
 
 pub struct Session {
     /// `None` once the agent has been told to stop.
@@ -30,7 +36,7 @@ impl Session {
         Ok(Self { commands: Some(commands), opener, outbox, delivered: HashSet::new() })
     }
 
-    /// Runs until the adapter has ended.
+    /// Runs until the adapter has ended and the server has its last words.
     pub async fn run(
         mut self,
         mut links: mpsc::Receiver<RunnerLink>,
@@ -67,10 +73,21 @@ impl Session {
                 output = outputs.recv(), if has_room => match output {
                     Some(Output::Delta(delta)) => self.outbox.push_delta(delta),
                     Some(Output::Report(report)) => self.outbox.push_report(report),
-                    None => return,
+                    None => break,
                 },
             }
         }
+        if let Some(link) = link {
+            time::timeout(FAREWELL_TIMEOUT, self.flush(link)).await.ok();
+        }
+    }
+
+    async fn flush(&mut self, mut link: RunnerLink) -> Option<()> {
+        while send_next(&mut self.outbox, Some(&link.to_server)).await.is_some() {}
+        while !self.outbox.is_empty() {
+            self.obey(link.from_server.recv().await?.ok()?);
+        }
+        Some(())
     }
 
     fn obey(&mut self, message: ToRunner) {
