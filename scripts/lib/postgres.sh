@@ -28,7 +28,6 @@ postgres_runs() { [ -d "$CLUSTER" ] && postgres_tool pg_ctl status -D "$CLUSTER/
 
 # Exports OG_TEST_POSTGRES_URL. A cluster that this starts is removed when the script ends.
 need_postgres() {
-  [ -z "${OG_TEST_POSTGRES_URL:-}" ] || [ -d "$CLUSTER" ] || return 0
   find_postgres >/dev/null || install_package postgresql postgresql@17
   postgres_runs || start_postgres
   OG_TEST_POSTGRES_URL=$(cat "$CLUSTER/url")

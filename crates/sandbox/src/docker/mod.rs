@@ -165,7 +165,8 @@ impl Engine for Docker {
         if state.running == Some(true) {
             return "The sandbox stopped answering.".into();
         }
-        if state.oom_killed == Some(true) {
+        // Docker also sets the flag when only a command ran out, and the sandbox lived on.
+        if state.oom_killed == Some(true) && state.exit_code == Some(137) {
             let limit = self.options.limits.memory_mib;
             return format!(
                 "The sandbox ran out of memory at its limit of {limit} MiB. Raise \

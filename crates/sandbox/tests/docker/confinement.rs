@@ -37,7 +37,7 @@ async fn the_limits_are_in_force() {
     assert_eq!(host.log_config.unwrap().typ.unwrap(), "none");
 
     let greedy = installation.sh("python3 -c 'b\"x\" * (512 << 20)'; echo $?").await;
-    assert!(greedy.ends_with("137"), "{greedy}");
+    assert!(greedy.lines().any(|line| line == "137"), "{greedy}");
     let threads = "import threading, time\n\
         for _ in range(40): threading.Thread(target=time.sleep, args=[60], daemon=True).start()";
     let prolific = installation.sh(&format!("python3 -c '{threads}'")).await;
