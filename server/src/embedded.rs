@@ -146,7 +146,8 @@ fn collect_files(folder: &Path, prefix: &str, paths: &mut Vec<String>) {
 }
 
 fn dev_folder() -> PathBuf {
-    std::env::current_exe().unwrap_or_default().with_file_name("assets")
+    // From the build folder, since a test that runs the server is not beside the binary.
+    concat!(env!("OUT_DIR"), "/../../../assets").into()
 }
 
 fn not_built(path: &Path, error: &io::Error) -> io::Error {

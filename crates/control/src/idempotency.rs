@@ -47,6 +47,12 @@ pub async fn recall(control: &Control, caller: &Caller) -> Result<Option<String>
     Ok(Some(answer.filter(|_| request_hash == claim.request_hash).ok_or_else(conflict)?))
 }
 
+/// The same, once a copy of the request that is being committed right now has been.
+pub async fn recall_twin(control: &Control, caller: &Caller) -> Result<Option<String>> {
+    control.store.write().await?.commit().await?;
+    recall(control, caller).await
+}
+
 /// Commits a POST's transaction together with its answer.
 pub(crate) async fn commit<T: Serialize>(
     control: &Control,

@@ -1,5 +1,6 @@
 //! What the tests, the benchmarks and the demo share. It is never linked into `ongoing`.
 
+pub mod harness;
 pub mod model;
 
 pub use model::{Recorded, ScriptedModel};

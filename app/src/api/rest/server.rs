@@ -163,7 +163,7 @@ async fn dispatch(
 
     // Of two copies of a request that run at once, one fails, and gets the other's answer.
     if let Some(caller) = repeatable.filter(|_| !response.status().is_success())
-        && let Some(answer) = idempotency::recall(&control, &caller).await?
+        && let Some(answer) = idempotency::recall_twin(&control, &caller).await?
     {
         return Ok(succeed(operation, answer));
     }

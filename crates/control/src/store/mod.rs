@@ -8,7 +8,7 @@ mod vault;
 mod writer;
 
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
 

@@ -32,8 +32,13 @@ pub(super) async fn take(control: &Control, blank: ThreadRow) -> Result<Edit<'_>
                 ..blank
             }
         }
-        Some(elsewhere) => erase(control, &mut tx, &elsewhere).await.map(|()| blank)?,
-        None => blank,
+        unfit => {
+            if let Some(unfit) = unfit {
+                erase(control, &mut tx, &unfit).await?;
+            }
+            blank.save().run(&mut tx).await?;
+            blank
+        }
     };
     let mut edit = Edit::new(control, tx, thread);
     edit.rouse = true;

@@ -1,0 +1,44 @@
+//! Drives a real installation from outside, through its commands and its public API. Everything
+//! here panics rather than returning an error, as a test would.
+
+mod chat;
+mod client;
+mod database;
+mod installation;
+
+use std::{process::Command, time::Duration};
+
+pub use chat::{Chat, Log};
+pub use client::{Answer, Client};
+pub use database::{Database, Scratch};
+pub use installation::{Installation, MODEL_KEY};
+
+/// Only there so that a broken test fails instead of hanging.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub async fn patiently<T>(what: &str, work: impl Future<Output = T>) -> T {
+    tokio::time::timeout(PATIENCE, work)
+        .await
+        .unwrap_or_else(|_| panic!("gave up waiting for {what}"))
+}
+
+/// For the few things that no event announces.
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    patiently(what, async {
+        while !holds().await {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    })
+    .await;
+}
+
+/// Runs the Docker command line, and gives its output's lines.
+pub fn docker(arguments: &[&str]) -> Vec<String> {
+    let output = Command::new("docker").args(arguments).output().expect("the `docker` command");
+    assert!(
+        output.status.success(),
+        "docker {arguments:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect()
+}

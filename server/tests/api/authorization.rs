@@ -1,0 +1,113 @@
+//! Who may call what. The operations come from the OpenAPI document, so a new one is covered, or
+//! fails here, as soon as it exists.
+
+use crate::support::*;
+
+const PUBLIC: [&str; 4] = ["create_owner", "get_installation", "sign_in_with_password", "sign_out"];
+
+pub struct Operation {
+    pub name: String,
+    pub method: String,
+    /// With its parameters filled in.
+    pub path: String,
+    pub names_a_resource: bool,
+    /// One that the operation accepts, if it takes any.
+    pub body: Value,
+}
+
+/// Every operation, aimed at resources that `owner` has just made.
+pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
+    let thread = setup.thread(owner).await.get().await;
+    let ids = [
+        ("{threadId}", text(&thread["id"]).to_owned()),
+        ("{projectId}", text(&thread["projectId"]).to_owned()),
+        ("{providerId}", text(&thread["providerId"]).to_owned()),
+        ("{keyId}", text(&owner.list("api-keys").await[0]["id"]).to_owned()),
+        ("{ruleId}", "rul_0".to_owned()),
+        ("{outputId}", "out_0".to_owned()),
+    ];
+    let document = owner.get("openapi.json").await;
+    let mut operations = Vec::new();
+    for (template, methods) in document["paths"].as_object().unwrap() {
+        let path = ids.iter().fold(template.clone(), |path, (name, id)| path.replace(name, id));
+        assert!(!path.contains('{'), "this test has no resource for {template}");
+        for (method, description) in methods.as_object().unwrap() {
+            let name = text(&description["operationId"]).to_owned();
+            let body = match name.as_str() {
+                "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
+                _ if description.get("requestBody").is_some() => json!({}),
+                _ => Value::Null,
+            };
+            let (method, names_a_resource) = (method.to_uppercase(), *template != path);
+            operations.push(Operation { name, method, path: path.clone(), names_a_resource, body });
+        }
+    }
+    operations
+}
+
+scenarios! {
+    async fn strangers_get_401_and_other_organizations_404(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (anonymous, outsider) = (installation.anonymous(), installation.admin("second").await);
+        for Operation { name, method, path, names_a_resource, body } in operations(setup, &admin).await {
+            println!("{method} {path}");
+            if !PUBLIC.contains(&name.as_str()) {
+                anonymous.call(&method, &path, body.clone()).await.refused(401, "unauthenticated", "API key");
+            }
+            if names_a_resource {
+                outsider.call(&method, &path, body).await.refused(404, "not_found", "no such");
+            }
+        }
+
+        let theirs = admin.list("agents/threads").await.pop().unwrap();
+        for field in ["projectId", "providerId"] {
+            outsider.call("POST", "agents/threads", json!({ field: theirs[field] })).await.refused(404, "not_found", "no such");
+        }
+        let models = format!("agents/models?agent={}&providerId={}", setup.agent, text(&theirs["providerId"]));
+        outsider.call("GET", &models, Value::Null).await.expect(404);
+        for list in ["agents/threads", &format!("agents/threads?projectId={}", text(&theirs["projectId"]))] {
+            assert!(outsider.list(list).await.is_empty());
+        }
+        assert_eq!((outsider.list("agents/projects").await.len(), outsider.list("gateway/providers").await.len()), (1, 2));
+    }
+
+    async fn a_member_reads_what_is_anothers_and_changes_none_of_it(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let member = installation.user("member@first.example", "first");
+        for Operation { name, method, path, names_a_resource, body } in operations(setup, &admin).await {
+            let expected = match (name.as_str(), method.as_str()) {
+                _ if !names_a_resource => continue,
+                ("delete_api_key" | "download_output", _) => 404,
+                ("mark_thread_read", _) => 204,
+                (_, "GET") => 200,
+                _ => 403,
+            };
+            let request = member.request(&method, &path);
+            let answer = if body.is_null() { request } else { request.json(&body) }.send().await.unwrap();
+            assert_eq!(answer.status(), expected, "{name}");
+        }
+        let provider = json!({ "name": "Mine", "kind": "openai" });
+        member.call("POST", "gateway/providers", provider).await.refused(403, "forbidden", "admin");
+
+        // An admin may stop and remove a member's thread, but not speak in it.
+        let members = Chat::new(&admin, &setup.thread(&member).await.id);
+        members.post("input.text", json!({ "text": "Hello" })).await.refused(403, "forbidden", "owner");
+        members.act("end").await;
+        admin.delete(&members.path).await;
+    }
+}
+
+#[tokio::test]
+async fn the_openapi_document_changes_only_on_purpose() {
+    let (installation, _) =
+        Setup { agent: "claude", database: Database::Sqlite }.start_without_docker().await;
+    let mut document = installation.anonymous().get("openapi.json").await;
+    document["info"]["version"].take();
+    document.sort_all_objects();
+    insta::assert_snapshot!("openapi", serde_json::to_string_pretty(&document).unwrap());
+
+    let page = installation.anonymous().get("/api/docs").await;
+    for path in document["paths"].as_object().unwrap().keys() {
+        assert_has(text(&page), path);
+    }
+}

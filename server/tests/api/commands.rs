@@ -1,0 +1,97 @@
+//! The command line and the settings.
+
+use std::process::Command;
+
+use crate::support::*;
+
+const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
+
+/// Whether it succeeded, and all that it printed.
+fn run(command: &mut Command) -> (bool, String) {
+    let output = command.output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[track_caller]
+fn assert_fails(command: &mut Command, words: &str) {
+    let (succeeded, printed) = run(command);
+    assert!(!succeeded);
+    assert_has(printed, words);
+}
+
+#[tokio::test]
+async fn a_wrong_setting_is_named_with_its_source() {
+    let mut installation = SETUP.prepare().await;
+    assert_fails(installation.command().args(["serve", "--listen", "7800"]), "--listen: ");
+    assert_fails(
+        installation.command().arg("serve").env("ONGOING_LISTN", "x"),
+        "ONGOING_LISTN: unknown field",
+    );
+    assert_fails(
+        installation.command().arg("serve").env("ONGOING_SANDBOX_CPUS", "many"),
+        "ONGOING_SANDBOX_CPUS: ",
+    );
+
+    let valid = installation.settings.clone();
+    for (setting, words) in [
+        ("sandbox.memory = 1", "`sandbox.memory` in "),
+        ("public_url = 'https://example.com/ongoing'", "no path"),
+        ("database_url = 'mysql://localhost/db'", "postgres://"),
+        ("banner = 'unclosed", "line 3"),
+    ] {
+        installation.settings = format!("{valid}{setting}");
+        assert_fails(installation.command().arg("serve"), words);
+    }
+}
+
+#[tokio::test]
+async fn settings_saved_on_windows_are_read_and_a_variable_wins() {
+    let mut installation = SETUP.prepare().await;
+    installation.settings =
+        format!("\u{FEFF}{}{NO_DOCKER}banner = 'File'\n", installation.settings)
+            .replace('\n', "\r\n");
+    installation.start().await;
+    assert_eq!(installation.anonymous().get("installation").await["banner"], "File");
+    assert_fails(
+        installation.command().args(["serve", "--listen", "127.0.0.1:0"]),
+        "another server is using",
+    );
+
+    installation.kill();
+    installation.start_with(&[("ONGOING_BANNER", "Variable")]).await;
+    assert_eq!(installation.anonymous().get("installation").await["banner"], "Variable");
+    installation.anonymous().get("/healthz").await;
+}
+
+#[tokio::test]
+async fn user_add_is_repeatable_and_never_moves_a_user() {
+    let installation = SETUP.prepare().await;
+    let (first, again) = (
+        installation.add_user("a@example.com", "One", &[]),
+        installation.add_user("A@example.com", "one", &[]),
+    );
+    assert_eq!(first["userId"], again["userId"]);
+    assert_ne!(first["apiKey"], again["apiKey"]);
+    assert_fails(
+        installation.command().args(["user", "add", "a@example.com", "--org", "Two"]),
+        "belongs to “One”",
+    );
+    assert_fails(
+        installation.command().args(["user", "add", "nobody", "--org", "Two"]),
+        "you@example.com",
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn doctor_says_what_works_and_how_to_mend_the_rest() {
+    let (mut installation, admin) = SETUP.start().await;
+    let (healthy, printed) = run(installation.command().arg("doctor"));
+    assert!(healthy, "{printed}");
+
+    let path = format!("gateway/providers/{}", text(&SETUP.provider(&admin).await["id"]));
+    admin.patch(&path, json!({ "apiKey": "sk-wrong-0123456789" })).await;
+    installation.settings += NO_DOCKER;
+    for words in ["ok    database", "FAIL  engine", "Enter a valid key"] {
+        assert_fails(installation.command().arg("doctor"), words);
+    }
+}

@@ -1,0 +1,18 @@
+//! The product through its public API: the real binary, databases, containers and CLIs, with the
+//! scripted model as the only stand-in.
+
+#[macro_use]
+mod support;
+
+mod accounts;
+mod authorization;
+mod bad_input;
+mod commands;
+mod conversation;
+mod lifecycle;
+mod permissions;
+mod providers;
+mod restarts;
+mod sandboxes;
+mod streams;
+mod threads;

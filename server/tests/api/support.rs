@@ -1,0 +1,138 @@
+//! Starting an installation for a test.
+
+use std::time::Duration;
+
+use figment::{
+    Figment,
+    providers::{Format, Toml},
+};
+use ongoing::Server;
+use ongoing_control::Clock;
+pub use ongoing_testkit::harness::*;
+pub use serde_json::{Value, json};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_ongoing");
+pub const MINUTE: Duration = Duration::from_secs(60);
+pub const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// Declares tests that each run twice, so that both agents and both databases are covered.
+macro_rules! scenarios {
+    ($($(#[$meta:meta])* async fn $name:ident($setup:ident) $body:block)*) => {$(
+        $(#[$meta])*
+        mod $name {
+            use super::*;
+
+            async fn run($setup: Setup) $body
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn claude_sqlite() {
+                run(Setup { agent: "claude", database: Database::Sqlite }).await;
+            }
+
+            #[tokio::test(flavor = "multi_thread")]
+            async fn codex_postgres() {
+                run(Setup { agent: "codex", database: Database::Postgres }).await;
+            }
+        }
+    )*};
+}
+
+#[derive(Clone, Copy)]
+pub struct Setup {
+    pub agent: &'static str,
+    pub database: Database,
+}
+
+impl Setup {
+    pub async fn prepare(self) -> Installation {
+        Installation::new(BINARY, self.database).await
+    }
+
+    /// A running installation, and an admin who has providers.
+    pub async fn start(self) -> (Installation, Client) {
+        self.start_with("").await
+    }
+
+    pub async fn start_with(self, settings: &str) -> (Installation, Client) {
+        let mut installation = self.prepare().await;
+        installation.settings += settings;
+        installation.start().await;
+        let admin = installation.admin("first").await;
+        (installation, admin)
+    }
+
+    /// The same with an engine that is not there, for tests that need no sandbox.
+    pub async fn start_without_docker(self) -> (Installation, Client) {
+        self.start_with(NO_DOCKER).await
+    }
+
+    /// The same with the server inside the test, which holds its clock.
+    pub async fn start_with_clock(self) -> (Timed, Client) {
+        let (mut installation, clock) = (self.prepare().await, Clock::default());
+        let settings = format!("{}listen = '127.0.0.1:0'", installation.settings);
+        let config = Figment::from(Toml::string(&settings)).extract().unwrap();
+        let server = Server::start(config, clock.clone()).await.unwrap();
+        installation.serves_at(&server.address.to_string()).await;
+        let admin = installation.admin("first").await;
+        (Timed { server, installation, clock }, admin)
+    }
+
+    /// A thread of this agent that works without asking.
+    pub async fn thread(self, client: &Client) -> Chat {
+        self.thread_with(client, json!({})).await
+    }
+
+    pub async fn thread_with(self, client: &Client, settings: Value) -> Chat {
+        let mut all = json!({ "agent": self.agent, "permissionMode": "skip" });
+        all.as_object_mut().unwrap().extend(settings.as_object().unwrap().clone());
+        client.new_thread(all).await
+    }
+
+    /// The provider that serves this agent.
+    pub async fn provider(self, client: &Client) -> Value {
+        let kind = if self.agent == "claude" { "anthropic" } else { "openai" };
+        client
+            .list("gateway/providers")
+            .await
+            .into_iter()
+            .find(|provider| provider["kind"] == kind)
+            .unwrap()
+    }
+}
+
+pub const NO_DOCKER: &str =
+    "regions = [{ id = 'local', docker_host = 'unix:///nonexistent/docker.sock' }]\n";
+
+pub struct Timed {
+    server: Server,
+    pub installation: Installation,
+    pub clock: Clock,
+}
+
+impl Drop for Timed {
+    fn drop(&mut self) {
+        self.server.control.stopping.cancel();
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "{part:?} is not in {:?}", text.as_ref());
+}
+
+/// Everything in the database's tables, as text.
+pub async fn dump(installation: &Installation, tables: &[&str]) -> String {
+    use sqlx::Row;
+    let (mut connection, mut dump) = (installation.scratch.connect().await, String::new());
+    for table in tables {
+        let query = sqlx::query(sqlx::AssertSqlSafe(format!("SELECT * FROM {table}")));
+        for row in query.fetch_all(&mut connection).await.unwrap() {
+            dump.extend((0..row.len()).filter_map(|column| row.try_get::<String, _>(column).ok()));
+        }
+    }
+    dump
+}
