@@ -2,20 +2,18 @@
 
 pub mod api;
 
+mod accounts;
+mod browser;
+mod commands;
+mod composer;
+mod root;
+mod settings;
 mod shell;
+mod text;
+mod thread;
+mod transcript;
+mod ui;
+mod workspace;
 
-use leptos::prelude::*;
-use leptos_router::{components::{Route, Router, Routes}, path};
+pub use root::App;
 pub use shell::shell;
-
-#[component]
-pub fn App() -> impl IntoView {
-    leptos_meta::provide_meta_context();
-    view! {
-        <Router>
-            <Routes fallback=|| "Not found">
-                <Route path=path!("/") view=|| "Ongoing" />
-            </Routes>
-        </Router>
-    }
-}

@@ -1,0 +1,87 @@
+//! What a thread's owner can do to it, offered as commands for the menu, the keys and the palette.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use leptos::prelude::*;
+use ongoing_types::*;
+
+use super::{OpenThread, settings};
+use crate::{
+    api,
+    commands::{Command, Commands},
+    ui::{Confirmation, Handler, Toasts, Ui},
+};
+
+pub fn offer(open: OpenThread) {
+    let (commands, Ui { toasts, dialogs, .. }) = (Commands::get(), Ui::get());
+    let live = open.workspace.live;
+    let offer = |command, applies: fn(&Thread) -> bool, run: Handler| {
+        let available = Signal::derive(move || open.can_act.get() && applies(&open.thread.read()));
+        commands.offer_when(command, available, run);
+    };
+    let question = move |verb, consequence| {
+        let title = format!("{verb} “{}”?", open.thread.read_untracked().title);
+        Confirmation { title, consequence, verb }
+    };
+
+    let stop = move || {
+        let interrupt = api::post_event(open.id(), NewEvent::Interrupt(Some(Empty {})));
+        toasts.attempt(interrupt.map(|answer| answer.map(drop)));
+    };
+    offer(Command::Stop, |thread| thread.busy, Arc::new(stop));
+
+    let wake = move || apply(open, toasts, api::resume_thread(open.id()));
+    let is_down =
+        |thread: &Thread| matches!(thread.state, ThreadState::Idle | ThreadState::SpawnFailed);
+    offer(Command::Wake, is_down, Arc::new(wake));
+
+    let sleep = move || {
+        if !open.thread.read_untracked().busy {
+            return apply(open, toasts, api::sleep_thread(open.id()));
+        }
+        let (id, consequence) =
+            (open.id(), "The agent is working. Putting it to sleep stops what it is doing.");
+        dialogs.confirm(question("Stop", consequence), move || {
+            api::sleep_thread(id.clone())
+                .map(move |answer| answer.map(|it| live.publish_thread(it)))
+        });
+    };
+    let is_up = |thread: &Thread| matches!(thread.state, ThreadState::Starting | ThreadState::Live);
+    offer(Command::Sleep, is_up, Arc::new(sleep));
+
+    let configure = move || dialogs.open("Thread settings", move || settings::view(open));
+    offer(Command::ThreadSettings, |_| true, Arc::new(configure));
+
+    let end = move || {
+        let id = open.id();
+        let consequence = "It will take no more messages, for good. The conversation and the project’s files stay.";
+        dialogs.confirm(question("End", consequence), move || {
+            api::end_thread(id.clone()).map(move |answer| answer.map(|it| live.publish_thread(it)))
+        });
+    };
+    offer(Command::End, |_| true, Arc::new(end));
+
+    let delete = move || {
+        let id = open.id();
+        let consequence =
+            "Its conversation and sandbox will be gone for good. The project’s files stay.";
+        dialogs.confirm(question("Delete", consequence), move || {
+            let deleted = StreamMessage::ThreadDeleted { thread_id: id.clone() };
+            api::delete_thread(id.clone())
+                .map(move |answer| answer.map(|()| live.publish(&deleted)))
+        });
+    };
+    commands.offer_when(Command::Delete, Signal::stored(open.is_mine()), Arc::new(delete));
+}
+
+/// Runs a call that answers with the thread, and shows the result or the failure.
+pub fn apply(
+    open: OpenThread,
+    toasts: Toasts,
+    call: impl Future<Output = Result<Thread, ApiError>> + 'static,
+) {
+    toasts.attempt(
+        call.map(move |answer| answer.map(|thread| open.workspace.live.publish_thread(thread))),
+    );
+}

@@ -1,0 +1,134 @@
+//! A thread's header: its title, state, usage and menu.
+
+use std::sync::Arc;
+
+use leptos::{ev::KeyboardEvent, html, prelude::*};
+use ongoing_types::*;
+
+use super::{OpenThread, actions};
+use crate::{
+    api,
+    commands::{Command, Commands},
+    ui::*,
+    workspace::Status,
+};
+
+pub fn view(open: OpenThread) -> AnyView {
+    let thread = open.thread;
+    let status = Memo::new(move |_| Status::of(&thread.read(), false));
+    let usage =
+        Memo::new(move |_| Some(thread.read().usage).filter(|usage| *usage != Usage::default()));
+    let reason = move || thread.get().state_reason;
+    view! {
+        {title(open)}
+        <div class="thread-facts">
+            <span class="wide-only">{thread.read_untracked().agent.product()}</span>
+            {move || usage.get().map(usage_view)}
+            <span class="state" title=reason>
+                {move || status.get().mark()}
+                <span>{move || status.get().label()}</span>
+                <span class="truncate wide-only reason">{reason}</span>
+            </span>
+        </div>
+        {open.is_mine().then(menu)}
+    }
+    .into_any()
+}
+
+fn title(open: OpenThread) -> AnyView {
+    let (toasts, thread) = (Ui::get().toasts, open.thread);
+    let editing = RwSignal::new(false);
+    let (field, opener) = (NodeRef::<html::Input>::new(), NodeRef::<html::Button>::new());
+    Commands::get().offer_when(
+        Command::Rename,
+        open.can_act.into(),
+        Arc::new(move || editing.set(true)),
+    );
+    Effect::new(move |_| {
+        let field = field.get()?;
+        field.select();
+        field.focus().ok()
+    });
+    let finish = move |keep: bool| {
+        // Removing the field blurs it, which must not finish a second time.
+        if editing.try_get_untracked() != Some(true) {
+            return;
+        }
+        editing.set(false);
+        let title = field.get_untracked().map(|field| field.value().trim().to_owned());
+        let title =
+            title.filter(|it| keep && !it.is_empty() && *it != thread.read_untracked().title);
+        if title.is_some() {
+            actions::apply(
+                open,
+                toasts,
+                api::change_thread(open.id(), ThreadChange { title, ..Default::default() }),
+            );
+        }
+    };
+    let on_key = move |event: KeyboardEvent| {
+        if !event.is_composing() && matches!(event.key().as_str(), "Enter" | "Escape") {
+            event.prevent_default();
+            finish(event.key() == "Enter");
+            _ = opener.get_untracked().map(|opener| opener.focus());
+        }
+    };
+    view! {
+        <div class="thread-title">
+            <h1>
+                <button
+                    type="button"
+                    class="truncate"
+                    title=move || open.can_act.get().then_some("Rename")
+                    disabled=move || !open.can_act.get()
+                    node_ref=opener
+                    on:click=move |_| editing.set(true)
+                >
+                    {move || thread.get().title}
+                </button>
+            </h1>
+            <Show when=move || editing.get()>
+                <input
+                    aria-label="Title"
+                    maxlength=limits::NAME_CHARS
+                    value=thread.get_untracked().title
+                    node_ref=field
+                    on:keydown=on_key
+                    on:blur=move |_| finish(true)
+                />
+            </Show>
+        </div>
+    }
+    .into_any()
+}
+
+fn usage_view(usage: Usage) -> AnyView {
+    let [sent, cached, written] =
+        [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens].map(format::compact);
+    let mut text =
+        format::compact(usage.input_tokens.saturating_add(usage.output_tokens)) + " tokens";
+    let mut detail = format!("{sent} in ({cached} cached), {written} out");
+    if let Some(cost) = usage.cost_usd {
+        text.extend([" · ", &format::dollars(cost)]);
+        detail.push_str(". The cost is the agent’s own estimate.");
+    }
+    view! { <span class="wide-only" title=detail>{text}</span> }.into_any()
+}
+
+fn menu() -> AnyView {
+    use Command::*;
+    let commands = Commands::get();
+    let item = move |command: Command| {
+        let (entry, run) = (command.entry(), commands.handler(command)?);
+        let item = MenuItem::new(entry.label, move || run()).icon(entry.icon);
+        Some(if command == Delete { item.danger() } else { item }.into())
+    };
+    let entries = move || {
+        [Rename, ThreadSettings, Sleep, Wake, End, Delete]
+            .into_iter()
+            .filter_map(item)
+            .collect::<Vec<_>>()
+    };
+    view! { <Menu label="Thread menu" style="icon-button" entries>{icon(Icon::MORE)}</Menu> }
+        .into_any()
+}

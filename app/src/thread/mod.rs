@@ -1,0 +1,188 @@
+//! The page of one thread, and the page that starts one.
+
+mod actions;
+mod chat;
+mod header;
+mod new;
+mod outbox;
+mod permission;
+mod settings;
+
+use leptos::{prelude::*, task::spawn_local};
+use leptos_router::hooks::use_params_map;
+pub use new::NewThreadPage;
+use ongoing_types::*;
+use outbox::Outbox;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    api, browser,
+    transcript::{FIRST_PAGE, Feed},
+    ui::{Ui, set_title},
+    workspace::{Workspace, page_header, page_with},
+};
+
+#[component]
+pub fn ThreadPage() -> AnyView {
+    let params = use_params_map();
+    page_with(
+        Signal::derive(move || params.read().get("id").unwrap_or_default()),
+        Snapshot::load,
+        view,
+    )
+}
+
+/// The thread on the page, for every part of the page.
+#[derive(Clone, Copy)]
+pub struct OpenThread {
+    pub workspace: Workspace,
+    pub thread: RwSignal<Thread>,
+    /// Whether it is the reader's own, and has not ended.
+    pub can_act: Memo<bool>,
+    /// Oldest first.
+    permissions: RwSignal<Vec<PermissionRequest>>,
+    feed: Feed,
+    outbox: Outbox,
+}
+
+impl OpenThread {
+    pub fn get() -> Self {
+        expect_context()
+    }
+
+    pub fn send(self, text: String) {
+        self.outbox.add(text);
+        self.feed.jump_to_end();
+    }
+
+    fn new(snapshot: Snapshot) -> Self {
+        let workspace = Workspace::get();
+        let id = snapshot.thread.id.clone();
+        let thread = RwSignal::new(snapshot.thread);
+        let permissions = RwSignal::new(snapshot.permissions);
+        let outbox = Outbox::new(id.clone());
+        let on_event = Callback::new(move |event: Event| match event.body {
+            EventBody::Message { client_id: Some(id), .. } => outbox.remove(&id),
+            EventBody::PermissionRequest(request) => permissions.update(|open| {
+                if open.iter().all(|known| known.request_id != request.request_id) {
+                    open.push(request);
+                }
+            }),
+            EventBody::PermissionResponse(PermissionResponse { request_id, .. }) => {
+                permissions.update(|open| open.retain(|known| known.request_id != request_id));
+            }
+            _ => {}
+        });
+        let feed = Feed::new(workspace.live, id, snapshot.tail, on_event);
+        browser::on_mount(move || outbox.start(feed));
+        let can_act = Memo::new(move |_| {
+            thread.with(|it| workspace.is_me(&it.owner_id) && it.state != ThreadState::Ended)
+        });
+        Self { workspace, thread, can_act, permissions, feed, outbox }
+    }
+
+    fn id(self) -> ThreadId {
+        self.thread.read_untracked().id.clone()
+    }
+
+    fn is_mine(self) -> bool {
+        self.workspace.is_me(&self.thread.read_untracked().owner_id)
+    }
+
+    fn stay_current(self) {
+        let (live, ui, id) = (self.workspace.live, Ui::get(), self.id());
+        let refetch = move || {
+            let thread_id = self.id();
+            spawn_local(async move {
+                match api::get_thread(thread_id.clone()).await {
+                    Ok(thread) => live.publish_thread(thread),
+                    Err(ApiError { code: ErrorCode::NotFound, .. }) => {
+                        live.publish(&StreamMessage::ThreadDeleted { thread_id });
+                    }
+                    // The connection's own indicator says so, and `Ready` tries again.
+                    Err(_) => {}
+                }
+            });
+        };
+        let gone = StoredValue::new(false);
+        live.listen(move |message| match message {
+            StreamMessage::Ready => refetch(),
+            StreamMessage::Thread { thread }
+                if thread.id == id && thread.revision > self.thread.read_untracked().revision =>
+            {
+                self.thread.set(Thread::clone(thread));
+            }
+            StreamMessage::ThreadDeleted { thread_id } if *thread_id == id && !gone.get_value() => {
+                gone.set_value(true);
+                browser::storage::set(&format!("draft.{id}"), "");
+                ui.toasts.say("The thread was deleted.");
+                self.workspace.go("/");
+            }
+            StreamMessage::Error { thread_id, error }
+                if thread_id.as_ref() == Some(&id) && error.code != ErrorCode::NotFound =>
+            {
+                ui.toasts.report(error);
+            }
+            _ => {}
+        });
+        // It may have changed between its loading and now.
+        browser::on_mount(refetch);
+        set_title(&self.thread.read_untracked().title);
+        Effect::new(move || ui.title.set(self.thread.read().title.clone()));
+    }
+
+    fn mark_read_when_seen(self) {
+        let visible = RwSignal::new(false);
+        browser::on_mount(move || {
+            visible.set(!document().hidden());
+            browser::listen(leptos::ev::visibilitychange, move |_| {
+                visible.set(!document().hidden())
+            });
+        });
+        Effect::new(move || {
+            if visible.get() && self.thread.read().unread && self.is_mine() {
+                let id = self.id();
+                spawn_local(async { _ = api::mark_thread_read(id).await });
+            }
+        });
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Snapshot {
+    thread: Thread,
+    tail: Vec<Event>,
+    permissions: Vec<PermissionRequest>,
+}
+
+impl Snapshot {
+    /// The permissions may be newer than the tail. Replaying the log from there sets that right.
+    async fn load(id: String) -> Result<Self, ApiError> {
+        let id: ThreadId = id.parse().map_err(|_| ApiError::not_found("thread"))?;
+        let thread = api::get_thread(id.clone()).await?;
+        let before = Some(thread.last_seq + 1);
+        let (tail, permissions) = futures::try_join!(
+            api::list_events(
+                id.clone(),
+                EventQuery { before, limit: Some(FIRST_PAGE), ..Default::default() }
+            ),
+            api::list_permissions(id),
+        )?;
+        Ok(Self { thread, tail: tail.items, permissions: permissions.items })
+    }
+}
+
+fn view(snapshot: Snapshot) -> AnyView {
+    let open = OpenThread::new(snapshot);
+    provide_context(open);
+    open.stay_current();
+    open.mark_read_when_seen();
+    actions::offer(open);
+    view! {
+        {page_header(header::view(open))}
+        <div class="panes">
+            <div class="pane">{chat::view(open)}</div>
+        </div>
+    }
+    .into_any()
+}

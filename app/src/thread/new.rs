@@ -1,0 +1,293 @@
+//! The first page: a composer whose message starts a thread.
+
+use std::time::Duration;
+
+use leptos::{prelude::*, task::spawn_local};
+use leptos_router::hooks::use_query_map;
+use ongoing_types::*;
+
+use crate::{
+    api,
+    browser::{self, storage},
+    composer::{Choices, Composer, Draft, chip, options},
+    settings,
+    transcript::own_message,
+    ui::*,
+    workspace::{Workspace, page, page_header, thread_path},
+};
+
+/// After this long without typing, the warmed sandbox may have been put away.
+const WARM_FOR: Duration = Duration::from_secs(120);
+
+#[component]
+pub fn NewThreadPage() -> AnyView {
+    page(|| {
+        let workspace = Workspace::get();
+        set_title("New thread");
+        let first = Memo::new(move |_| workspace.providers.read().first().cloned());
+        let content = move |provider: Option<Provider>| match provider {
+            Some(provider) => start(workspace, provider),
+            None => connect_model(workspace),
+        };
+        view! {
+            {page_header(().into_any())}
+            <div class="start">
+                <div class="column">
+                    <For each=move || [first.get()] key=Option::is_some children=content />
+                    {region_problems()}
+                </div>
+            </div>
+        }
+        .into_any()
+    })
+}
+
+fn connect_model(workspace: Workspace) -> AnyView {
+    let content = if workspace.is_admin() {
+        view! { <div class="card">{settings::provider_form(None)}</div> }.into_any()
+    } else {
+        notice(
+            Tone::Neutral,
+            "Ask an admin of your organization to add a provider in the settings.".to_owned(),
+            None,
+        )
+    };
+    view! {
+        <div class="onboarding">
+            <h1>"Connect a model"</h1>
+            <p class="muted">"Agents need a provider to think with. Its key is stored encrypted, and never enters a sandbox."</p>
+            {content}
+        </div>
+    }
+    .into_any()
+}
+
+/// What the person picked, which need not all be possible any more.
+#[derive(Clone, Copy)]
+struct Picks {
+    workspace: Workspace,
+    wanted: RwSignal<NewThread>,
+}
+
+fn start(workspace: Workspace, fallback: Provider) -> AnyView {
+    let picks = Picks { workspace, wanted: RwSignal::default() };
+    let query = use_query_map();
+    Effect::new(move || {
+        let stored = storage::get("new-thread").and_then(|json| serde_json::from_str(&json).ok());
+        let mut wanted: NewThread = stored.unwrap_or_default();
+        if let Some(project) = query.read().get("project").and_then(|id| id.parse().ok()) {
+            (wanted.project_id, wanted.ephemeral) = (Some(project), false);
+        }
+        picks.wanted.set(wanted);
+    });
+    let choices = Memo::new(move |_| picks.choices(&fallback));
+    let request = Memo::new(move |_| {
+        let Choices { agent, provider_id, model, effort, permission_mode } = choices.get();
+        NewThread {
+            agent: Some(agent),
+            provider_id: Some(provider_id),
+            model,
+            effort,
+            permission_mode: Some(permission_mode),
+            project_id: picks.project().map(|project| project.id),
+            ephemeral: picks.wanted.read().ephemeral,
+            ..Default::default()
+        }
+    });
+    let typed = warm_on_intent(request);
+
+    let (draft, task) = (Draft::new("new"), Task::default());
+    let sent = RwSignal::new(None::<String>);
+    let send = move |text: String| {
+        sent.set(Some(text.clone()));
+        task.run(
+            create(NewThread { message: Some(text), ..request.get_untracked() }),
+            move |thread| {
+                // What was typed meanwhile was meant for this thread.
+                storage::set(&format!("draft.{}", thread.id), &draft.text());
+                draft.set("");
+                workspace.go(&thread_path(&thread.id));
+                workspace.live.publish_thread(thread);
+            },
+        );
+    };
+    Effect::new(move || {
+        if task.error.read().is_some() {
+            draft.restore(&sent.write().take().unwrap_or_default());
+        }
+    });
+    let placeholder =
+        Signal::derive(move || format!("Describe a task for {}", choices.read().agent.name()));
+    view! {
+        <h1>"What shall we work on?"</h1>
+        {move || sent.get().map(|text| own_message(text, spinner()))}
+        {move || task.error.get().map(|error| notice(Tone::Danger, error.message, None))}
+        <Composer draft placeholder send typed held=Signal::derive(move || sent.read().is_some())>
+            {options(choices, Callback::new(move |change| picks.apply(choices.get_untracked(), change)))}
+        </Composer>
+        <div class="chips">{picks.agent_chip(choices)} {picks.project_chip()}</div>
+    }
+    .into_any()
+}
+
+/// Keeps the text as the stored draft until the server has it. Sending the same again, after a
+/// failure or a reload, uses the same idempotency key and so cannot make a second thread.
+async fn create(mut thread: NewThread) -> Result<Thread, ApiError> {
+    storage::set("draft.new", thread.message.as_deref().unwrap_or_default());
+    let request = serde_json::to_string(&thread).unwrap_or_default();
+    let earlier =
+        storage::get("creating").and_then(|it| it.strip_suffix(&request).map(str::to_owned));
+    let key = earlier.unwrap_or_else(browser::random_id);
+    storage::set("creating", &[key.as_str(), &request].concat());
+    thread.client_id = Some(key);
+    let thread = api::create_thread(thread).await?;
+    storage::set("creating", "");
+    storage::set("draft.new", "");
+    Ok(thread)
+}
+
+/// Returns what to call on each keystroke. A failure only makes the first message slower.
+fn warm_on_intent(request: Memo<NewThread>) -> impl Fn() + Send + Sync + 'static {
+    let warmed_at = StoredValue::new(Timestamp::default());
+    let warm = move || {
+        warmed_at.set_value(browser::now());
+        let request = request.get_untracked();
+        spawn_local(async { _ = api::warm_up(request).await });
+    };
+    Effect::new(move || {
+        request.track();
+        warm();
+    });
+    move || {
+        if browser::now().since(warmed_at.get_value()) > WARM_FOR {
+            warm();
+        }
+    }
+}
+
+impl Picks {
+    fn choices(self, fallback: &Provider) -> Choices {
+        let (wanted, providers) = (self.wanted.get(), self.workspace.providers.read());
+        let picked = providers.iter().find(|it| Some(&it.id) == wanted.provider_id.as_ref());
+        let provider = picked.or(providers.first()).unwrap_or(fallback);
+        let serves = |agent: &Agent| provider.kind.serves(*agent);
+        let agent = wanted.agent.iter().chain(Agent::ALL).copied().find(serves);
+        Choices {
+            agent: agent.unwrap_or(Agent::Claude),
+            provider_id: provider.id.clone(),
+            model: picked.and(wanted.model),
+            effort: picked.and(wanted.effort),
+            permission_mode: wanted.permission_mode.unwrap_or_default(),
+        }
+    }
+
+    fn own_projects(self) -> Vec<Project> {
+        let mut projects = self.workspace.projects.get();
+        projects.retain(|project| self.workspace.is_me(&project.owner_id));
+        projects
+    }
+
+    /// None for an ephemeral thread, and while the person has no project yet.
+    fn project(self) -> Option<Project> {
+        let (wanted, projects) = (self.wanted.read(), self.own_projects());
+        let picked = projects.iter().find(|it| Some(&it.id) == wanted.project_id.as_ref());
+        picked.or(projects.iter().find(|it| it.is_default)).filter(|_| !wanted.ephemeral).cloned()
+    }
+
+    fn pick(self, change: impl FnOnce(&mut NewThread)) {
+        self.wanted.update(change);
+        storage::set(
+            "new-thread",
+            &serde_json::to_string(&*self.wanted.read_untracked()).unwrap_or_default(),
+        );
+    }
+
+    fn apply(self, current: Choices, change: ThreadChange) {
+        self.pick(|wanted| {
+            wanted.provider_id = Some(change.provider_id.unwrap_or(current.provider_id));
+            wanted.model = change.model.unwrap_or(current.model);
+            wanted.effort = change.effort.unwrap_or(current.effort);
+            wanted.permission_mode = change.permission_mode.or(wanted.permission_mode);
+        });
+    }
+
+    fn agent_chip(self, choices: Memo<Choices>) -> AnyView {
+        let item = move |agent: Agent| {
+            let providers = self.workspace.providers.get();
+            let Some(provider) = providers.into_iter().find(|it| it.kind.serves(agent)) else {
+                let add = move || self.workspace.go("/settings/providers");
+                return MenuItem::new(agent.product(), add).hint("Add a provider for it first");
+            };
+            let chosen = choices.read().agent == agent;
+            let pick = move || {
+                if !chosen {
+                    self.pick(|wanted| {
+                        (wanted.agent, wanted.provider_id) =
+                            (Some(agent), Some(provider.id.clone()));
+                        (wanted.model, wanted.effort) = (None, None);
+                    });
+                }
+            };
+            MenuItem::new(agent.product(), pick).chosen(chosen)
+        };
+        let current =
+            Signal::derive(move || (Icon::AGENT, choices.read().agent.product().to_owned()));
+        chip(
+            "Agent",
+            current,
+            Callback::new(move |()| Agent::ALL.iter().map(|it| item(*it).into()).collect()),
+        )
+    }
+
+    fn project_chip(self) -> AnyView {
+        const UNNAMED: &str = "Default project";
+        let item = move |label: &str, id: Option<ProjectId>, ephemeral: bool| {
+            let chosen = (self.project().map(|it| it.id), self.wanted.read().ephemeral)
+                == (id.clone(), ephemeral);
+            let pick =
+                move || self.pick(|it| (it.project_id, it.ephemeral) = (id.clone(), ephemeral));
+            MenuItem::new(label, pick)
+                .icon(if ephemeral { Icon::HALF } else { Icon::FOLDER })
+                .chosen(chosen)
+        };
+        let entries = move |()| {
+            let projects = self.own_projects();
+            let unnamed =
+                projects.iter().all(|it| !it.is_default).then(|| item(UNNAMED, None, false));
+            let projects = projects.into_iter().map(|it| item(&it.name, Some(it.id), false));
+            let ephemeral =
+                item("Ephemeral", None, true).hint("No project: its files go when it sleeps");
+            let manage =
+                MenuItem::new("Manage projects", move || self.workspace.go("/settings/projects"));
+            let places =
+                unnamed.into_iter().chain(projects).chain([ephemeral]).map(MenuEntry::from);
+            places.chain([MenuEntry::Separator, manage.icon(Icon::SLIDERS).into()]).collect()
+        };
+        let current = Signal::derive(move || match self.project() {
+            Some(project) => (Icon::FOLDER, project.name),
+            None if self.wanted.read().ephemeral => (Icon::HALF, "Ephemeral".to_owned()),
+            None => (Icon::FOLDER, UNNAMED.to_owned()),
+        });
+        chip("Project", current, Callback::new(entries))
+    }
+}
+
+/// Asked for after the page is shown, because an engine that is down can be slow to say so.
+fn region_problems() -> AnyView {
+    let (problems, task) = (RwSignal::new(Vec::<String>::new()), Task::default());
+    let check = move || {
+        task.run(api::list_regions(), move |page| {
+            problems.set(page.items.into_iter().filter_map(|region| region.problem).collect());
+        });
+    };
+    browser::on_mount(move || {
+        check();
+        browser::every(Duration::from_secs(3), move || {
+            if !problems.read_untracked().is_empty() {
+                check();
+            }
+        });
+    });
+    view! { <For each=move || problems.get() key=Clone::clone children=|text| notice(Tone::Warning, text, None) /> }
+        .into_any()
+}

@@ -1,0 +1,160 @@
+//! Feeds the window: from the stream, once a frame, and from history as the reader scrolls.
+
+use leptos::{prelude::*, task::spawn_local};
+use ongoing_types::*;
+
+use super::{
+    fold::{Row, fold},
+    viewport::Viewport,
+    window::{CAPACITY, Direction, FIRST_PAGE, Window},
+};
+use crate::{api, browser, ui::Task, workspace::Live};
+
+#[derive(Clone, Copy)]
+pub struct Feed {
+    /// The block that the agent is writing.
+    pub draft: RwSignal<Delta>,
+    pub(super) window: RwSignal<Window>,
+    pub(super) rows: Memo<Vec<Row>>,
+    pub(super) viewport: Viewport,
+    pub(super) paging: Task,
+    thread: StoredValue<ThreadId>,
+    arrived: StoredValue<Vec<Event>>,
+    on_event: Callback<Event>,
+}
+
+impl Feed {
+    /// `on_event` gets each stored event after `tail` once, in order, wherever the reader is.
+    pub fn new(live: Live, thread: ThreadId, tail: Vec<Event>, on_event: Callback<Event>) -> Self {
+        let window = RwSignal::new(Window::new(tail));
+        let feed = Self {
+            draft: RwSignal::default(),
+            window,
+            rows: Memo::new(move |_| fold(window.read().events())),
+            viewport: Viewport::new(),
+            paging: Task::default(),
+            thread: StoredValue::new(thread.clone()),
+            arrived: StoredValue::default(),
+            on_event,
+        };
+        let subscribe = move || {
+            let (thread_id, since) = (feed.thread.get_value(), feed.latest());
+            live.request(StreamRequest::Subscribe { thread_id, since });
+        };
+        live.listen(move |message| match message {
+            StreamMessage::Ready => subscribe(),
+            StreamMessage::Event { event } if event.thread_id == *feed.thread.read_value() => {
+                feed.queue(Event::clone(event));
+            }
+            _ => {}
+        });
+        browser::on_mount(subscribe);
+        on_cleanup(move || live.request(StreamRequest::Unsubscribe { thread_id: thread }));
+        feed
+    }
+
+    /// The `seq` up to which `on_event` has been told.
+    pub fn latest(self) -> u64 {
+        self.window.read_untracked().latest()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.rows.read().is_empty() && !self.window.read().has_more(Direction::Older)
+    }
+
+    /// The loaded messages with the ids that their senders gave them, newest first.
+    pub fn messages(self) -> Vec<(String, Option<String>)> {
+        let window = self.window.read_untracked();
+        let messages = window.events().rev().filter_map(|event| match &event.body {
+            EventBody::Message { text, client_id, .. } => Some((text.clone(), client_id.clone())),
+            _ => None,
+        });
+        messages.collect()
+    }
+
+    /// The step of this turn's plan that the agent is at.
+    pub fn current_step(self) -> Option<String> {
+        let window = self.window.read();
+        let steps = window.events().rev().find_map(|event| match &event.body {
+            EventBody::Plan { steps } => Some(steps.as_slice()),
+            EventBody::TurnCompleted { .. } => Some(&[]),
+            _ => None,
+        })?;
+        steps
+            .iter()
+            .find(|step| step.status == StepStatus::InProgress)
+            .map(|step| step.text.clone())
+    }
+
+    pub fn jump_to_end(self) {
+        if !self.window.read_untracked().has_more(Direction::Newer) {
+            return self.viewport.follow();
+        }
+        let before = Some(self.latest() + 1);
+        let tail = EventQuery { before, limit: Some(FIRST_PAGE), ..Default::default() };
+        // A page that is on its way no longer matters: it will not adjoin the new window.
+        self.paging.busy.set(false);
+        self.paging.run(api::list_events(self.thread.get_value(), tail), move |page| {
+            self.window.update(|window| window.restart(page.items));
+            self.viewport.follow();
+        });
+    }
+
+    pub(super) fn page_if_near(self) {
+        let wanted = |direction: &Direction| {
+            let window = self.window.read_untracked();
+            window.has_more(*direction) && self.viewport.wants(*direction, window.is_full())
+        };
+        let direction = [Direction::Newer, Direction::Older].into_iter().find(wanted);
+        if let (Some(direction), None) = (direction, self.paging.error.get_untracked()) {
+            self.page(direction);
+        }
+    }
+
+    pub(super) fn page(self, direction: Direction) {
+        let query = self.window.read_untracked().next_page(direction);
+        self.paging.run(api::list_events(self.thread.get_value(), query), move |page| {
+            let place = self.viewport.place();
+            let progressed = !page.items.is_empty();
+            self.window.update(|window| window.add_page(direction, page.items));
+            spawn_local(async move {
+                // The rows are rendered by then, and the browser has not painted.
+                leptos::task::tick().await;
+                if !self.window.is_disposed() && progressed {
+                    self.viewport.return_to(place);
+                    self.page_if_near();
+                }
+            });
+        });
+    }
+
+    fn queue(self, event: Event) {
+        self.arrived.write_value().push(event);
+        let waiting = self.arrived.read_value().len();
+        // A hidden tab gets no frames.
+        if document().hidden() || waiting >= CAPACITY {
+            self.flush();
+        } else if waiting == 1 {
+            request_animation_frame(move || self.flush());
+        }
+    }
+
+    fn flush(self) {
+        let Some(events) = self.arrived.try_update_value(std::mem::take) else { return };
+        let following = self.viewport.following.get_untracked();
+        for event in events {
+            match &event.body {
+                EventBody::Delta(delta) => self.draft.update(|draft| draft.extend(delta)),
+                // Anything else is a repeat, or left over from an earlier subscription.
+                body if event.seq == Some(self.latest() + 1) => {
+                    if body.ends_draft() {
+                        self.draft.set(Delta::default());
+                    }
+                    self.on_event.run(event.clone());
+                    self.window.update(|window| window.receive(event, following));
+                }
+                _ => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,170 @@
+//! The rows of the transcript, other than tool calls.
+
+use leptos::prelude::*;
+use ongoing_types::*;
+
+use super::{
+    fold::{Kind, Row, describe},
+    tools,
+};
+use crate::{
+    commands::{Command, Commands},
+    text::{ansi, markdown},
+    thread::OpenThread,
+    ui::*,
+};
+
+/// A row's elements are made once and then updated, so that what the reader opened stays open.
+pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
+    let row = move |first: Row| {
+        let (key, kind) = (first.key, first.kind);
+        let row = Memo::new(move |previous: Option<&Row>| {
+            let rows = rows.read();
+            let current =
+                rows.binary_search_by_key(&key, |row| row.key).ok().map(|index| &rows[index]);
+            current.filter(|row| row.kind == kind).or(previous).unwrap_or(&first).clone()
+        });
+        let content = match kind {
+            Kind::Plain => (move || plain(&row.read().event)).into_any(),
+            Kind::Tool | Kind::Lookups => tools::view(row),
+        };
+        view! { <div class="row" data-seq=key>{content}</div> }
+    };
+    view! { <For each=move || rows.get() key=|row| (row.key, row.kind) children=row /> }.into_any()
+}
+
+/// A person's message, with a line of small print below it.
+pub fn own_message(text: String, footer: AnyView) -> AnyView {
+    view! {
+        <div class="message">
+            <p class="bubble">{text}</p>
+            <div class="message-footer">{footer}</div>
+        </div>
+    }
+    .into_any()
+}
+
+/// One quiet line. What it opens to is rendered only while it is open.
+pub fn disclosure(line: AnyView, details: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
+    let open = RwSignal::new(false);
+    let details: Box<dyn Fn() -> AnyView + Send + Sync> = Box::new(details);
+    view! {
+        <button
+            type="button"
+            class="step-line"
+            aria-expanded=move || open.get().to_string()
+            on:click=move |_| open.update(|open| *open = !*open)
+        >
+            {line}
+            <span class="chevron">{icon(Icon::CHEVRON_RIGHT)}</span>
+        </button>
+        {move || open.get().then(|| view! { <div class="step-details">{untrack(&details)}</div> })}
+    }
+    .into_any()
+}
+
+pub fn markdown_view(text: &str) -> AnyView {
+    view! { <div class="markdown" inner_html=markdown::to_html(text)></div> }.into_any()
+}
+
+fn plain(event: &Event) -> AnyView {
+    let aside = |text: String| view! { <p class="aside">{text}</p> }.into_any();
+    let failure = |what: &str, cause: &Option<String>| {
+        format!("{what} {}", ansi::strip(cause.as_deref().unwrap_or_default()))
+    };
+    match &event.body {
+        EventBody::Message { text, .. } => message(event, text.clone()),
+        EventBody::Text(block) => {
+            let text = block.text.clone();
+            view! {
+                <div class="reply">
+                    {markdown_view(&block.text)}
+                    <div class="reply-actions">{copy_button("Copy reply", move || text.clone())}</div>
+                </div>
+            }
+            .into_any()
+        }
+        EventBody::Thinking(block) => {
+            let text = block.text.clone();
+            let line = view! { {icon(Icon::THOUGHT)} <span>"Thought"</span> };
+            disclosure(line.into_any(), move || markdown_view(&text))
+        }
+        EventBody::Plan { steps } => plan(steps),
+        EventBody::Undelivered { text, status, .. } => undelivered(text.clone(), *status),
+        EventBody::TurnCompleted { status: TurnStatus::Failed, error, .. } => {
+            notice(Tone::Danger, failure("The turn failed.", error), None)
+        }
+        EventBody::TurnCompleted { .. } => aside("Stopped".to_owned()),
+        EventBody::State { reason, .. } => {
+            notice(Tone::Danger, failure("The agent could not start.", reason), Some(start_again()))
+        }
+        EventBody::Settings(change) => aside(describe(change)),
+        EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),
+        EventBody::Error { message } => notice(Tone::Danger, ansi::strip(message), None),
+        _ => ().into_any(),
+    }
+}
+
+fn message(event: &Event, text: String) -> AnyView {
+    let author = match &event.actor {
+        Actor::User { id, name } if !OpenThread::get().workspace.is_me(id) => Some(name.clone()),
+        _ => None,
+    };
+    let copied = text.clone();
+    let footer = view! {
+        {author}
+        <span class="on-hover">{local_time(event.ts)} {copy_button("Copy message", move || copied.clone())}</span>
+    };
+    own_message(text, footer.into_any())
+}
+
+fn plan(steps: &[PlanStep]) -> AnyView {
+    let done = steps.iter().filter(|step| step.status == StepStatus::Completed).count();
+    let step = |step: &PlanStep| {
+        let (symbol, label) = match step.status {
+            StepStatus::Pending => (Icon::CIRCLE, "To do"),
+            StepStatus::InProgress => (Icon::HALF, "In progress"),
+            StepStatus::Completed => (Icon::DONE, "Done"),
+        };
+        view! {
+            <li class=step.status.as_str()>
+                <span role="img" aria-label=label>{icon(symbol)}</span>
+                {step.text.clone()}
+            </li>
+        }
+    };
+    view! {
+        <div class="plan">
+            <p><strong>"Plan"</strong> {format!("{done} of {} done", steps.len())}</p>
+            <ul>{steps.iter().map(step).collect_view()}</ul>
+        </div>
+    }
+    .into_any()
+}
+
+fn undelivered(text: String, status: UndeliveredStatus) -> AnyView {
+    let open = OpenThread::get();
+    let what = match status {
+        UndeliveredStatus::Cancelled => "The agent was stopped before it took this message:",
+        UndeliveredStatus::Unconfirmed => "The agent may not have received this message:",
+    };
+    let excerpt: String = text.chars().take(200).collect();
+    let ellipsis = if excerpt.len() < text.len() { "…" } else { "" };
+    let resent = RwSignal::new(false);
+    let action = move || {
+        let text = text.clone();
+        let resend = move || {
+            resent.set(true);
+            open.send(text.clone());
+        };
+        (open.can_act.get() && !resent.get()).then(|| button("small", "Resend", resend))
+    };
+    notice(Tone::Warning, format!("{what} “{excerpt}{ellipsis}”"), Some(action.into_any()))
+}
+
+fn start_again() -> AnyView {
+    let (open, commands) = (OpenThread::get(), Commands::get());
+    let failed = move || open.can_act.get() && open.thread.read().state == ThreadState::SpawnFailed;
+    view! { <Show when=failed>{button("small", "Try again", move || commands.run(Command::Wake))}</Show> }
+        .into_any()
+}

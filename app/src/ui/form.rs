@@ -1,0 +1,197 @@
+//! Forms. Their fields keep their own values, so what is typed before hydration stays.
+
+use leptos::{context::Provider, ev::SubmitEvent, html, prelude::*, task::spawn_local};
+use ongoing_types::ApiError;
+use web_sys::{FormData, HtmlFormElement};
+
+use super::{Tone, Ui, button, notice};
+use crate::browser;
+
+/// A call that a view waits for.
+#[derive(Clone, Copy, Default)]
+pub struct Task {
+    pub busy: RwSignal<bool>,
+    pub error: RwSignal<Option<ApiError>>,
+}
+
+impl Task {
+    /// Does nothing while another call runs. `done` is skipped if the view is gone by then.
+    pub fn run<T>(
+        self,
+        call: impl Future<Output = Result<T, ApiError>> + 'static,
+        done: impl FnOnce(T) + 'static,
+    ) {
+        if self.begin() {
+            spawn_local(async move {
+                match call.await {
+                    Ok(value) if self.end(None) => done(value),
+                    Ok(_) => {}
+                    Err(error) => _ = self.end(Some(error)),
+                }
+            });
+        }
+    }
+
+    fn begin(self) -> bool {
+        self.error.set(None);
+        self.busy.try_update(|busy| std::mem::replace(busy, true)) == Some(false)
+    }
+
+    fn end(self, error: Option<ApiError>) -> bool {
+        error.iter().for_each(browser::sign_in_if_needed);
+        self.error.try_set(error);
+        self.busy.try_set(false).is_none()
+    }
+}
+
+/// What a form held when it was submitted, by the fields' names.
+#[derive(Clone)]
+pub struct Values(FormData, HtmlFormElement);
+
+impl Values {
+    /// As typed, for passwords.
+    pub fn exact(&self, name: &str) -> String {
+        self.0.get(name).as_string().unwrap_or_default()
+    }
+
+    pub fn text(&self, name: &str) -> String {
+        self.exact(name).trim().to_owned()
+    }
+
+    pub fn optional(&self, name: &str) -> Option<String> {
+        Some(self.text(name)).filter(|text| !text.is_empty())
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.0.has(name)
+    }
+
+    pub fn reset_form(&self) {
+        self.1.reset();
+    }
+}
+
+/// Name its fields as the API does, so that an error marks the field at fault.
+#[component]
+pub fn Form(
+    task: Task,
+    #[prop(into)] submit: Callback<Values>,
+    /// Of the submit button.
+    label: &'static str,
+    #[prop(default = "primary")] style: &'static str,
+    /// Adds a button that closes the dialog.
+    #[prop(optional)]
+    cancellable: bool,
+    /// More buttons. A submit button's `name` is among the values if it was the one pressed.
+    #[prop(optional, into)]
+    actions: ViewFn,
+    children: Children,
+) -> AnyView {
+    let ui = Ui::get();
+    let element = NodeRef::<html::Form>::new();
+    let on_submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        let form = event_target(&event);
+        let Ok(data) = FormData::new_with_form(&form) else { return };
+        if let Some(name) = event.submitter().and_then(|button| button.get_attribute("name")) {
+            _ = data.set_with_str(&name, "");
+        }
+        submit.run(Values(data, form));
+    };
+    Effect::new(move |_| {
+        let name = task.error.get()?.field?;
+        browser::find(&*element.get_untracked()?, &format!("[name='{name}']"))?.focus().ok()
+    });
+    let problem = move || task.error.get().map(|error| notice(Tone::Danger, error.message, None));
+    view! {
+        // Until hydration the disabled button keeps Enter from submitting; `post` keeps a password
+        // out of the address if a password manager submits all the same.
+        <form class="form" method="post" node_ref=element on:submit=on_submit>
+            <Provider value=task>{children()}</Provider>
+            {problem}
+            <div class="form-actions">
+                {cancellable.then(|| button("", "Cancel", move || ui.dialogs.close()))}
+                <button
+                    class=format!("button {style}")
+                    class:busy=task.busy
+                    disabled=move || !ui.hydrated.get()
+                >
+                    {label}
+                </button>
+                {actions.run()}
+            </div>
+        </form>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn Field(
+    label: &'static str,
+    name: &'static str,
+    #[prop(default = "text")] kind: &'static str,
+    #[prop(optional, into)] value: String,
+    #[prop(optional, into)] placeholder: Signal<String>,
+    #[prop(optional)] hint: Option<&'static str>,
+    #[prop(default = "off")] autocomplete: &'static str,
+    #[prop(optional)] required: bool,
+    #[prop(optional)] autofocus: bool,
+) -> AnyView {
+    let task = expect_context::<Task>();
+    let at_fault = move || task.error.get().and_then(|error| error.field).as_deref() == Some(name);
+    let hint_id = hint.map(|_| format!("{name}-hint"));
+    view! {
+        <div class="field">
+            <label>
+                <span>{label}</span>
+                <input
+                    type=kind
+                    name=name
+                    value=value
+                    placeholder=placeholder
+                    autocomplete=autocomplete
+                    required=required
+                    autofocus=autofocus
+                    spellcheck="false"
+                    aria-describedby=hint_id.clone()
+                    aria-invalid=move || at_fault().then_some("true")
+                />
+            </label>
+            {hint.map(|hint| view! { <small id=hint_id>{hint}</small> })}
+        </div>
+    }
+    .into_any()
+}
+
+/// `options` are values with their labels.
+pub fn select(
+    label: &'static str,
+    name: &'static str,
+    options: Vec<(String, String)>,
+    chosen: &str,
+) -> AnyView {
+    let option = |(value, label): (String, String)| {
+        let selected = value == chosen;
+        view! { <option value=value selected=selected>{label}</option> }
+    };
+    let options = options.into_iter().map(option).collect_view();
+    view! {
+        <div class="field">
+            <label>
+                <span>{label}</span>
+                <select name=name>{options}</select>
+            </label>
+        </div>
+    }
+    .into_any()
+}
+
+pub fn checkbox(label: &str, name: &'static str, hint: &'static str, checked: bool) -> AnyView {
+    view! {
+        <label class="checkbox">
+            <input type="checkbox" name=name checked=checked />
+            <span>{label.to_owned()} <small>{hint}</small></span>
+        </label>
+    }
+    .into_any()
+}

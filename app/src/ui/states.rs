@@ -1,0 +1,61 @@
+//! How a view says that it is loading, is empty or has something to tell.
+
+use leptos::prelude::*;
+
+use super::{Icon, icon};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Neutral,
+    Good,
+    Warning,
+    Danger,
+}
+
+impl Tone {
+    fn class(self) -> &'static str {
+        match self {
+            Self::Neutral => "neutral",
+            Self::Good => "good",
+            Self::Warning => "warning",
+            Self::Danger => "danger",
+        }
+    }
+}
+
+pub fn badge(tone: Tone, text: &str) -> AnyView {
+    view! { <span class=format!("badge {}", tone.class())>{text.to_owned()}</span> }.into_any()
+}
+
+pub fn notice(tone: Tone, text: String, action: Option<AnyView>) -> AnyView {
+    let urgent = tone == Tone::Danger;
+    view! {
+        <div class=format!("notice {}", tone.class()) role=if urgent { "alert" } else { "status" }>
+            {icon(if urgent { Icon::ALERT } else { Icon::INFO })}
+            <p>{text}</p>
+            {action}
+        </div>
+    }
+    .into_any()
+}
+
+pub fn spinner() -> AnyView {
+    view! { <span class="spinner" aria-hidden="true"></span> }.into_any()
+}
+
+pub fn loading() -> AnyView {
+    view! { <div class="loading" role="status">{spinner()} "Loading…"</div> }.into_any()
+}
+
+/// Stands in for a list or a page. `advice` says what to do next.
+pub fn empty_state(symbol: Icon, title: &str, advice: &str, action: Option<AnyView>) -> AnyView {
+    view! {
+        <div class="empty">
+            {icon(symbol)}
+            <strong>{title.to_owned()}</strong>
+            <p>{advice.to_owned()}</p>
+            {action}
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,44 @@
+//! Each provider's models, asked for once and kept while the page is open.
+
+use leptos::{prelude::*, task::spawn_local};
+use ongoing_types::{Agent, ApiError, Model, ModelQuery, ProviderId};
+
+use crate::api;
+
+#[derive(Clone, Copy, Default)]
+pub struct Catalogue(RwSignal<Vec<(Source, Option<Models>)>>);
+
+type Source = (Agent, ProviderId);
+type Models = Result<Vec<Model>, ApiError>;
+
+impl Catalogue {
+    /// None until `load` has an answer.
+    pub fn models(self, source: &Source) -> Option<Models> {
+        self.0.read().iter().find(|(known, _)| known == source)?.1.clone()
+    }
+
+    /// Asks unless the models are known or on their way.
+    pub fn load(self, source: Source) {
+        let failed = |models: &Option<Models>| matches!(models, Some(Err(_)));
+        if self.0.read_untracked().iter().any(|(known, models)| *known == source && !failed(models))
+        {
+            return;
+        }
+        self.set(source.clone(), None);
+        spawn_local(async move {
+            let query = ModelQuery { agent: source.0, provider_id: Some(source.1.clone()) };
+            self.set(source, Some(api::list_models(query).await.map(|page| page.items)));
+        });
+    }
+
+    pub fn forget(self) {
+        self.0.set(Vec::new());
+    }
+
+    fn set(self, source: Source, models: Option<Models>) {
+        self.0.try_update(|all| {
+            all.retain(|(known, _)| *known != source);
+            all.push((source, models));
+        });
+    }
+}

@@ -1,0 +1,64 @@
+//! The one thing worth knowing about a thread at a glance.
+
+use leptos::prelude::*;
+use ongoing_types::{Thread, ThreadState};
+
+use crate::ui::{Icon, icon, spinner};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    Waiting,
+    Failed,
+    Starting,
+    Working,
+    Background,
+    Unread,
+    Ready,
+    Asleep,
+    Ended,
+}
+
+impl Status {
+    /// `unread` is the owner's, and means nothing to other readers.
+    pub fn of(thread: &Thread, show_unread: bool) -> Self {
+        match thread.state {
+            ThreadState::Ended => Self::Ended,
+            ThreadState::SpawnFailed => Self::Failed,
+            _ if thread.open_permissions > 0 => Self::Waiting,
+            ThreadState::Starting => Self::Starting,
+            _ if thread.background => Self::Background,
+            _ if thread.busy => Self::Working,
+            _ if thread.unread && show_unread => Self::Unread,
+            ThreadState::Idle => Self::Asleep,
+            ThreadState::Live => Self::Ready,
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Waiting => "Needs an answer",
+            Self::Failed => "Could not start",
+            Self::Starting => "Starting",
+            Self::Working => "Working",
+            Self::Background => "Working in the background",
+            Self::Unread => "Unread",
+            Self::Ready => "Ready",
+            Self::Asleep => "Asleep",
+            Self::Ended => "Ended",
+        }
+    }
+
+    /// Each has a shape of its own, so that colour is not the only sign.
+    pub fn mark(self) -> AnyView {
+        let (class, shape) = match self {
+            Self::Waiting => ("mark waiting", icon(Icon::SHIELD)),
+            Self::Failed => ("mark failed", icon(Icon::ALERT)),
+            Self::Starting | Self::Working | Self::Background => ("mark", spinner()),
+            Self::Unread => ("mark unread", ().into_any()),
+            Self::Ready => ("mark ready", ().into_any()),
+            Self::Asleep => ("mark", icon(Icon::MOON)),
+            Self::Ended => ("mark", icon(Icon::ENDED)),
+        };
+        view! { <span class=class>{shape}</span> }.into_any()
+    }
+}
