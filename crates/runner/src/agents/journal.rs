@@ -93,6 +93,7 @@ impl Journal {
     }
 
     pub fn start_turn(&mut self) {
+        self.ready();
         if !std::mem::replace(&mut self.in_turn, true) {
             self.report(Report::TurnStarted);
         }

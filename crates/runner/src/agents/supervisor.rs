@@ -6,7 +6,7 @@ use ongoing_link::protocol::{Conversation, Item, Launch, Report};
 use ongoing_types::{Agent, InputId};
 use tokio::{
     sync::mpsc,
-    time::{Instant, sleep_until},
+    time::{Instant, sleep_until, timeout},
 };
 
 use super::{
@@ -20,6 +20,7 @@ use super::{
 
 const START_PATIENCE: Duration = Duration::from_secs(60);
 const INTERRUPT_PATIENCE: Duration = Duration::from_secs(5);
+const FLUSH_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Supervisor {
     model_url: String,
@@ -77,6 +78,12 @@ impl Supervisor {
             }
         }
         self.stop().await;
+        let last_reports = async {
+            while let Some(next) = self.journal.backlog.pop()
+                && output.send(next).await.is_ok()
+            {}
+        };
+        _ = timeout(FLUSH_PATIENCE, last_reports).await;
     }
 
     async fn start(&mut self, launch: Launch) {

@@ -6,7 +6,7 @@ use super::{
     claude_tools,
     reply::Entry,
     script::Tool,
-    wire::{CACHED_TOKENS, Events, INPUT_TOKENS, OUTPUT_TOKENS, Wire},
+    wire::{CACHED_TOKENS, Events, OUTPUT_TOKENS, Wire},
 };
 
 pub const WRONG_KEY: &str = "invalid x-api-key";
@@ -62,14 +62,15 @@ fn texts(content: &Value) -> impl Iterator<Item = &str> {
 pub struct Message {
     id: String,
     model: Value,
+    input_tokens: u64,
     content: Vec<Value>,
     /// The open block's text, and whether it is thinking.
     draft: Option<(String, bool)>,
 }
 
 impl Message {
-    pub fn new(id: String, request: &Value) -> Self {
-        Self { id, model: request["model"].clone(), content: Vec::new(), draft: None }
+    pub fn new(id: String, request: &Value, input_tokens: u64) -> Self {
+        Self { id, input_tokens, model: request["model"].clone(), content: Vec::new(), draft: None }
     }
 
     fn whole(&self, stop_reason: Option<&str>) -> Value {
@@ -78,7 +79,7 @@ impl Message {
             "model": self.model, "content": self.content,
             "stop_reason": stop_reason, "stop_sequence": null,
             "usage": {
-                "input_tokens": INPUT_TOKENS - CACHED_TOKENS,
+                "input_tokens": self.input_tokens - CACHED_TOKENS,
                 "cache_read_input_tokens": CACHED_TOKENS,
                 "cache_creation_input_tokens": 0,
                 "output_tokens": if stop_reason.is_some() { OUTPUT_TOKENS } else { 1 },

@@ -1,5 +1,7 @@
 //! What a model must know of Codex: its tools, and the text that it adds to a conversation.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use super::{reply::Entry, script::Tool};
@@ -15,20 +17,24 @@ pub fn entry<'a>(item: &Value, text: &'a str) -> Entry<'a> {
     }
 }
 
-/// How a request offers its tools, which depends on the model.
-pub struct Toolbox {
-    /// Tools are called from JavaScript, inside the tool `exec`.
-    code_mode: bool,
-    has_apply_patch: bool,
-}
+/// The tools that a request offers directly, each with its namespace. Which they are depends on
+/// the model. In code mode the others are called from JavaScript, inside the tool `exec`.
+pub struct Toolbox(HashMap<String, Value>);
 
 impl Toolbox {
     pub fn of(request: &Value) -> Self {
         let items = request["input"].as_array().into_iter().flatten();
         let lists = items.map(|item| &item["tools"]).chain([&request["tools"]]);
-        let tools: Vec<_> = lists.filter_map(Value::as_array).flatten().collect();
-        let has = |name: &str| tools.iter().any(|tool| tool["name"] == name);
-        Self { code_mode: !has("exec_command"), has_apply_patch: has("apply_patch") }
+        let mut offered = HashMap::new();
+        for entry in lists.filter_map(Value::as_array).flatten() {
+            let (namespace, tools) = match entry["tools"].as_array() {
+                Some(tools) => (&entry["name"], tools.as_slice()),
+                None => (&Value::Null, std::slice::from_ref(entry)),
+            };
+            let names = tools.iter().filter_map(|tool| tool["name"].as_str());
+            offered.extend(names.map(|name| (name.to_owned(), namespace.clone())));
+        }
+        Self(offered)
     }
 
     /// The output item, without its ids, that does what the script asks.
@@ -50,44 +56,49 @@ impl Toolbox {
                     steps.iter().map(|step| json!({ "step": step.text, "status": step.status }));
                 ("update_plan", json!({ "plan": plan.collect::<Value>() }))
             }
-            Tool::Delegate(script) if self.code_mode => {
-                let input = json!({ "task_name": format!("script_{unique}"), "message": script, "fork_turns": "none" });
-                return function("collaboration__spawn_agent", &input);
+            Tool::Delegate(script) if self.0.contains_key("followup_task") => {
+                let name = format!("script_{}", &unique[unique.len() - 6..]);
+                (
+                    "spawn_agent",
+                    json!({ "task_name": name, "message": script, "fork_turns": "none" }),
+                )
             }
             Tool::Delegate(script) => ("multi_agent_v1__spawn_agent", json!({ "message": script })),
             Tool::Named { name, input } => (name.as_str(), input.clone()),
         };
-        if self.code_mode {
-            let name = name.replace('-', "_");
-            let code = format!(
-                "// @exec: {{\"yield_time_ms\": 600000}}\ntext(await tools.{name}({input}));"
-            );
-            return json!({ "type": "custom_tool_call", "name": "exec", "input": code });
+        let name = name.replace('-', "_");
+        let (namespace, name) = match (self.0.get(&name), name.rsplit_once("__")) {
+            (Some(namespace), _) => (namespace.clone(), name.as_str()),
+            (None, _) if self.in_code_mode() => {
+                let pragma = r#"// @exec: {"yield_time_ms": 600000}"#;
+                let code = format!("{pragma}\ntext(await tools.{name}({input}));");
+                return json!({ "type": "custom_tool_call", "name": "exec", "input": code });
+            }
+            (None, Some((namespace, name))) => (namespace.into(), name),
+            (None, None) => (Value::Null, name.as_str()),
+        };
+        let mut item = match input {
+            Value::String(_) => json!({ "type": "custom_tool_call", "name": name, "input": input }),
+            _ => json!({ "type": "function_call", "name": name, "arguments": input.to_string() }),
+        };
+        if namespace.is_string() {
+            item["namespace"] = namespace;
         }
-        if input.is_string() {
-            return json!({ "type": "custom_tool_call", "name": name, "input": input });
-        }
-        function(name, &input)
+        item
+    }
+
+    fn in_code_mode(&self) -> bool {
+        self.0.contains_key("exec")
     }
 
     fn patch(&self, change: String) -> (&'static str, Value) {
         let patch = format!("*** Begin Patch\n{change}*** End Patch");
-        if self.code_mode || self.has_apply_patch {
+        if self.in_code_mode() || self.0.contains_key("apply_patch") {
             ("apply_patch", patch.into())
         } else {
             exec(&format!("apply_patch <<'PATCH'\n{patch}\nPATCH"), 30_000)
         }
     }
-}
-
-/// What precedes the name's last `__` is the namespace.
-fn function(name: &str, input: &Value) -> Value {
-    let mut item = json!({ "type": "function_call", "name": name, "arguments": input.to_string() });
-    if let Some((namespace, name)) = name.rsplit_once("__") {
-        item["namespace"] = namespace.replace('-', "_").into();
-        item["name"] = name.into();
-    }
-    item
 }
 
 fn exec(command: &str, wait_millis: u32) -> (&'static str, Value) {

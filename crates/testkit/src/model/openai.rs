@@ -6,7 +6,7 @@ use super::{
     codex_tools::{self, Toolbox},
     reply::Entry,
     script::Tool,
-    wire::{CACHED_TOKENS, Events, INPUT_TOKENS, OUTPUT_TOKENS, Wire},
+    wire::{CACHED_TOKENS, Events, OUTPUT_TOKENS, Wire},
 };
 
 pub const WRONG_KEY: &str = "Incorrect API key provided.";
@@ -50,6 +50,7 @@ fn texts(content: &Value) -> impl Iterator<Item = &str> {
 pub struct Response {
     id: String,
     model: Value,
+    input_tokens: u64,
     toolbox: Toolbox,
     output: Vec<Value>,
     /// The open item's text, and whether it is reasoning.
@@ -58,9 +59,17 @@ pub struct Response {
 }
 
 impl Response {
-    pub fn new(id: String, request: &Value) -> Self {
+    pub fn new(id: String, request: &Value, input_tokens: u64) -> Self {
         let (model, toolbox) = (request["model"].clone(), Toolbox::of(request));
-        Self { id, model, toolbox, output: Vec::new(), draft: None, sequence_number: 0 }
+        Self {
+            id,
+            input_tokens,
+            model,
+            toolbox,
+            output: Vec::new(),
+            draft: None,
+            sequence_number: 0,
+        }
     }
 
     fn whole(&self, status: &str) -> Value {
@@ -68,11 +77,11 @@ impl Response {
             "id": format!("resp_{}", self.id), "object": "response", "created_at": 1_767_225_600,
             "status": status, "model": self.model, "output": self.output,
             "usage": {
-                "input_tokens": INPUT_TOKENS,
+                "input_tokens": self.input_tokens,
                 "input_tokens_details": { "cached_tokens": CACHED_TOKENS },
                 "output_tokens": OUTPUT_TOKENS,
                 "output_tokens_details": { "reasoning_tokens": 0 },
-                "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS,
+                "total_tokens": self.input_tokens + OUTPUT_TOKENS,
             },
         })
     }

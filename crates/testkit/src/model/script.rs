@@ -14,6 +14,7 @@
 //! | `plan: [x] a \| [>] b \| c` | sets its checklist: done, in progress, pending |
 //! | `delegate: SCRIPT` | starts a sub-agent on that script |
 //! | `tool: NAME JSON` | calls any tool, such as `mcp__server__tool` |
+//! | `tokens: N` | reports N input tokens instead of 100, as if its context were that full |
 //! | `hold: GATE` | stalls in mid-stream until the gate is released |
 //! | `cut [until GATE]` | drops the connection in mid-stream |
 //! | `fail: STATUS [final] [until GATE]` | answers with an error, which if final forbids retries |
@@ -31,6 +32,7 @@ pub enum Directive {
     Stream { chunks: u32, every: Duration, timed: bool },
     Recall(String),
     Use(Tool),
+    Tokens(u64),
     Hold(String),
     Cut { until: Option<String> },
     Fail { status: u16, is_final: bool, until: Option<String> },
@@ -74,6 +76,7 @@ fn parse_line(line: &str) -> Option<Directive> {
         "think" => Some(Directive::Think(unescape(rest))),
         "stream" => stream(rest),
         "recall" => Some(Directive::Recall(rest.into())),
+        "tokens" => rest.parse().ok().map(Directive::Tokens),
         "hold" => Some(Directive::Hold(rest.into())),
         "fail" => fail(&head["fail:".len()..], until),
         "run" => Some(Directive::Use(Tool::Run(rest.into()))),

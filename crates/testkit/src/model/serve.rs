@@ -98,10 +98,11 @@ async fn vendor(extract::State(state): Shared, request: Request) -> Response {
             return (no_retry, error(*status, &message)).into_response();
         }
     }
+    let tokens = wire::input_tokens(&beats);
     if path == "/v1/messages" {
-        answer(anthropic::Message::new(id, &body), beats, &body, state)
+        answer(anthropic::Message::new(id, &body, tokens), beats, &body, state)
     } else {
-        answer(openai::Response::new(id, &body), beats, &body, state)
+        answer(openai::Response::new(id, &body, tokens), beats, &body, state)
     }
 }
 

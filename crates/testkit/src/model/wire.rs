@@ -13,7 +13,7 @@ use super::{
 };
 
 /// Every answer reports this usage, so that tests can add it up.
-pub const INPUT_TOKENS: u64 = 100;
+const INPUT_TOKENS: u64 = 100;
 pub const CACHED_TOKENS: u64 = 40;
 pub const OUTPUT_TOKENS: u64 = 20;
 
@@ -35,6 +35,14 @@ impl Events {
         let name = event["type"].as_str().unwrap_or_default();
         _ = write!(self.0, "event: {name}\ndata: {event}\n\n");
     }
+}
+
+pub fn input_tokens(beats: &[Beat]) -> u64 {
+    let scripted = beats.iter().find_map(|beat| match beat {
+        Beat::Act(Directive::Tokens(tokens)) => Some(*tokens),
+        _ => None,
+    });
+    scripted.unwrap_or(INPUT_TOKENS).clamp(CACHED_TOKENS, u32::MAX.into())
 }
 
 pub fn play(

@@ -83,20 +83,6 @@ pub fn outcome(item: &Value) -> (String, bool) {
     (output, matches!(item["status"].text(), "failed" | "declined"))
 }
 
-/// A question that does not block the turn arrives as a message, with its choices apart.
-pub fn message_text(item: &Value) -> String {
-    let mut text = item["text"].text().to_owned();
-    for question in item["questions"].list() {
-        if !text.contains(question["title"].text()) {
-            text += &format!("\n\n{}\n", question["title"].text());
-            text.extend(
-                question["options"].list().iter().map(|option| format!("\n- {}", option.text())),
-            );
-        }
-    }
-    text
-}
-
 pub fn reasoning_text(item: &Value) -> String {
     let parts = if item["summary"].list().is_empty() { &item["content"] } else { &item["summary"] };
     parts.list().iter().map(Value::text).collect::<Vec<_>>().join("\n\n")

@@ -22,7 +22,6 @@ struct Thread {
     /// The call that started this sub-agent.
     parent_id: Option<String>,
     turn: Option<String>,
-    has_had_turn: bool,
     /// A sub-agent's last words are the result of the call that started it.
     last_words: String,
     total_tokens: u64,
@@ -57,9 +56,7 @@ impl Threads {
             "item/started" => self.item_started(id, &params["item"], journal),
             "item/completed" => self.item_completed(id, &params["item"], journal),
             "turn/started" => {
-                let thread = self.thread(id, journal);
-                (thread.turn, thread.has_had_turn) =
-                    (Some(params["turn"]["id"].text().into()), true);
+                self.thread(id, journal).turn = Some(params["turn"]["id"].text().into());
                 if is_main {
                     journal.start_turn();
                 }
@@ -108,7 +105,7 @@ impl Threads {
         match (item["type"].text(), child) {
             ("userMessage", _) => journal.consumed(id, |input| item["clientId"] == input.as_str()),
             ("agentMessage", _) => {
-                thread.last_words = items::message_text(item);
+                thread.last_words = item["text"].text().into();
                 journal.block(&thread.last_words, false, parent_id);
             }
             ("reasoning", _) => journal.block(&items::reasoning_text(item), true, parent_id),
@@ -172,9 +169,8 @@ impl Threads {
 
     /// Codex does not say when it stops waiting for a command, so that shows when the turn ends.
     fn update_background(&self, journal: &mut Journal) {
-        let sub_agent_works = self.all.values().any(|thread| {
-            thread.parent_id.is_some() && (thread.turn.is_some() || !thread.has_had_turn)
-        });
+        let sub_agent_works = journal.open_calls().iter().any(is_delegation)
+            || self.all.values().any(|thread| thread.parent_id.is_some() && thread.turn.is_some());
         if sub_agent_works || !journal.open_calls().iter().any(is_command) {
             journal.set_background(sub_agent_works);
         } else if self.all[&self.main].turn.is_none() {
