@@ -11,6 +11,7 @@ CREATE TABLE orgs (
     name TEXT NOT NULL,
     -- The name in lower case, by which `ongoing user add` finds it.
     name_key TEXT NOT NULL UNIQUE,
+    network TEXT NOT NULL,
     created_at BIGINT NOT NULL
 );
 

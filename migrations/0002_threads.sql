@@ -25,11 +25,25 @@ CREATE TABLE projects (
     name TEXT NOT NULL,
     region_id TEXT NOT NULL,
     is_default BIGINT NOT NULL,
-    trusted BIGINT NOT NULL DEFAULT 0,
+    team BIGINT NOT NULL,
+    trusted BIGINT NOT NULL,
+    base_image TEXT,
+    instructions TEXT NOT NULL,
+    network TEXT NOT NULL,
+    size_bytes BIGINT NOT NULL DEFAULT 0,
     created_at BIGINT NOT NULL
 );
 CREATE INDEX projects_by_org ON projects (org_id, created_at);
 CREATE UNIQUE INDEX default_projects ON projects (owner_id) WHERE is_default = 1;
+
+CREATE TABLE variables (
+    project_id TEXT NOT NULL REFERENCES projects (id) ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    secret BIGINT NOT NULL,
+    -- Sealed if it is a secret.
+    value TEXT NOT NULL,
+    PRIMARY KEY (project_id, name)
+);
 
 -- `ThreadRow` explains the columns.
 CREATE TABLE threads (
@@ -49,6 +63,8 @@ CREATE TABLE threads (
     model TEXT,
     effort TEXT,
     permission_mode TEXT NOT NULL,
+    unattended BIGINT NOT NULL,
+    network TEXT NOT NULL,
     idle_timeout_seconds BIGINT NOT NULL,
     permission_timeout_seconds BIGINT NOT NULL,
     ttl_seconds BIGINT NOT NULL,
@@ -66,6 +82,8 @@ CREATE TABLE threads (
     background BIGINT NOT NULL,
     waiting_messages BIGINT NOT NULL,
     open_permissions BIGINT NOT NULL,
+    open_decisions BIGINT NOT NULL,
+    has_decisions BIGINT NOT NULL,
     unread BIGINT NOT NULL,
     usage TEXT NOT NULL,
     last_seq BIGINT NOT NULL,
@@ -107,6 +125,8 @@ CREATE TABLE inbox (
     -- The thread's `last_seq` when it was added.
     seq BIGINT NOT NULL,
     item TEXT NOT NULL,
+    -- The platform's news, such as a decision's outcome, which neither Stop nor sleep calls off.
+    insistent BIGINT NOT NULL,
     -- How many sandboxes died while they held it.
     losses BIGINT NOT NULL DEFAULT 0,
     PRIMARY KEY (thread_id, id)
@@ -147,6 +167,12 @@ CREATE INDEX permission_rules_by_project ON permission_rules (project_id);
 
 -- Deleted threads whose sandbox and home volume may still exist. Only these lose a volume.
 CREATE TABLE deleted_threads (
+    id TEXT PRIMARY KEY,
+    region_id TEXT NOT NULL
+);
+
+-- The same for projects and their workspaces.
+CREATE TABLE deleted_projects (
     id TEXT PRIMARY KEY,
     region_id TEXT NOT NULL
 );

@@ -43,7 +43,7 @@ impl Server {
         let origin = config.origin(address);
         store.set_public_url(&origin).await?;
 
-        let options = options(&config, &store, clock)?;
+        let options = options(&config, &store, clock, &origin)?;
         let control = Control::start(store, options);
         let mut listeners = JoinSet::new();
         listeners.spawn(serve(listener, http::router(&control, &origin), control.clone()));
@@ -64,13 +64,14 @@ pub(crate) fn gateway(config: &Config) -> Gateway {
     Gateway::new(AddressRules { allow_private: config.network.allow_private.clone() })
 }
 
-fn options(config: &Config, store: &Store, clock: Clock) -> anyhow::Result<Options> {
+fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow::Result<Options> {
     let engines = engines::configured(config, &store.installation_id)?;
     let offered = |&kind| {
         let key = std::env::var(key_variable(kind)).ok().filter(|key| !key.is_empty())?;
         Some((kind, key.into()))
     };
     Ok(Options {
+        origin: origin.to_owned(),
         clock,
         gateway: gateway(config),
         regions: engines.into_iter().map(|engine| engine.into_region()).collect(),

@@ -6,11 +6,15 @@
 pub mod rest;
 
 mod accounts;
+mod decisions;
+mod mail;
 mod projects;
 mod providers;
 mod threads;
 
 pub use accounts::*;
+pub use decisions::*;
+pub use mail::*;
 pub use projects::*;
 pub use providers::*;
 pub use threads::*;

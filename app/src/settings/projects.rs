@@ -71,9 +71,13 @@ fn form(existing: Option<Project>) -> AnyView {
         let call = async move {
             match id {
                 Some(id) => {
-                    api::change_project(id, ProjectChange { name: Some(name), trusted }).await
+                    api::change_project(
+                        id,
+                        ProjectChange { name: Some(name), trusted, ..Default::default() },
+                    )
+                    .await
                 }
-                None => api::create_project(NewProject { name, region_id: None }).await,
+                None => api::create_project(NewProject { name, ..Default::default() }).await,
             }
         };
         task.run(call, move |_| {

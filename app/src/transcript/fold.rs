@@ -155,6 +155,9 @@ impl Nodes {
             | EventBody::Title { .. }
             | EventBody::Settled { .. }
             | EventBody::TurnStarted { .. }
+            | EventBody::DecisionRequested(_)
+            | EventBody::DecisionExtended(_)
+            | EventBody::DecisionClosed(_)
             | EventBody::Delta(_) => {}
         }
     }

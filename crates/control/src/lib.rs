@@ -5,19 +5,24 @@
 pub mod store;
 
 pub mod accounts;
+pub mod decisions;
 pub mod events;
+pub mod fields;
 pub mod idempotency;
+pub mod mail;
 pub mod permissions;
 pub mod projects;
 pub mod providers;
 pub mod regions;
 pub mod threads;
 
+mod alarm;
 mod clock;
 mod driver;
 mod error;
-mod fields;
+mod network;
 mod tokens;
+mod tools;
 mod upkeep;
 
 use std::{collections::HashMap, ops::Deref, sync::Arc, time::Duration};
@@ -38,6 +43,8 @@ use store::Store;
 pub struct Control(Arc<Shared>);
 
 pub struct Options {
+    /// How people reach the server, for links. It has no slash at its end.
+    pub origin: String,
     pub clock: Clock,
     pub gateway: Gateway,
     /// At least one. The first is the default.
@@ -54,7 +61,9 @@ pub struct Shared {
     options: Options,
     hub: events::Hub,
     drivers: driver::Drivers,
-    alarm: upkeep::Alarm,
+    alarm: alarm::Alarm,
+    /// Apart from the other deadlines, which a slow mail server must not hold up.
+    mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
 }
 
@@ -68,6 +77,7 @@ impl Control {
             hub: Default::default(),
             drivers: Default::default(),
             alarm: Default::default(),
+            mail_alarm: Default::default(),
             sign_ins: Default::default(),
         }));
         upkeep::start(&control);

@@ -1,64 +1,41 @@
-//! The work that nobody asks for: meeting deadlines, and matching containers to rows. Deadlines are
-//! columns, so a server that starts simply finds what fell due while none ran.
+//! The work that nobody asks for: meeting deadlines, sending mail, and matching containers to rows.
 
-use std::{
-    sync::atomic::{AtomicI64, Ordering},
-    time::Duration,
-};
+use std::time::Duration;
 
 use ongoing_types::{ThreadId, Timestamp};
-use tokio::sync::Notify;
 
-use crate::{Control, Result, permissions, threads::Edit};
+use crate::{Control, Result, decisions, mail, permissions, projects, store::Sql, threads::Edit};
 
 const RECONCILE_EVERY: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-const NEVER: Timestamp = Timestamp(i64::MAX);
-
-/// Wakes the timer loop when a commit sets a deadline earlier than the one that it waits for.
-#[derive(Default)]
-pub struct Alarm {
-    set_for: AtomicI64,
-    earlier: Notify,
-}
-
-impl Alarm {
-    pub fn set(&self, time: Option<Timestamp>) {
-        if time.is_some_and(|time| time.0 < self.set_for.load(Ordering::SeqCst)) {
-            self.earlier.notify_one();
-        }
-    }
-}
 
 pub fn start(control: &Control) {
-    control.spawn(keep_time(control.clone()));
+    let (timers, post) = (control.clone(), control.clone());
+    control.spawn(async move {
+        timers.alarm.keep(&timers.options.clock, || meet_deadlines(&timers)).await
+    });
+    control.spawn(async move {
+        post.mail_alarm.keep(&post.options.clock, || mail::send_due(&post)).await
+    });
     control.spawn(reconcile_forever(control.clone()));
     control.spawn(prepare_images(control.clone()));
 }
 
-async fn keep_time(control: Control) {
-    loop {
-        // During the pass every new deadline rings, since the pass may have read too early to see it.
-        control.alarm.set_for.store(NEVER.0, Ordering::SeqCst);
-        let next = meet_deadlines(&control).await.unwrap_or(control.now() + RETRY_AFTER);
-        control.alarm.set_for.store(next.0, Ordering::SeqCst);
-        tokio::select! {
-            () = control.options.clock.sleep_until(next) => {}
-            () = control.alarm.earlier.notified() => {}
-        }
-    }
-}
-
 /// Returns the time of the next one.
-async fn meet_deadlines(control: &Control) -> Result<Timestamp> {
-    let asked =
-        sql!("SELECT DISTINCT thread_id FROM permissions WHERE expires_at <= $1", control.now());
-    for id in ids(control, asked).await? {
+async fn meet_deadlines(control: &Control) -> Result<Option<Timestamp>> {
+    let unanswered = sql!(
+        "SELECT thread_id FROM permissions WHERE expires_at <= $1
+         UNION SELECT thread_id FROM decisions WHERE expires_at <= $1",
+        control.now(),
+    );
+    for id in ids(control, unanswered).await? {
         if let Some(mut edit) = Edit::by_platform(control, &id).await? {
             permissions::expire(&mut edit).await?;
+            decisions::expire(&mut edit).await?;
             edit.commit().await?;
         }
     }
+    decisions::digest::close_due_windows(control).await?;
     for id in
         ids(control, sql!("SELECT id FROM threads WHERE due_at <= $1 LIMIT 500", control.now()))
             .await?
@@ -70,11 +47,13 @@ async fn meet_deadlines(control: &Control) -> Result<Timestamp> {
 
     let next: Vec<(Option<Timestamp>,)> = sql!(
         "SELECT MIN(due_at) FROM threads WHERE due_at IS NOT NULL
-         UNION ALL SELECT MIN(expires_at) FROM permissions WHERE expires_at IS NOT NULL"
+         UNION ALL SELECT MIN(expires_at) FROM permissions WHERE expires_at IS NOT NULL
+         UNION ALL SELECT MIN(expires_at) FROM decisions WHERE expires_at IS NOT NULL
+         UNION ALL SELECT MIN(closes_at) FROM digest_windows"
     )
     .all(&mut *control.store.read().await?)
     .await?;
-    Ok(next.into_iter().filter_map(|(time,)| time).min().unwrap_or(NEVER))
+    Ok(next.into_iter().filter_map(|(time,)| time).min())
 }
 
 async fn reconcile_forever(control: Control) {
@@ -94,6 +73,7 @@ async fn reconcile(control: &Control) -> Result<()> {
     for region in &control.options.regions {
         region.engine.list().await.iter().flatten().for_each(|id| control.rouse(id));
     }
+    projects::remove_deleted_workspaces(control).await?;
 
     let mut tx = control.store.write().await?;
     for statement in [
@@ -114,6 +94,6 @@ async fn prepare_images(control: Control) {
     }
 }
 
-async fn ids(control: &Control, query: crate::store::Sql) -> Result<Vec<ThreadId>> {
+async fn ids(control: &Control, query: Sql) -> Result<Vec<ThreadId>> {
     Ok(query.all(&mut *control.store.read().await?).await?.into_iter().map(|(id,)| id).collect())
 }

@@ -17,6 +17,8 @@ pub const MAX_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
 /// The first path segment of HTTP requests that the runner relays to the server for the model:
 /// `/model/v1/messages` for Claude Code, and `/model/responses` for Codex.
 pub const MODEL_PATH: &str = "/model";
+/// Where the same relay reaches the `og-thread` MCP server.
+pub const MCP_PATH: &str = "/mcp";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToRunner {

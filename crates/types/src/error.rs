@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Decision;
+
 answers! {
     /// The body of every answer whose status is not 2xx.
     pub struct ErrorBody {
@@ -18,6 +20,9 @@ answers! {
         /// Also sent as the `Retry-After` header.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub retry_after_seconds: Option<u64>,
+        /// With `decision_closed`, the decision and its outcome.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub decision: Option<Box<Decision>>,
     }
 }
 
@@ -38,6 +43,7 @@ words! {
         IdempotencyConflict = "idempotency_conflict",
         NoProvider = "no_provider",
         PermissionClosed = "permission_closed",
+        DecisionClosed = "decision_closed",
         ThreadEnded = "thread_ended",
         TooLarge = "too_large",
         RateLimited = "rate_limited",
@@ -45,6 +51,7 @@ words! {
         ProviderUnreachable = "provider_unreachable",
         ProviderRefusedKey = "provider_refused_key",
         ProviderFailed = "provider_failed",
+        MailFailed = "mail_failed",
         Unavailable = "unavailable",
         StorageFull = "storage_full",
     }
@@ -59,18 +66,25 @@ impl ErrorCode {
             Forbidden | CrossOrigin | ReadOnlyKey => 403,
             NotFound => 404,
             MethodNotAllowed => 405,
-            Conflict | IdempotencyConflict | NoProvider | PermissionClosed | ThreadEnded => 409,
+            Conflict | IdempotencyConflict | NoProvider | PermissionClosed | DecisionClosed
+            | ThreadEnded => 409,
             TooLarge => 413,
             RateLimited => 429,
             Internal => 500,
-            ProviderUnreachable | ProviderRefusedKey | ProviderFailed => 502,
+            ProviderUnreachable | ProviderRefusedKey | ProviderFailed | MailFailed => 502,
             Unavailable => 503,
             StorageFull => 507,
         }
     }
 
     pub fn because(self, message: impl Into<String>) -> ApiError {
-        ApiError { code: self, message: message.into(), field: None, retry_after_seconds: None }
+        ApiError {
+            code: self,
+            message: message.into(),
+            field: None,
+            retry_after_seconds: None,
+            decision: None,
+        }
     }
 }
 

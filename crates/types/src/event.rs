@@ -1,8 +1,8 @@
 //! The one vocabulary of a thread's log.
 
 use crate::{
-    Empty, InputId, PermissionRequest, PermissionResponse, PlanStep, ThreadChange, ThreadId,
-    ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
+    Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep, ThreadChange,
+    ThreadId, ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
 };
 
 answers! {
@@ -84,6 +84,12 @@ answers! {
         PermissionRequest(PermissionRequest),
         #[serde(rename = "permission_response")]
         PermissionResponse(PermissionResponse),
+        #[serde(rename = "decision.requested")]
+        DecisionRequested(Box<Decision>),
+        #[serde(rename = "decision.extended")]
+        DecisionExtended(Box<Decision>),
+        #[serde(rename = "decision.closed")]
+        DecisionClosed(Box<Decision>),
         #[serde(rename = "notice")]
         Notice { message: String },
         /// A failure outside a turn. A turn's own failure is in `turn.completed`.

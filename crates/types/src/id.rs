@@ -63,6 +63,7 @@ macro_rules! ids {
 
 ids! {
     ApiKeyId = "key_",
+    DecisionId = "dec_",
     InputId = "inp_",
     OrgId = "org_",
     OutputId = "out_",

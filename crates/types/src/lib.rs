@@ -5,9 +5,12 @@
 mod macros;
 
 mod account;
+mod decision;
 mod error;
 mod event;
 mod id;
+mod mail;
+mod network;
 mod page;
 mod permission;
 mod project;
@@ -20,9 +23,12 @@ mod tool;
 pub mod limits;
 
 pub use account::*;
+pub use decision::*;
 pub use error::*;
 pub use event::*;
 pub use id::*;
+pub use mail::*;
+pub use network::*;
 pub use page::*;
 pub use permission::*;
 pub use project::*;

@@ -1,6 +1,6 @@
 //! The messages of the WebSocket at `/api/v1/stream`, one JSON object in each text frame.
 
-use crate::{ApiError, Event, Thread, ThreadId};
+use crate::{ApiError, Badges, Decision, Event, Thread, ThreadId};
 
 /// How often the server sends `ping`. A client that hears nothing for longer should reconnect.
 pub const HEARTBEAT_SECONDS: u64 = 15;
@@ -27,6 +27,10 @@ answers! {
         /// A thread of the organization was created or changed.
         Thread { thread: Box<Thread> },
         ThreadDeleted { thread_id: ThreadId },
+        /// A decision of the organization was opened, extended or closed.
+        Decision { decision: Box<Decision> },
+        /// The counts of one member have changed.
+        Badges { badges: Badges },
         Event { event: Box<Event> },
         Error { thread_id: Option<ThreadId>, error: ApiError },
         Ping,

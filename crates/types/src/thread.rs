@@ -1,6 +1,6 @@
 //! A thread: one agent with its conversation, sandbox and event log.
 
-use crate::{ProjectId, ProviderId, ThreadId, Timestamp, UserId, page::nullable};
+use crate::{Network, ProjectId, ProviderId, ThreadId, Timestamp, UserId, page::nullable};
 
 words! {
     Agent {
@@ -63,6 +63,9 @@ answers! {
         /// Whether a turn has ended since its owner last read it.
         pub unread: bool,
         pub open_permissions: u32,
+        pub open_decisions: u32,
+        /// Whether it has ever had one.
+        pub has_decisions: bool,
         pub agent: Agent,
         pub provider_id: ProviderId,
         /// Null for the agent's default.
@@ -70,6 +73,10 @@ answers! {
         /// Null for the model's default.
         pub effort: Option<String>,
         pub permission_mode: PermissionMode,
+        /// For scripts: a decision takes its default at once, and an unknown host is refused at once.
+        pub unattended: bool,
+        /// In place of the project's, unless it is null.
+        pub network: Option<Network>,
         /// Null for an ephemeral thread.
         pub project_id: Option<ProjectId>,
         pub ephemeral: bool,
@@ -122,6 +129,9 @@ requests! {
         pub model: Option<String>,
         pub effort: Option<String>,
         pub permission_mode: Option<PermissionMode>,
+        pub unattended: Option<bool>,
+        /// In place of the project's.
+        pub network: Option<Network>,
         /// By default, the caller's default project.
         pub project_id: Option<ProjectId>,
         /// An ephemeral thread has no project, and loses its files when its sandbox stops.
@@ -155,6 +165,11 @@ requests! {
         pub effort: Option<Option<String>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub permission_mode: Option<PermissionMode>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub unattended: Option<bool>,
+        /// Null returns to the project's.
+        #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
+        pub network: Option<Option<Network>>,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub idle_timeout_seconds: Option<u32>,
         #[serde(skip_serializing_if = "Option::is_none")]

@@ -53,7 +53,7 @@ impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let time = OffsetDateTime::parse(&String::deserialize(deserializer)?, &Rfc3339).ok();
         time.and_then(OffsetDateTime::checked_to_utc)
-            .map(Self::from)
+            .map(|time| Self::from(OffsetDateTime::from(time)))
             .ok_or_else(|| D::Error::custom("expected an RFC 3339 time, like 2030-01-31T09:00:00Z"))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::{fmt::Display, process::ExitCode};
 
-use ongoing_control::{providers, store::Store};
+use ongoing_control::{mail, providers, store::Store};
 use ongoing_sandbox::Engine;
 
 use crate::{Config, engines, server};
@@ -19,6 +19,12 @@ pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
     }
 
     if let Ok(store) = store {
+        match mail::settings::check(&store).await {
+            Some(outcome) => healthy &= report("mail server", outcome),
+            None => println!(
+                "note  Mail is only written to the outbox folder. Add an SMTP server in Settings → Mail."
+            ),
+        }
         let checked = providers::check_all(&store, &server::gateway(config)).await?;
         if checked.is_empty() {
             println!("note  There is no provider yet. Add one in Settings → Providers.");

@@ -37,7 +37,7 @@ enum Command {
     User(user::Command),
     /// Prepares the sandbox image, which the server otherwise does as it starts
     Image,
-    /// Checks the database, the engines, the image and the providers, and says how to mend each
+    /// Checks the database, the engines, the image, mail and the providers, and says how to mend each
     Doctor,
 }
 

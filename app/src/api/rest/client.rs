@@ -15,7 +15,7 @@ pub(crate) struct Outgoing {
 }
 
 impl Outgoing {
-    /// The parameters are ids, which need no escaping.
+    /// The parameters are ids and plain names, which need no escaping.
     pub fn new(method: Method, template: &str, params: &[&str]) -> Self {
         let mut params = params.iter().copied();
         let mut url = PREFIX.to_owned();

@@ -1,7 +1,7 @@
 //! The server's half of the protocol: it mounts the operations, and turns a request into a call
 //! and the outcome into a response.
 
-use std::{collections::VecDeque, net::IpAddr, str::FromStr};
+use std::{collections::VecDeque, fmt::Display, net::IpAddr, str::FromStr};
 
 use axum::{
     Json, Router,
@@ -12,7 +12,7 @@ use axum::{
 };
 use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use leptos::prelude::with_context;
-use ongoing_control::{Caller, Control, accounts::Visitor, idempotency};
+use ongoing_control::{Caller, Control, accounts::Visitor, fields, idempotency};
 use ongoing_types::{ApiError, ErrorBody, ErrorCode, limits};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -40,12 +40,12 @@ pub fn refuse(error: ApiError) -> Response {
 }
 
 pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
-    let fields = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
-    serde_path_to_error::deserialize(fields).map_err(invalid)
+    let query = serde_urlencoded::Deserializer::new(form_urlencoded::parse(query.as_bytes()));
+    Ok(fields::parse(query)?)
 }
 
 /// An id of the wrong shape names nothing, like any other unknown id.
-pub fn parse_id<T: FromStr<Err = String>>(text: &str) -> Result<T, ApiError> {
+pub fn parse_id<T: FromStr<Err: Display>>(text: &str) -> Result<T, ApiError> {
     text.parse()
         .map_err(|why| ErrorCode::NotFound.because(format!("There is no such thing: {why}.")))
 }
@@ -104,7 +104,7 @@ impl Incoming {
         request.extensions_mut().remove().expect("`dispatch` provides it")
     }
 
-    pub fn param<T: FromStr<Err = String>>(&mut self) -> Result<T, ApiError> {
+    pub fn param<T: FromStr<Err: Display>>(&mut self) -> Result<T, ApiError> {
         parse_id(&self.params.pop_front().unwrap_or_default())
     }
 
@@ -120,7 +120,7 @@ impl Incoming {
         if !value.is_object() {
             return Err(ErrorCode::InvalidInput.because("The body must be a JSON object."));
         }
-        serde_path_to_error::deserialize(value).map_err(invalid)
+        Ok(fields::parse(value)?)
     }
 
     pub fn answer(&self, outcome: Result<impl Serialize, ApiError>) -> Response {
@@ -187,18 +187,4 @@ fn succeed(operation: &Description, json: String) -> Response {
         StatusCode::NO_CONTENT => StatusCode::NO_CONTENT.into_response(),
         status => (status, [(header::CONTENT_TYPE, "application/json")], json).into_response(),
     }
-}
-
-fn invalid(error: serde_path_to_error::Error<impl std::fmt::Display>) -> ApiError {
-    let problem = error.inner().to_string();
-    let mut path: Vec<_> = error.path().iter().map(ToString::to_string).collect();
-    // A missing field is not on the path, and is named only by the message.
-    if let Some(field) = problem.strip_prefix("missing field `") {
-        path.push(field.trim_end_matches('`').to_owned());
-        return ApiError::invalid(&path.join("."), "is required.");
-    }
-    if path.is_empty() {
-        return ErrorCode::InvalidInput.because(format!("The request is not valid: {problem}."));
-    }
-    ApiError::invalid(&path.join("."), format_args!("is not valid: {problem}."))
 }

@@ -1,6 +1,7 @@
 //! People, and how they prove who they are.
 
 pub mod api_keys;
+pub mod organization;
 pub mod profile;
 pub mod sessions;
 pub mod setup;

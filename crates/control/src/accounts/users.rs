@@ -1,11 +1,11 @@
 //! Makes users and their organizations. There is no open sign-up.
 
-use ongoing_types::{ApiError, ErrorCode, NewApiKey, OrgId, Role, Timestamp, UserId};
+use ongoing_types::{ApiError, ErrorCode, Network, NewApiKey, OrgId, Role, Timestamp, UserId};
 
 use super::{api_keys, caller::UserRow, links};
 use crate::{
     Result, fields,
-    store::{Connection, Store},
+    store::{Connection, Json, Store},
     tokens::new_id,
 };
 
@@ -66,10 +66,11 @@ pub(super) async fn create(
 ) -> Result<UserRow> {
     let (id, org_key): (UserId, _) = (new_id(), org.to_lowercase());
     let founding = sql!(
-        "INSERT INTO orgs VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
+        "INSERT INTO orgs VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
         new_id::<OrgId>(),
         org,
         org_key,
+        Json(Network::default()),
         now,
     );
     let role = if founding.run(db).await? == 1 { Role::Admin } else { Role::Member };

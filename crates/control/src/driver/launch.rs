@@ -6,7 +6,7 @@ use ongoing_link::protocol::{Conversation, Launch};
 use ongoing_types::{Action, Block, Event, EventBody, InputId, ToolCall};
 
 use crate::{
-    Result, events, fields, projects,
+    Result, decisions, events, fields, projects,
     store::Connection,
     threads::{ThreadRow, inbox},
 };
@@ -25,7 +25,9 @@ pub async fn launch(db: &mut Connection, thread: &ThreadRow) -> Result<Launch> {
         tuning: thread.tuning(),
         conversation,
         instructions: instructions(thread),
-        trust_workspace: projects::is_trusted(db, &thread.project_id).await?,
+        trust_workspace: projects::load(db, &thread.project_id)
+            .await?
+            .is_some_and(|project| project.trusted),
     })
 }
 
@@ -81,6 +83,14 @@ fn summarize(log: &[Event], mut unseen: HashSet<InputId>) -> Option<String> {
             EventBody::ToolCall(ToolCall { action: Action::Edit { files }, .. }) => {
                 let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();
                 format!("You edited: {}", paths.join(", "))
+            }
+            EventBody::DecisionRequested(decision) => {
+                format!("Asked as decision {}: {}", decision.id, decision.question.title)
+            }
+            EventBody::DecisionClosed(decision)
+                if !unseen.contains(&decisions::input_id(&decision.id)) =>
+            {
+                decisions::outcome(decision)
             }
             _ => continue,
         };

@@ -13,12 +13,15 @@ use axum::{
 use hyper::server::conn::http1;
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use ongoing_gateway::refusal;
-use ongoing_link::{Stream, protocol::MODEL_PATH};
+use ongoing_link::{
+    Stream,
+    protocol::{MCP_PATH, MODEL_PATH},
+};
 use ongoing_types::{ApiError, ErrorCode, ProviderKind, ThreadId};
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 
-use crate::{Control, Result, providers::ProviderRow};
+use crate::{Control, Result, providers::ProviderRow, tools};
 
 /// The vendors take no more than this either.
 const MAX_MODEL_REQUEST_BYTES: usize = 32 * 1024 * 1024;
@@ -41,7 +44,9 @@ impl Relay {
     pub fn new(control: &Control, thread: &ThreadId) -> Self {
         let sandbox =
             Sandbox { control: control.clone(), thread: thread.clone(), fault: Arc::default() };
-        let router = Router::new().nest_service(MODEL_PATH, any(model).with_state(sandbox.clone()));
+        let router = Router::new()
+            .nest_service(MODEL_PATH, any(model).with_state(sandbox.clone()))
+            .route_service(MCP_PATH, tools::service(control, thread));
         Self { sandbox, router, connections: JoinSet::new() }
     }
 

@@ -5,7 +5,7 @@ pub mod outputs;
 mod follow;
 mod hub;
 
-use ongoing_types::{Event, EventQuery, Page, ThreadId, limits};
+use ongoing_types::{Event, EventQuery, OrgId, Page, StreamMessage, ThreadId};
 
 pub use follow::{follow, watch_threads};
 pub use hub::Frame;
@@ -13,7 +13,7 @@ pub(crate) use hub::{Channel, Hub};
 
 use crate::{
     Caller, Control, Result, fields,
-    store::{Connection, Json},
+    store::{Connection, Json, Tx},
     threads::ThreadRow,
 };
 
@@ -26,8 +26,7 @@ pub async fn history(
     query: EventQuery,
 ) -> Result<Page<Event>> {
     let EventQuery { mut since, mut before, cursor, limit } = query;
-    let limit =
-        u64::from(fields::within("limit", limit.unwrap_or(DEFAULT_LIMIT), limits::PAGE_ITEMS)?);
+    let limit = fields::page_size(limit, DEFAULT_LIMIT)? as u64;
     let mut backwards = since.is_none() && before.is_some();
     if let Some(cursor) = cursor {
         let (direction, seq) = cursor.split_once('-').ok_or_else(fields::bad_cursor)?;
@@ -49,6 +48,14 @@ pub async fn history(
         (low, low + limit, Some(format!("since-{}", low + limit)))
     };
     Ok(Page { items: range(&mut db, id, after, until).await?, next_cursor })
+}
+
+impl Control {
+    /// Tells the organization's open sockets, once the transaction has committed.
+    pub(crate) fn announce(&self, tx: &mut Tx, org: &OrgId, message: StreamMessage) {
+        let (control, org) = (self.clone(), org.clone());
+        tx.after_commit(move || control.hub.announce(&org, &message));
+    }
 }
 
 /// The events after `after`, up to and including `until`.

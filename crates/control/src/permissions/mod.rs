@@ -12,7 +12,7 @@ use ongoing_types::*;
 use serde_json::Value;
 
 use crate::{
-    Caller, Control, Result,
+    Caller, Control, Result, fields,
     store::{Connection, Json},
     threads::{Edit, ThreadRow, inbox},
     tokens::new_id,
@@ -78,8 +78,7 @@ pub(crate) async fn ask(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
     statement.run(&mut edit.tx).await?;
     edit.thread.open_permissions += 1;
     edit.log(Actor::Agent, EventBody::PermissionRequest(request));
-    let control = edit.control.clone();
-    edit.tx.after_commit(move || control.alarm.set(Some(expires_at)));
+    edit.set_alarm(expires_at);
     Ok(())
 }
 
@@ -89,10 +88,7 @@ pub(crate) async fn respond(
     response: PermissionResponse,
 ) -> Result<Event> {
     let PermissionResponse { request_id, behavior, remember, reason } = response;
-    if reason.as_ref().is_some_and(|reason| reason.chars().count() > limits::REASON_CHARS) {
-        let problem = format!("is longer than {} characters.", limits::REASON_CHARS);
-        return Err(ApiError::invalid("payload.reason", problem).into());
-    }
+    fields::at_most("payload.reason", reason.as_deref().unwrap_or_default(), limits::REASON_CHARS)?;
     let open = open_in(&mut edit.tx, &edit.thread.id).await?.into_iter();
     let (this, others): (Vec<_>, Vec<_>) =
         open.partition(|open| open.request.0.request_id == request_id);

@@ -25,7 +25,8 @@ pub async fn delete(
     thread: &ThreadId,
     rule: &RuleId,
 ) -> Result<()> {
-    let Edit { mut tx, thread, .. } = Edit::by_owner_or_admin(control, caller, thread).await?;
+    let Edit { mut tx, thread, .. } =
+        Edit::by_participant_or_admin(control, caller, thread).await?;
     let statement = sql!(
         "DELETE FROM permission_rules WHERE id = $1 AND (thread_id = $2 OR project_id = $3)",
         rule,

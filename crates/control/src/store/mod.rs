@@ -10,7 +10,11 @@ mod writer;
 #[cfg(test)]
 mod tests;
 
-use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt, path::Path};
+use std::{
+    fs::DirBuilder,
+    os::unix::fs::DirBuilderExt,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Context;
 use sqlx::{Any, AnyPool, pool::PoolConnection};
@@ -27,6 +31,7 @@ use writer::Writer;
 pub struct Store {
     /// Labels this installation's containers and names its cookie.
     pub installation_id: String,
+    pub(crate) data_dir: PathBuf,
     pub(crate) vault: Vault,
     readers: AnyPool,
     writer: Writer,
@@ -54,23 +59,30 @@ impl Store {
         // Inside the transaction, so that two first starts cannot each make a key.
         let vault = Vault::open(data_dir)?;
         tx.commit().await?;
-        Ok(Self { installation_id, vault, readers, writer })
+        Ok(Self { installation_id, data_dir: data_dir.to_owned(), vault, readers, writer })
     }
 
     /// Where the server that last started said that it can be reached.
     pub async fn public_url(&self) -> Result<Option<String>> {
-        let query = sql!("SELECT value FROM installation WHERE name = 'public_url'");
-        Ok(query.optional(&mut *self.read().await?).await?.map(|(url,)| url))
+        self.get("public_url").await
     }
 
     pub async fn set_public_url(&self, url: &str) -> Result<()> {
-        self.execute(sql!(
-            "INSERT INTO installation VALUES ('public_url', $1)
-             ON CONFLICT (name) DO UPDATE SET value = $1",
-            url
-        ))
-        .await
-        .map(drop)
+        self.execute(Self::put("public_url", url)).await.map(drop)
+    }
+
+    /// One of the installation's own values.
+    pub(crate) async fn get(&self, name: &str) -> Result<Option<String>> {
+        let query = sql!("SELECT value FROM installation WHERE name = $1", name);
+        Ok(query.optional(&mut *self.read().await?).await?.map(|(value,)| value))
+    }
+
+    pub(crate) fn put(name: &str, value: &str) -> Sql {
+        sql!(
+            "INSERT INTO installation VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET value = $2",
+            name,
+            value
+        )
     }
 
     /// A connection for reading what is committed.

@@ -1,13 +1,11 @@
 //! One transaction on one thread. Every event is numbered, committed and then broadcast here, and
 //! nowhere else.
 
-use ongoing_types::{
-    Actor, ErrorCode, Event, EventBody, StreamMessage, Thread, ThreadId, Timestamp,
-};
+use ongoing_types::{Actor, Event, EventBody, StreamMessage, Thread, ThreadId, Timestamp};
 use serde::Serialize;
 
 use super::ThreadRow;
-use crate::{Caller, Control, Result, events::Frame, idempotency, store::Tx};
+use crate::{Caller, Control, Result, decisions::waiting, events::Frame, idempotency, store::Tx};
 
 pub struct Edit<'a> {
     pub control: &'a Control,
@@ -45,17 +43,26 @@ impl<'a> Edit<'a> {
         Ok(Self::new(control, tx, thread))
     }
 
-    pub async fn by_owner(control: &'a Control, caller: &Caller, id: &ThreadId) -> Result<Self> {
-        Self::by_member(control, caller, id).await?.if_allowed(caller, false)
-    }
-
-    /// For stopping and removing, which an admin may do to anyone's thread.
-    pub async fn by_owner_or_admin(
+    pub async fn by_participant(
         control: &'a Control,
         caller: &Caller,
         id: &ThreadId,
     ) -> Result<Self> {
-        Self::by_member(control, caller, id).await?.if_allowed(caller, caller.is_admin())
+        let mut edit = Self::by_member(control, caller, id).await?;
+        edit.thread.require_participant(&mut edit.tx, caller).await?;
+        Ok(edit)
+    }
+
+    /// For stopping, which an admin may do to anyone's thread.
+    pub async fn by_participant_or_admin(
+        control: &'a Control,
+        caller: &Caller,
+        id: &ThreadId,
+    ) -> Result<Self> {
+        match caller.is_admin() {
+            true => Self::by_member(control, caller, id).await,
+            false => Self::by_participant(control, caller, id).await,
+        }
     }
 
     /// Appends an event to the log. A spare has no log yet.
@@ -95,46 +102,62 @@ impl<'a> Edit<'a> {
         idempotency::commit(control, caller, tx, answer(&thread)).await
     }
 
+    /// Makes sure that the timers wake for a deadline that this transaction stores.
+    pub fn set_alarm(&mut self, time: Timestamp) {
+        let control = self.control.clone();
+        self.tx.after_commit(move || control.alarm.set(time));
+    }
+
+    pub fn announce(&mut self, message: StreamMessage) {
+        self.control.announce(&mut self.tx, &self.thread.org_id, message);
+    }
+
     async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
         if self.before.busy && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
             self.thread.quiet_since = self.now;
-            self.log(Actor::Platform, EventBody::Settled { open_decisions: 0 });
+            self.log(
+                Actor::Platform,
+                EventBody::Settled { open_decisions: self.thread.open_decisions },
+            );
         }
-        let Self { control, mut tx, mut thread, rouse, before, frames, .. } = self;
-        // A longer log alone is no news for a list of threads.
-        let is_news =
-            !thread.spare && thread.view() != Thread { last_seq: thread.last_seq, ..before };
-        thread.revision += 1;
-
-        thread.save().run(&mut tx).await?;
-        for frame in &frames {
-            sql!("INSERT INTO events VALUES ($1, $2, $3)", thread.id, frame.seq, &*frame.json)
-                .run(&mut tx)
+        self.thread.revision += 1;
+        self.thread.save().run(&mut self.tx).await?;
+        for frame in &self.frames {
+            let (id, json) = (&self.thread.id, &*frame.json);
+            sql!("INSERT INTO events VALUES ($1, $2, $3)", id, frame.seq, json)
+                .run(&mut self.tx)
                 .await?;
         }
 
-        let news = is_news.then(|| StreamMessage::Thread { thread: Box::new(thread.view()) });
-        let (control, id, org, due_at) =
-            (control.clone(), thread.id.clone(), thread.org_id.clone(), thread.due_at());
-        tx.after_commit(move || {
+        let (control, id, rouse) = (self.control.clone(), self.thread.id.clone(), self.rouse);
+        let frames = std::mem::take(&mut self.frames);
+        self.tx.after_commit(move || {
             if rouse {
                 control.rouse(&id);
             }
             control.hub.publish(&id, frames);
-            if let Some(news) = news {
-                control.hub.announce(&org, &news);
-            }
-            control.alarm.set(due_at);
         });
-        Ok((tx, thread))
+        if let Some(due_at) = self.thread.due_at() {
+            self.set_alarm(due_at);
+        }
+        if !self.thread.spare {
+            self.announce_changes().await?;
+        }
+        Ok((self.tx, self.thread))
     }
 
-    fn if_allowed(self, caller: &Caller, anyway: bool) -> Result<Self> {
-        if anyway || self.thread.owner_id == *caller.id() {
-            return Ok(self);
+    async fn announce_changes(&mut self) -> Result<()> {
+        let (thread, before) = (self.thread.view(), self.before.clone());
+        if (thread.open_decisions, thread.open_permissions)
+            != (before.open_decisions, before.open_permissions)
+        {
+            let badges = waiting::badges_of(&mut self.tx, &thread.owner_id).await?;
+            self.announce(StreamMessage::Badges { badges });
         }
-        let message =
-            "You can read this thread, but only its owner acts in it. Start one of your own.";
-        Err(ErrorCode::Forbidden.because(message).into())
+        // A longer log alone is no news for a list of threads.
+        if thread != (Thread { last_seq: thread.last_seq, revision: thread.revision, ..before }) {
+            self.announce(StreamMessage::Thread { thread: Box::new(thread) });
+        }
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use ongoing_types::{Actor, EventBody, InputId, ThreadId, UndeliveredStatus};
 use super::Edit;
 use crate::{
     Result,
-    store::{Connection, Json},
+    store::{Connection, Flag, Json},
 };
 
 #[derive(sqlx::FromRow)]
@@ -15,6 +15,8 @@ pub struct Entry {
     pub id: InputId,
     pub seq: i64,
     pub item: Json<Item>,
+    #[sqlx(try_from = "Flag")]
+    pub insistent: bool,
     pub losses: i64,
 }
 
@@ -38,14 +40,26 @@ pub async fn entries(db: &mut Connection, thread: &ThreadId) -> Result<Vec<Entry
 }
 
 pub async fn add(edit: &mut Edit<'_>, id: &InputId, item: Item) -> Result<()> {
+    insert(edit, id, item, false).await
+}
+
+/// Gives the agent the platform's news as a message, and wakes it for that.
+pub async fn tell(edit: &mut Edit<'_>, id: &InputId, text: String) -> Result<()> {
+    insert(edit, id, Item::Message { text, tuning: edit.thread.tuning(), resent: false }, true)
+        .await?;
+    edit.wake()
+}
+
+async fn insert(edit: &mut Edit<'_>, id: &InputId, item: Item, insistent: bool) -> Result<()> {
     edit.thread.waiting_messages += usize::from(matches!(item, Item::Message { .. }));
     edit.rouse = true;
     let statement = sql!(
-        "INSERT INTO inbox (thread_id, id, seq, item) VALUES ($1, $2, $3, $4)",
+        "INSERT INTO inbox (thread_id, id, seq, item, insistent) VALUES ($1, $2, $3, $4, $5)",
         edit.thread.id,
         id,
         edit.thread.last_seq,
         Json(item),
+        insistent,
     );
     statement.run(&mut edit.tx).await.map(drop)
 }

@@ -17,7 +17,7 @@ pub async fn post(
     id: &ThreadId,
     event: NewEvent,
 ) -> Result<Event> {
-    let mut edit = Edit::by_owner(control, caller, id).await?;
+    let mut edit = Edit::by_participant(control, caller, id).await?;
     let event = match event {
         NewEvent::Message(message) => send(&mut edit, caller, "payload.text", message).await?,
         NewEvent::Interrupt(_) => interrupt(&mut edit, caller).await?,
@@ -79,7 +79,7 @@ async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
     match edit.thread.state {
         ThreadState::Ended => return Err(state::ended().into()),
         ThreadState::SpawnFailed => {
-            inbox::give_up(edit, UndeliveredStatus::Cancelled, |_| true).await?
+            inbox::give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.insistent).await?
         }
         _ if !edit.thread.is_busy() => {}
         ThreadState::Live if edit.thread.sleep_after_seq.is_none() => {

@@ -3,7 +3,7 @@
 use ongoing_types::{Actor, EventBody, ThreadState, TurnStatus, UndeliveredStatus, Usage};
 
 use super::{Edit, Trigger, inbox};
-use crate::{Result, events::outputs, permissions};
+use crate::{Result, decisions, events::outputs, permissions};
 
 impl Edit<'_> {
     pub fn transition(&mut self, trigger: Trigger, reason: Option<String>) -> Result<()> {
@@ -48,9 +48,12 @@ impl Edit<'_> {
         let asked_at = self.thread.sleep_after_seq.unwrap_or(i64::MAX);
         let (reason, wake_again) = (self.thread.state_reason.take(), self.thread.wake_again);
         self.forget_sandbox(TurnStatus::Interrupted, None).await?;
-        inbox::give_up(self, UndeliveredStatus::Cancelled, |entry| entry.seq <= asked_at).await?;
+        inbox::give_up(self, UndeliveredStatus::Cancelled, |entry| {
+            entry.seq <= asked_at && !entry.insistent
+        })
+        .await?;
         self.transition(Trigger::Slept, reason)?;
-        if wake_again { self.wake() } else { Ok(()) }
+        if wake_again || self.thread.waiting_messages > 0 { self.wake() } else { Ok(()) }
     }
 
     /// The sandbox died, or never came up.
@@ -93,6 +96,7 @@ impl Edit<'_> {
     pub async fn end(&mut self, reason: Option<&str>) -> Result<()> {
         self.forget_sandbox(TurnStatus::Interrupted, None).await?;
         inbox::give_up(self, UndeliveredStatus::Cancelled, |_| true).await?;
+        decisions::cancel_all(self).await?;
         self.rouse = true;
         self.transition(Trigger::End, reason.map(str::to_owned))
     }
@@ -105,7 +109,7 @@ impl Edit<'_> {
         if self.thread.spare {
             return self.discard().await;
         }
-        if self.thread.expires_at() <= self.now {
+        if self.thread.ends_at().is_some_and(|end| end <= self.now) {
             self.end(Some("It had no activity for as long as its time to live.")).await?;
         } else {
             self.fall_asleep(Some("It was idle. A message wakes it."))?;

@@ -1,6 +1,6 @@
 //! Listing and searching threads.
 
-use ongoing_types::{Page, Thread, ThreadId, ThreadQuery, Timestamp, limits};
+use ongoing_types::{Page, Thread, ThreadId, ThreadQuery, limits};
 
 use super::ThreadRow;
 use crate::{Caller, Control, Result, fields};
@@ -9,8 +9,7 @@ const DEFAULT_LIMIT: u32 = 50;
 const MAX_WORDS: usize = 8;
 
 pub async fn list(control: &Control, caller: &Caller, query: ThreadQuery) -> Result<Page<Thread>> {
-    let limit =
-        fields::within("limit", query.limit.unwrap_or(DEFAULT_LIMIT), limits::PAGE_ITEMS)? as usize;
+    let limit = fields::page_size(query.limit, DEFAULT_LIMIT)?;
     let mut sql = sql!("SELECT * FROM threads WHERE spare = 0");
     // The caller's own threads are all in their organization.
     sql = match query.mine {
@@ -26,21 +25,13 @@ pub async fn list(control: &Control, caller: &Caller, query: ThreadQuery) -> Res
             format!("%{}%", word.replace('!', "!!").replace('%', "!%").replace('_', "!_"));
         sql = sql.push_with(" AND title_key LIKE ", &pattern).push(" ESCAPE '!'");
     }
-    if let Some(cursor) = &query.cursor {
-        let (active_at, id) = parse_cursor(cursor).ok_or_else(fields::bad_cursor)?;
+    if let Some((active_at, id)) = fields::cursor::<ThreadId>(query.cursor)? {
         sql = sql.push_with(" AND (active_at, id) < (", &active_at).push_with(", ", &id).push(")");
     }
     sql = sql.push_with(" ORDER BY active_at DESC, id DESC LIMIT ", &(limit + 1));
 
     let rows: Vec<ThreadRow> = sql.all(&mut *control.store.read().await?).await?;
-    let last = rows.get(limit).map(|_| &rows[limit - 1]);
-    Ok(Page {
-        items: rows.iter().take(limit).map(ThreadRow::view).collect(),
-        next_cursor: last.map(|last| format!("{}-{}", last.active_at.0, last.id)),
-    })
-}
-
-fn parse_cursor(cursor: &str) -> Option<(Timestamp, ThreadId)> {
-    let (active_at, id) = cursor.split_once('-')?;
-    Some((Timestamp(active_at.parse().ok()?), id.parse().ok()?))
+    Ok(fields::page(rows.iter().map(ThreadRow::view).collect(), limit, |last| {
+        (last.active_at.0, last.id.to_string())
+    }))
 }

@@ -22,34 +22,36 @@ pub(crate) use row::ThreadRow;
 pub use settings::change;
 pub(crate) use state::Trigger;
 
-use crate::{Caller, Control, Result, store::Tx};
+use crate::{Caller, Control, Result, decisions::waiting, store::Tx};
 
 pub async fn get(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
     Ok(ThreadRow::find(&mut *control.store.read().await?, caller, id).await?.view())
 }
 
 pub async fn resume(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
-    let mut edit = Edit::by_owner(control, caller, id).await?;
+    let mut edit = Edit::by_participant(control, caller, id).await?;
     edit.wake()?;
     edit.answer(caller, ThreadRow::view).await
 }
 
 pub async fn sleep(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
-    let mut edit = Edit::by_owner_or_admin(control, caller, id).await?;
+    let mut edit = Edit::by_participant_or_admin(control, caller, id).await?;
     edit.fall_asleep(None)?;
     edit.answer(caller, ThreadRow::view).await
 }
 
 pub async fn end(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
-    let mut edit = Edit::by_owner_or_admin(control, caller, id).await?;
+    let mut edit = Edit::by_participant_or_admin(control, caller, id).await?;
     edit.end(None).await?;
     edit.answer(caller, ThreadRow::view).await
 }
 
 pub async fn delete(control: &Control, caller: &Caller, id: &ThreadId) -> Result<()> {
-    let Edit { mut tx, thread, .. } = Edit::by_owner_or_admin(control, caller, id).await?;
-    erase(control, &mut tx, &thread).await?;
-    tx.commit().await
+    let edit = Edit::by_member(control, caller, id).await?;
+    if edit.thread.owner_id != *caller.id() {
+        caller.require_admin("delete another person's thread")?;
+    }
+    edit.discard().await
 }
 
 pub async fn mark_read(control: &Control, caller: &Caller, id: &ThreadId) -> Result<()> {
@@ -64,14 +66,21 @@ pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) ->
     sql!("INSERT INTO deleted_threads VALUES ($1, $2)", thread.id, thread.region_id)
         .run(tx)
         .await?;
-    let (control, id, org, spare) =
-        (control.clone(), thread.id.clone(), thread.org_id.clone(), thread.spare);
+    if thread.open_decisions + thread.open_permissions > 0 {
+        let badges = waiting::badges_of(tx, &thread.owner_id).await?;
+        control.announce(tx, &thread.org_id, StreamMessage::Badges { badges });
+    }
+    if !thread.spare {
+        control.announce(
+            tx,
+            &thread.org_id,
+            StreamMessage::ThreadDeleted { thread_id: thread.id.clone() },
+        );
+    }
+    let (control, id) = (control.clone(), thread.id.clone());
     tx.after_commit(move || {
         control.hub.close(&id);
         control.rouse(&id);
-        if !spare {
-            control.hub.announce(&org, &StreamMessage::ThreadDeleted { thread_id: id });
-        }
     });
     Ok(())
 }

@@ -35,6 +35,9 @@ pub struct ThreadRow {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub permission_mode: PermissionMode,
+    #[sqlx(try_from = "Flag")]
+    pub unattended: bool,
+    pub network: Json<Option<Network>>,
     #[sqlx(try_from = "i64")]
     pub idle_timeout_seconds: u32,
     #[sqlx(try_from = "i64")]
@@ -67,6 +70,10 @@ pub struct ThreadRow {
     pub waiting_messages: usize,
     #[sqlx(try_from = "i64")]
     pub open_permissions: u32,
+    #[sqlx(try_from = "i64")]
+    pub open_decisions: u32,
+    #[sqlx(try_from = "Flag")]
+    pub has_decisions: bool,
     #[sqlx(try_from = "Flag")]
     pub unread: bool,
     pub usage: Json<Usage>,
@@ -97,6 +104,18 @@ impl ThreadRow {
         sql!("SELECT * FROM threads WHERE id = $1", id).optional(db).await
     }
 
+    /// Members act in their own threads, and in those of a team's project.
+    pub async fn require_participant(&self, db: &mut Connection, caller: &Caller) -> Result<()> {
+        let in_team_project =
+            sql!("SELECT 1 FROM projects WHERE id = $1 AND team = 1", self.project_id);
+        if self.owner_id == *caller.id() || in_team_project.exists(db).await? {
+            return Ok(());
+        }
+        let message =
+            "You can read this thread, but only its owner acts in it. Start one of your own.";
+        Err(ErrorCode::Forbidden.because(message).into())
+    }
+
     /// Whether it has, or is to have, a sandbox.
     pub fn is_awake(&self) -> bool {
         matches!(self.state, ThreadState::Starting | ThreadState::Live)
@@ -124,10 +143,30 @@ impl ThreadRow {
         may_idle.then(|| self.quiet_since + Duration::from_secs(self.idle_timeout_seconds.into()))
     }
 
+    /// An open decision keeps it from ending.
+    pub fn ends_at(&self) -> Option<Timestamp> {
+        (self.open_decisions == 0).then(|| self.expires_at())
+    }
+
     /// When it next changes by itself. Work in progress keeps it from both sleeping and ending.
     pub fn due_at(&self) -> Option<Timestamp> {
         let at_rest = self.state != ThreadState::Ended && !self.is_busy();
-        at_rest.then(|| self.sleeps_at().into_iter().fold(self.expires_at(), Timestamp::min))
+        self.sleeps_at().into_iter().chain(self.ends_at()).min().filter(|_| at_rest)
+    }
+
+    /// Makes a key that is unique only within one sandbox unique in the thread.
+    pub fn key_in_sandbox(&self, key: &str) -> String {
+        crate::tokens::hash(format!("{:?} {key}", self.runner_boot))
+    }
+
+    pub fn as_asking(&self) -> AskingThread {
+        let Self { id, title, owner_id, agent, .. } = self;
+        AskingThread {
+            thread_id: id.clone(),
+            thread_title: title.clone(),
+            owner_id: owner_id.clone(),
+            agent: *agent,
+        }
     }
 
     pub fn view(&self) -> Thread {
@@ -141,11 +180,15 @@ impl ThreadRow {
             background: self.background && !self.is_working(),
             unread: self.unread,
             open_permissions: self.open_permissions,
+            open_decisions: self.open_decisions,
+            has_decisions: self.has_decisions,
             agent: self.agent,
             provider_id: self.provider_id.clone(),
             model: self.model.clone(),
             effort: self.effort.clone(),
             permission_mode: self.permission_mode,
+            unattended: self.unattended,
+            network: self.network.0.clone(),
             project_id: self.project_id.clone(),
             ephemeral: self.project_id.is_none(),
             region_id: self.region_id.clone(),
@@ -182,10 +225,11 @@ columns! {
     fixed: id org_id owner_id project_id region_id;
     changing:
         spare wants_agent title renamed
-        agent provider_id model effort permission_mode
+        agent provider_id model effort permission_mode unattended network
         idle_timeout_seconds permission_timeout_seconds ttl_seconds
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
-        turn_id background waiting_messages open_permissions unread usage last_seq revision
+        turn_id background waiting_messages open_permissions open_decisions has_decisions
+        unread usage last_seq revision
         created_at active_at quiet_since;
     derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at()
 }

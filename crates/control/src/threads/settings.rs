@@ -4,7 +4,7 @@ use ongoing_types::{Event, EventBody, PermissionMode, Thread, ThreadChange, Thre
 
 use super::{Edit, ThreadRow};
 use crate::{
-    Caller, Control, Result, fields, permissions,
+    Caller, Control, Result, decisions, fields, network, permissions,
     providers::{self, catalogue},
 };
 
@@ -14,7 +14,7 @@ pub async fn change(
     id: &ThreadId,
     mut change: ThreadChange,
 ) -> Result<Thread> {
-    let mut edit = Edit::by_owner(control, caller, id).await?;
+    let mut edit = Edit::by_participant(control, caller, id).await?;
     if let Some(title) = change.title.take() {
         rename(&mut edit, caller, "title", &title)?;
     }
@@ -25,6 +25,7 @@ pub async fn change(
     if edit.thread.permission_mode == PermissionMode::Skip {
         permissions::allow_open(&mut edit, caller).await?;
     }
+    decisions::expire(&mut edit).await?;
     Ok(edit.commit().await?.view())
 }
 
@@ -51,6 +52,9 @@ pub(super) async fn apply(
     }
     if let Some(Some(model)) = &mut change.model {
         *model = fields::name("model", model)?;
+    }
+    if let Some(Some(network)) = &mut change.network {
+        network::check(network)?;
     }
     if change.model.is_some() || change.effort.is_some() {
         let model = change.model.as_ref().unwrap_or(model).as_deref();
@@ -84,6 +88,8 @@ pub(super) async fn apply(
         model: set(&mut thread.model, change.model),
         effort: set(&mut thread.effort, change.effort),
         permission_mode: set(&mut thread.permission_mode, change.permission_mode),
+        unattended: set(&mut thread.unattended, change.unattended),
+        network: set(&mut thread.network.0, change.network),
         idle_timeout_seconds: set(&mut thread.idle_timeout_seconds, change.idle_timeout_seconds),
         permission_timeout_seconds: set(
             &mut thread.permission_timeout_seconds,

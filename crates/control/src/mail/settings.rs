@@ -1,0 +1,104 @@
+//! The installation's SMTP server, which its owner sets.
+
+use lettre::message::Mailbox;
+use ongoing_types::{ApiError, ErrorCode, MailDetails, MailStatus, SmtpSettings, TestMail};
+
+use super::{
+    Block, Letter,
+    transport::{self, outbox_folder},
+};
+use crate::{Caller, Control, Result, fields, idempotency, store::Store, tokens};
+
+const NAME: &str = "smtp";
+
+pub async fn status(control: &Control, caller: &Caller) -> Result<MailStatus> {
+    let smtp = load(&control.store).await.unwrap_or_default();
+    let query =
+        sql!("SELECT last_error FROM mail_queue WHERE last_error IS NOT NULL ORDER BY due_at");
+    let mut failed: Vec<(String,)> = query.all(&mut *control.store.read().await?).await?;
+    Ok(MailStatus {
+        delivers: smtp.is_some(),
+        details: caller.me.is_owner.then(|| MailDetails {
+            smtp: smtp.map(|smtp| SmtpSettings { password: None, ..smtp }),
+            outbox_folder: outbox_folder(&control.store).display().to_string(),
+            waiting: failed.len() as u32,
+            last_error: failed.pop().map(|(error,)| error),
+        }),
+    })
+}
+
+pub async fn set(control: &Control, caller: &Caller, mut smtp: SmtpSettings) -> Result<MailStatus> {
+    require_owner(caller)?;
+    smtp.host = fields::name("host", &smtp.host)?;
+    if url::Host::parse(&smtp.host).is_err() {
+        return Err(ApiError::invalid(
+            "host",
+            "must be a name like smtp.example.com, without a port.",
+        )
+        .into());
+    }
+    fields::within("port", smtp.port, 1..=u16::MAX)?;
+    smtp.from = fields::name("from", &smtp.from)?;
+    if smtp.from.parse::<Mailbox>().is_err() {
+        return Err(ApiError::invalid(
+            "from",
+            "must be an address like Ongoing <ongoing@example.com>.",
+        )
+        .into());
+    }
+    smtp.username.take_if(|username| username.is_empty());
+    let stored = load(&control.store).await.unwrap_or_default();
+    let same_account =
+        stored.filter(|stored| (&stored.host, &stored.username) == (&smtp.host, &smtp.username));
+    smtp.password = smtp.password.or(same_account.and_then(|stored| stored.password));
+
+    let sealed = control.store.vault.seal(NAME, &serde_json::to_string(&smtp).expect("plain data"));
+    let (mut tx, now) = (control.store.write().await?, control.now());
+    Store::put(NAME, &sealed).run(&mut tx).await?;
+    // What has failed so far need not wait for its next attempt.
+    sql!("UPDATE mail_queue SET due_at = $1 WHERE last_error IS NOT NULL", now)
+        .run(&mut tx)
+        .await?;
+    tx.commit().await?;
+    control.mail_alarm.set(now);
+    status(control, caller).await
+}
+
+pub async fn remove(control: &Control, caller: &Caller) -> Result<()> {
+    require_owner(caller)?;
+    control.store.execute(sql!("DELETE FROM installation WHERE name = $1", NAME)).await.map(drop)
+}
+
+/// Sent at once rather than queued, so that the person sees why it fails.
+pub async fn send_test(control: &Control, caller: &Caller) -> Result<TestMail> {
+    require_owner(caller)?;
+    let to = caller.me.email.clone();
+    let blocks =
+        vec![Block::Paragraph(format!("Mail from Ongoing at {} works.", control.options.origin))];
+    let letter = Letter { to: to.clone(), subject: "A test mail from Ongoing".to_owned(), blocks };
+    let sent = TestMail {
+        to,
+        delivered: transport::send(&control.store, &tokens::random_text::<12>(), &letter).await?,
+    };
+    idempotency::commit(control, caller, control.store.write().await?, sent).await
+}
+
+/// Whether the SMTP server, if there is one, answers and takes the credentials.
+pub async fn check(store: &Store) -> Option<Result<()>> {
+    Some(match load(store).await.transpose()? {
+        Ok(smtp) => transport::probe(&smtp).await,
+        Err(error) => Err(error),
+    })
+}
+
+pub(super) async fn load(store: &Store) -> Result<Option<SmtpSettings>> {
+    let Some(sealed) = store.get(NAME).await? else { return Ok(None) };
+    let smtp = store.vault.unseal(NAME, &sealed).and_then(|json| serde_json::from_str(&json).ok());
+    let message = "The mail settings cannot be read, because secret.key has changed. Enter them again in Settings → Mail.";
+    Ok(Some(smtp.ok_or_else(|| ErrorCode::MailFailed.because(message))?))
+}
+
+fn require_owner(caller: &Caller) -> Result<()> {
+    let message = "Only the installation's owner can set up mail.";
+    if caller.me.is_owner { Ok(()) } else { Err(ErrorCode::Forbidden.because(message).into()) }
+}

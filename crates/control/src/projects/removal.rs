@@ -1,0 +1,79 @@
+//! Deleting a project.
+
+use std::time::Duration;
+
+use ongoing_sandbox::Volume;
+use ongoing_types::{ProjectContents, ProjectId};
+
+use super::{manage, row};
+use crate::{
+    Caller, Control, Result,
+    threads::{self, ThreadRow},
+};
+
+/// A volume can go only when the sandboxes that mount it have, which takes a moment.
+const ATTEMPTS: u32 = 10;
+
+pub async fn contents(
+    control: &Control,
+    caller: &Caller,
+    id: &ProjectId,
+) -> Result<ProjectContents> {
+    let mut db = control.store.read().await?;
+    let size_bytes = row::find(&mut db, caller, id).await?.size_bytes;
+    let query = sql!(
+        "SELECT COUNT(*), CAST(COALESCE(SUM(open_decisions), 0) AS BIGINT),
+                (SELECT COUNT(*) FROM variables WHERE project_id = $1)
+         FROM threads WHERE project_id = $1 AND spare = 0",
+        id,
+    );
+    let (threads, open_decisions, variables): (i64, i64, i64) = query.one(&mut db).await?;
+    Ok(ProjectContents {
+        threads: threads as u32,
+        open_decisions: open_decisions as u32,
+        variables: variables as u32,
+        size_bytes,
+    })
+}
+
+pub async fn delete(control: &Control, caller: &Caller, id: &ProjectId) -> Result<()> {
+    let (mut tx, project) = manage(control, caller, id).await?;
+    for thread in
+        sql!("SELECT * FROM threads WHERE project_id = $1", id).all::<ThreadRow>(&mut tx).await?
+    {
+        threads::erase(control, &mut tx, &thread).await?;
+    }
+    sql!("DELETE FROM projects WHERE id = $1", id).run(&mut tx).await?;
+    sql!("INSERT INTO deleted_projects VALUES ($1, $2)", id, project.region_id)
+        .run(&mut tx)
+        .await?;
+    let control = control.clone();
+    tx.after_commit(move || control.clone().spawn(remove_soon(control)));
+    tx.commit().await
+}
+
+/// Says whether none is left.
+pub async fn remove_deleted_workspaces(control: &Control) -> Result<bool> {
+    let query = sql!("SELECT id, region_id FROM deleted_projects");
+    let deleted: Vec<(ProjectId, String)> = query.all(&mut *control.store.read().await?).await?;
+    let mut left = deleted.len();
+    for (id, region) in deleted {
+        if let Ok(region) = control.region(Some(&region))
+            && region.engine.remove_volume(&Volume::Workspace(id.clone())).await.is_ok()
+        {
+            control.store.execute(sql!("DELETE FROM deleted_projects WHERE id = $1", id)).await?;
+            left -= 1;
+        }
+    }
+    Ok(left == 0)
+}
+
+/// What this does not manage, reconciliation does.
+async fn remove_soon(control: Control) {
+    for attempt in 1..=ATTEMPTS {
+        tokio::time::sleep(Duration::from_millis(250) * attempt).await;
+        if matches!(remove_deleted_workspaces(&control).await, Ok(true)) {
+            break;
+        }
+    }
+}
