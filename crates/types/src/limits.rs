@@ -7,6 +7,8 @@ pub const REQUEST_BYTES: usize = 2 * 1024 * 1024;
 pub const MESSAGE_BYTES: usize = 256 * 1024;
 /// Messages that may wait for one agent at once.
 pub const WAITING_MESSAGES: usize = 100;
+/// The files that come with one message.
+pub const ATTACHMENTS: usize = 500;
 /// A title, a name or a model's id.
 pub const NAME_CHARS: usize = 200;
 /// The reason given with a denial.
