@@ -64,7 +64,9 @@ macro_rules! ids {
 ids! {
     ApiKeyId = "key_",
     DecisionId = "dec_",
+    GrantId = "grt_",
     InputId = "inp_",
+    InstallationId = "ins_",
     OrgId = "org_",
     OutputId = "out_",
     PermissionId = "prm_",
