@@ -20,7 +20,7 @@ use crate::{
 #[component]
 pub fn App() -> impl IntoView {
     provide_meta_context();
-    let ui = Ui::provide();
+    let (ui, routing) = (Ui::provide(), RwSignal::new(false));
     provide_context(Resource::new_blocking(
         || (),
         |()| async { api::get_installation().await.ok() },
@@ -32,7 +32,9 @@ pub fn App() -> impl IntoView {
     view! {
         <Title text=move || ui.document_title() />
         {banner}
-        <Router>
+        <div class="progress" hidden=move || !routing.get()></div>
+        // Being told of routing is also what keeps a page in view until the next has its data.
+        <Router set_is_routing=routing.write_only()>
             <Routes fallback=not_found>
                 <Route path=path!("/sign-in") view=SignInPage />
                 <Route path=path!("/setup") view=SetupPage />

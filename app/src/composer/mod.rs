@@ -26,8 +26,13 @@ pub struct Draft {
 impl Draft {
     /// `name` tells it from other drafts in storage.
     pub fn new(name: &str) -> Self {
-        let key = StoredValue::new(format!("draft.{name}"));
+        let key = StoredValue::new(storage_key(name));
         Self { field: NodeRef::new(), key, is_blank: RwSignal::new(true) }
+    }
+
+    /// Changes what is stored under a name, whether or not its composer is shown.
+    pub fn store(name: &str, text: &str) {
+        storage::set(&storage_key(name), text);
     }
 
     pub fn text(self) -> String {
@@ -36,6 +41,13 @@ impl Draft {
 
     pub fn set(self, text: &str) {
         self.show(text);
+        self.save();
+    }
+
+    /// Stores it, and whatever is typed from now on, as another draft.
+    pub fn move_to(self, name: &str) {
+        storage::set(&self.key.read_value(), "");
+        self.key.set_value(storage_key(name));
         self.save();
     }
 
@@ -190,4 +202,8 @@ pub fn Composer(
         </div>
     }
     .into_any()
+}
+
+fn storage_key(name: &str) -> String {
+    format!("draft.{name}")
 }

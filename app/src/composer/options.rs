@@ -73,10 +73,14 @@ impl Options {
         models.into_iter().find(|model| id.map_or(model.is_default, |id| model.id == *id))
     }
 
+    /// For a model that the catalogue does not describe, the most that any other offers.
     fn efforts(self) -> Vec<String> {
-        self.model(self.choices.read().model.as_ref())
-            .map(|model| model.efforts)
-            .unwrap_or_default()
+        let richest = || {
+            let models = self.workspace.catalogue.models(&self.source.read())?.ok()?;
+            models.into_iter().max_by_key(|model| model.efforts.len())
+        };
+        let model = self.model(self.choices.read().model.as_ref()).or_else(richest);
+        model.map(|model| model.efforts).unwrap_or_default()
     }
 
     fn item(self, label: &str, chosen: bool, change: ThreadChange) -> MenuItem {

@@ -108,7 +108,7 @@ fn usage_view(usage: Usage) -> AnyView {
     let mut text =
         format::compact(usage.input_tokens.saturating_add(usage.output_tokens)) + " tokens";
     let mut detail = format!("{sent} in ({cached} cached), {written} out");
-    if let Some(cost) = usage.cost_usd {
+    if let Some(cost) = usage.cost_usd.filter(|cost| *cost >= 0.005) {
         text.extend([" · ", &format::dollars(cost)]);
         detail.push_str(". The cost is the agent’s own estimate.");
     }

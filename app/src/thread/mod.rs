@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     api, browser,
+    composer::Draft,
     transcript::{FIRST_PAGE, Feed},
     ui::{Ui, set_title},
     workspace::{Workspace, page_header, page_with},
@@ -114,7 +115,7 @@ impl OpenThread {
             }
             StreamMessage::ThreadDeleted { thread_id } if *thread_id == id && !gone.get_value() => {
                 gone.set_value(true);
-                browser::storage::set(&format!("draft.{id}"), "");
+                Draft::store(id.as_str(), "");
                 ui.toasts.say("The thread was deleted.");
                 self.workspace.go("/");
             }

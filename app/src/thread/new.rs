@@ -19,6 +19,8 @@ use crate::{
 /// After this long without typing, the warmed sandbox may have been put away.
 const WARM_FOR: Duration = Duration::from_secs(120);
 
+const DRAFT: &str = "new";
+
 #[component]
 pub fn NewThreadPage() -> AnyView {
     page(|| {
@@ -96,16 +98,15 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
     });
     let typed = warm_on_intent(request);
 
-    let (draft, task) = (Draft::new("new"), Task::default());
+    let (draft, task) = (Draft::new(DRAFT), Task::default());
     let sent = RwSignal::new(None::<String>);
     let send = move |text: String| {
         sent.set(Some(text.clone()));
         task.run(
             create(NewThread { message: Some(text), ..request.get_untracked() }),
             move |thread| {
-                // What was typed meanwhile was meant for this thread.
-                storage::set(&format!("draft.{}", thread.id), &draft.text());
-                draft.set("");
+                // What is typed meanwhile is meant for this thread.
+                draft.move_to(thread.id.as_str());
                 workspace.go(&thread_path(&thread.id));
                 workspace.live.publish_thread(thread);
             },
@@ -133,7 +134,7 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
 /// Keeps the text as the stored draft until the server has it. Sending the same again, after a
 /// failure or a reload, uses the same idempotency key and so cannot make a second thread.
 async fn create(mut thread: NewThread) -> Result<Thread, ApiError> {
-    storage::set("draft.new", thread.message.as_deref().unwrap_or_default());
+    Draft::store(DRAFT, thread.message.as_deref().unwrap_or_default());
     let request = serde_json::to_string(&thread).unwrap_or_default();
     let earlier =
         storage::get("creating").and_then(|it| it.strip_suffix(&request).map(str::to_owned));
@@ -142,7 +143,7 @@ async fn create(mut thread: NewThread) -> Result<Thread, ApiError> {
     thread.client_id = Some(key);
     let thread = api::create_thread(thread).await?;
     storage::set("creating", "");
-    storage::set("draft.new", "");
+    Draft::store(DRAFT, "");
     Ok(thread)
 }
 

@@ -16,6 +16,8 @@ use crate::{
 };
 
 const URGENT_SECONDS: u64 = 30;
+/// A new card takes no answer for this long, so that a double click cannot allow two requests.
+const GUARD: Duration = Duration::from_millis(400);
 
 pub fn view(open: OpenThread, draft: Draft) -> AnyView {
     view! {
@@ -33,10 +35,10 @@ pub fn view(open: OpenThread, draft: Draft) -> AnyView {
 pub fn describe_rule(rule: &PermissionRule) -> String {
     match rule {
         PermissionRule::Command { prefix } => {
-            format!("Commands that start with “{}”", reveal_hidden(prefix))
+            format!("commands that start with “{}”", reveal_hidden(prefix))
         }
-        PermissionRule::Edits => "Edits of files in the workspace".to_owned(),
-        PermissionRule::Tool { tool } => format!("Every use of {tool}"),
+        PermissionRule::Edits => "edits of files in the workspace".to_owned(),
+        PermissionRule::Tool { tool } => format!("every use of {tool}"),
     }
 }
 
@@ -44,7 +46,12 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
     let (commands, ui, task) = (Commands::get(), Ui::get(), Task::default());
     let reason = NodeRef::<html::Input>::new();
     let id = StoredValue::new(request.request_id.clone());
+    let armed = RwSignal::new(false);
+    browser::on_mount(move || set_timeout(move || _ = armed.try_set(true), GUARD));
     let answer = move |behavior, remember| {
+        if !armed.get_untracked() {
+            return;
+        }
         let reason = reason.get_untracked().map(|field| field.value().trim().to_owned());
         let reason = reason.filter(|text| behavior == Behavior::Deny && !text.is_empty());
         let response =
@@ -74,13 +81,15 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
 
     let (agent, ephemeral) = open.thread.with_untracked(|it| (it.agent.name(), it.ephemeral));
     let always = request.rule.as_ref().map(describe_rule).map(|rule| {
+        let scopes =
+            RuleScope::ALL.iter().filter(|scope| **scope == RuleScope::Thread || !ephemeral);
+        let buttons = scopes.map(|scope| {
+            button("quiet small", &format!("In this {scope}"), move || allow_always(*scope))
+        });
         view! {
-            <div class="permission-rule">
-                <span>{rule} ":"</span>
-                {button("quiet small", "Always allow in this thread", move || allow_always(RuleScope::Thread))}
-                {(!ephemeral).then(|| {
-                    button("quiet small", "Always allow in this project", move || allow_always(RuleScope::Project))
-                })}
+            <div class="permission-rule" role="group" aria-labelledby="permission-rule">
+                <span id="permission-rule">{format!("Always allow {rule}")}</span>
+                <div>{buttons.collect_view()}</div>
             </div>
         }
     });
@@ -94,7 +103,7 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
         (behind > 0).then(|| badge(Tone::Neutral, &format!("{behind} more")))
     };
     view! {
-        <fieldset class="permission" aria-label="Permission request" disabled=move || task.busy.get() || !ui.hydrated.get()>
+        <fieldset class="permission" aria-label="Permission request" disabled=move || task.busy.get() || !armed.get()>
             <div class="permission-head">
                 {icon(Icon::SHIELD)}
                 <strong>{format!("{agent} wants to {}", intent(&request))}</strong>

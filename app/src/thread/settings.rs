@@ -62,7 +62,7 @@ fn rules(open: OpenThread) -> AnyView {
         let forget = move || task.run(api::delete_rule(open.id(), id.clone()), move |()| load());
         view! {
             <li>
-                <div>{describe_rule(&rule)} <small>{format!("In this {scope}")}</small></div>
+                <div>{format::capitalized(&describe_rule(&rule))} <small>{format!("In this {scope}")}</small></div>
                 {button("small", "Forget", forget)}
             </li>
         }

@@ -18,13 +18,15 @@ pub struct Feed {
     pub(super) rows: Memo<Vec<Row>>,
     pub(super) viewport: Viewport,
     pub(super) paging: Task,
+    live: Live,
     thread: StoredValue<ThreadId>,
     arrived: StoredValue<Vec<Event>>,
     on_event: Callback<Event>,
 }
 
 impl Feed {
-    /// `on_event` gets each stored event after `tail` once, in order, wherever the reader is.
+    /// `on_event` gets the stored events after `tail` in order, wherever the reader is. After a
+    /// jump to the end, it may get the last few again.
     pub fn new(live: Live, thread: ThreadId, tail: Vec<Event>, on_event: Callback<Event>) -> Self {
         let window = RwSignal::new(Window::new(tail));
         let feed = Self {
@@ -33,22 +35,19 @@ impl Feed {
             rows: Memo::new(move |_| fold(window.read().events())),
             viewport: Viewport::new(),
             paging: Task::default(),
+            live,
             thread: StoredValue::new(thread.clone()),
             arrived: StoredValue::default(),
             on_event,
         };
-        let subscribe = move || {
-            let (thread_id, since) = (feed.thread.get_value(), feed.latest());
-            live.request(StreamRequest::Subscribe { thread_id, since });
-        };
         live.listen(move |message| match message {
-            StreamMessage::Ready => subscribe(),
+            StreamMessage::Ready => feed.subscribe(),
             StreamMessage::Event { event } if event.thread_id == *feed.thread.read_value() => {
                 feed.queue(Event::clone(event));
             }
             _ => {}
         });
-        browser::on_mount(subscribe);
+        browser::on_mount(move || feed.subscribe());
         on_cleanup(move || live.request(StreamRequest::Unsubscribe { thread_id: thread }));
         feed
     }
@@ -95,7 +94,9 @@ impl Feed {
         // A page that is on its way no longer matters: it will not adjoin the new window.
         self.paging.busy.set(false);
         self.paging.run(api::list_events(self.thread.get_value(), tail), move |page| {
-            self.window.update(|window| window.restart(page.items));
+            self.window.set(Window::new(page.items));
+            // The stream may have passed that page while it was on its way.
+            self.subscribe();
             self.viewport.follow();
         });
     }
@@ -126,6 +127,11 @@ impl Feed {
                 }
             });
         });
+    }
+
+    fn subscribe(self) {
+        let (thread_id, since) = (self.thread.get_value(), self.latest());
+        self.live.request(StreamRequest::Subscribe { thread_id, since });
     }
 
     fn queue(self, event: Event) {

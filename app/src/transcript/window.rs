@@ -19,7 +19,6 @@ pub enum Direction {
 #[derive(Clone, Debug)]
 pub struct Logged(Arc<Event>);
 
-#[derive(Default)]
 pub struct Window {
     events: VecDeque<Logged>,
     /// The newest event that the stream has delivered, which may be beyond the window.
@@ -28,10 +27,8 @@ pub struct Window {
 
 impl Window {
     pub fn new(tail: Vec<Event>) -> Self {
-        let mut window = Self::default();
-        window.restart(tail);
-        window.latest = window.last();
-        window
+        let events: VecDeque<_> = tail.into_iter().map(Logged::from).collect();
+        Self { latest: events.back().map_or(0, Logged::seq), events }
     }
 
     pub fn events(&self) -> impl DoubleEndedIterator<Item = &Logged> {
@@ -76,10 +73,6 @@ impl Window {
             Direction::Older => page.into_iter().rev().for_each(|event| self.push_older(event)),
             Direction::Newer => page.into_iter().for_each(|event| self.push_newer(event)),
         }
-    }
-
-    pub fn restart(&mut self, page: Vec<Event>) {
-        self.events = page.into_iter().map(Logged::from).collect();
     }
 
     fn push_newer(&mut self, event: Event) {

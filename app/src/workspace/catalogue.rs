@@ -17,14 +17,15 @@ impl Catalogue {
         self.0.read().iter().find(|(known, _)| known == source)?.1.clone()
     }
 
-    /// Asks unless the models are known or on their way.
+    /// Asks unless the models are known or on their way. Which is the default is learnt only when
+    /// the agent first runs, so a list without one is shown while it is asked for again.
     pub fn load(self, source: Source) {
-        let failed = |models: &Option<Models>| matches!(models, Some(Err(_)));
-        if self.0.read_untracked().iter().any(|(known, models)| *known == source && !failed(models))
-        {
-            return;
+        let entry = self.0.read_untracked().iter().find(|(known, _)| *known == source).cloned();
+        match entry.map(|(_, models)| models) {
+            Some(Some(Ok(models))) if models.iter().all(|model| !model.is_default) => {}
+            Some(Some(Ok(_)) | None) => return,
+            Some(Some(Err(_))) | None => self.set(source.clone(), None),
         }
-        self.set(source.clone(), None);
         spawn_local(async move {
             let query = ModelQuery { agent: source.0, provider_id: Some(source.1.clone()) };
             self.set(source, Some(api::list_models(query).await.map(|page| page.items)));

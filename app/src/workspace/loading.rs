@@ -113,7 +113,8 @@ fn boundary(poll: Box<dyn Fn() -> Option<Outcome> + Send + Sync>) -> AnyView {
         |outcome: Outcome| untrack(|| outcome.map_or_else(failure, |content| (content.view)()));
     view! {
         <Transition fallback=loading>
-            <For each=poll key=key children=show />
+            // A list cannot be updated while the fallback has taken it out of its parent.
+            <div class="contents"><For each=poll key=key children=show /></div>
         </Transition>
     }
     .into_any()

@@ -1,0 +1,102 @@
+// A real `ongoing serve` with a data folder of its own, and a client for its API.
+
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+import { Service, program, run } from "./processes";
+
+export interface LoggedEvent {
+  seq: number;
+  kind: string;
+  payload: Record<string, unknown>;
+}
+
+export class Server {
+  url = "";
+  service!: Service;
+
+  private constructor(
+    private readonly folder: string,
+    private readonly variables: Record<string, string>,
+  ) {}
+
+  static async start(variables: Record<string, string>): Promise<Server> {
+    const server = new Server(await mkdtemp(join(tmpdir(), "ongoing-")), variables);
+    await server.launch();
+    return server;
+  }
+
+  /** After the first time, on the same port. */
+  async launch(): Promise<void> {
+    const address = this.url ? new URL(this.url).host : "127.0.0.1:0";
+    const args = ["serve", "--data-dir", this.folder, "--listen", address];
+    this.service = new Service(program("OG_BINARY"), args, this.variables);
+    this.url = await this.service.printed(/Listening on (\S+)\n/);
+  }
+
+  firstRunLink(): Promise<string> {
+    return this.service.printed(/(\S+\/setup\?token=\S+)\n/);
+  }
+
+  async addUser(email: string, ...flags: string[]): Promise<User> {
+    const args = ["user", "add", email, "--org", "Example", "--data-dir", this.folder, ...flags];
+    const added = JSON.parse(await run(program("OG_BINARY"), args)) as Record<string, string>;
+    return new User(this.url, added.apiKey, added.signInUrl);
+  }
+
+  /** Also removes the installation's containers and volumes, which outlive a server. */
+  async remove(): Promise<void> {
+    const filter = ["--quiet", "--filter", `label=ongoing.installation=${await this.installation()}`];
+    await this.service.kill();
+    const containers = await run("docker", ["ps", "--all", ...filter]);
+    // The engine may still be carrying out the server's last removals, and refuses a second one.
+    if (containers) await run("docker", ["rm", "--force", ...containers.split("\n")]).catch(String);
+    const volumes = await run("docker", ["volume", "ls", ...filter]);
+    if (volumes) await run("docker", ["volume", "rm", "--force", ...volumes.split("\n")]);
+    await rm(this.folder, { recursive: true });
+  }
+
+  /** Its id is in the name of its cookie. */
+  private async installation(): Promise<string> {
+    const link = new URL((await this.addUser("cleanup@example.com")).signInUrl);
+    const response = await fetch(this.url + link.pathname + link.search, { redirect: "manual" });
+    const id = /ongoing_(\w+)=/.exec(response.headers.get("set-cookie") ?? "")?.[1];
+    if (!id) throw new Error("The sign-in link set no cookie.");
+    return id;
+  }
+}
+
+export class User {
+  constructor(
+    private readonly server: string,
+    private readonly apiKey: string,
+    readonly signInUrl: string,
+  ) {}
+
+  async call<T>(method: string, path: string, body?: object): Promise<T> {
+    const response = await fetch(`${this.server}/api/v1/${path}`, {
+      method,
+      headers: { authorization: `Bearer ${this.apiKey}`, "content-type": "application/json" },
+      body: body && JSON.stringify(body),
+    });
+    const text = await response.text();
+    if (!response.ok) throw new Error(`${method} ${path}: ${response.status} ${text}`);
+    return JSON.parse(text || "null") as T;
+  }
+
+  async createThread(settings: object): Promise<string> {
+    return (await this.call<{ id: string }>("POST", "agents/threads", settings)).id;
+  }
+
+  /** The thread's whole log, or its events of one kind. */
+  async events(thread: string, kind?: string): Promise<LoggedEvent[]> {
+    const log: LoggedEvent[] = [];
+    for (;;) {
+      const path = `agents/threads/${thread}/events?since=${log.length}&limit=1000`;
+      const { items } = await this.call<{ items: LoggedEvent[] }>("GET", path);
+      if (items.length === 0) return log.filter((event) => !kind || event.kind === kind);
+      log.push(...items);
+    }
+  }
+}
