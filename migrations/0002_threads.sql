@@ -125,6 +125,8 @@ CREATE TABLE inbox (
     -- The thread's `last_seq` when it was added.
     seq BIGINT NOT NULL,
     item TEXT NOT NULL,
+    -- What the agent is to know as it reads this message.
+    note TEXT,
     -- The platform's news, such as a decision's outcome, which neither Stop nor sleep calls off.
     insistent BIGINT NOT NULL,
     -- How many sandboxes died while they held it.

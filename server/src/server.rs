@@ -1,10 +1,12 @@
 //! Puts an installation together from its settings, and serves it.
 
-use std::{fs::File, net::SocketAddr, time::Duration};
+use std::{fs::File, net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
-use ongoing_control::{Clock, Control, Options, providers::key_variable, store::Store};
+use ongoing_control::{
+    Clock, Control, Options, providers::key_variable, regions::Region, store::Store,
+};
 use ongoing_gateway::{AddressRules, Gateway};
 use ongoing_types::ProviderKind;
 use tokio::{net::TcpListener, task::JoinSet};
@@ -44,7 +46,7 @@ impl Server {
         store.set_public_url(&origin).await?;
 
         let options = options(&config, &store, clock, &origin)?;
-        let control = Control::start(store, options);
+        let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         listeners.spawn(serve(listener, http::router(&control, &origin), control.clone()));
         if let Some(listener) = apps_listener {
@@ -74,7 +76,13 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
         origin: origin.to_owned(),
         clock,
         gateway: gateway(config),
-        regions: engines.into_iter().map(|engine| engine.into_region()).collect(),
+        regions: engines
+            .into_iter()
+            .map(|(region, docker)| {
+                let capacity = region.capacity.unwrap_or(config.sandbox.capacity);
+                Region::new(region.id.clone(), capacity.into(), Arc::new(docker))
+            })
+            .collect(),
         banner: config.banner.clone(),
         offered_keys: ProviderKind::ALL.iter().filter_map(offered).collect(),
     })

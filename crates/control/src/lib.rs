@@ -15,12 +15,14 @@ pub mod projects;
 pub mod providers;
 pub mod regions;
 pub mod threads;
+pub mod workspace;
 
 mod alarm;
 mod clock;
 mod driver;
 mod error;
 mod network;
+mod secrets;
 mod tokens;
 mod tools;
 mod upkeep;
@@ -59,6 +61,7 @@ pub struct Shared {
     /// Cancelled when the server stops. Sandboxes run on, and the next server links to them again.
     pub stopping: CancellationToken,
     options: Options,
+    secrets: secrets::Secrets,
     hub: events::Hub,
     drivers: driver::Drivers,
     alarm: alarm::Alarm,
@@ -69,8 +72,9 @@ pub struct Shared {
 
 impl Control {
     /// Takes over whatever the last server left running, and keeps the timers from now on.
-    pub fn start(store: Store, options: Options) -> Self {
+    pub async fn start(store: Store, options: Options) -> Result<Self> {
         let control = Self(Arc::new(Shared {
+            secrets: secrets::Secrets::load(&store).await?,
             store,
             stopping: CancellationToken::new(),
             options,
@@ -81,7 +85,7 @@ impl Control {
             sign_ins: Default::default(),
         }));
         upkeep::start(&control);
-        control
+        Ok(control)
     }
 
     pub fn now(&self) -> Timestamp {

@@ -1,30 +1,33 @@
 //! The container engines that the operator configured, each with room for so many sandboxes.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
 };
 
-use futures::future::{BoxFuture, join_all};
+use futures::future::join_all;
 use ongoing_sandbox::{Engine, EngineError};
 use ongoing_types::{ApiError, Page};
-use tokio::sync::{Mutex, Semaphore, watch};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use crate::{Control, Result};
+
+/// A base image, or `None` for the installation's.
+type Base = Option<String>;
 
 pub struct Region {
     pub(crate) id: String,
     pub(crate) engine: Arc<dyn Engine>,
     /// A permit for each sandbox that may run.
     pub(crate) slots: Arc<Semaphore>,
-    prepare: Mutex<PrepareImage>,
-    prepared: AtomicBool,
-    step: watch::Sender<Option<String>>,
+    /// The images that the engine is known to have, which saves asking it before every start.
+    prepared: Mutex<HashSet<Base>>,
+    /// A lock for each image, so that it is made once however many threads wait for it.
+    preparing: Mutex<HashMap<Base, Arc<tokio::sync::Mutex<()>>>>,
+    /// What is being done for the installation's own image.
+    step: Mutex<Option<String>>,
 }
-
-/// Makes the sandbox image unless the engine has it, telling each step.
-pub type PrepareImage = Box<dyn Fn(Progress) -> BoxFuture<'static, Result<(), EngineError>> + Send>;
-pub type Progress = Box<dyn Fn(&str) + Send + Sync>;
 
 pub async fn list(control: &Control) -> Result<Page<ongoing_types::Region>> {
     let regions = control.options.regions.iter().map(async |region| ongoing_types::Region {
@@ -35,51 +38,51 @@ pub async fn list(control: &Control) -> Result<Page<ongoing_types::Region>> {
 }
 
 impl Region {
-    pub fn new(
-        id: String,
-        capacity: usize,
-        engine: Arc<dyn Engine>,
-        prepare: PrepareImage,
-    ) -> Self {
+    pub fn new(id: String, capacity: usize, engine: Arc<dyn Engine>) -> Self {
+        let slots = Arc::new(Semaphore::new(capacity));
         Self {
             id,
             engine,
-            slots: Arc::new(Semaphore::new(capacity)),
-            prepare: Mutex::new(prepare),
-            prepared: AtomicBool::new(false),
-            step: watch::Sender::default(),
+            slots,
+            prepared: Mutex::default(),
+            preparing: Mutex::default(),
+            step: Mutex::default(),
         }
     }
 
-    pub(crate) async fn ensure_image(&self) -> Result<(), EngineError> {
-        if self.prepared.load(Ordering::Relaxed) {
+    pub(crate) async fn ensure_image(&self, base: &Base) -> Result<(), EngineError> {
+        if self.prepared.lock().contains(base) {
             return Ok(());
         }
-        let prepare = self.prepare.lock().await;
-        let step = self.step.clone();
-        let preparing = prepare(Box::new(move |text| {
-            tracing::info!("{text}");
-            step.send_replace(Some(text.to_owned()));
-        }));
-        let outcome = preparing.await;
-        self.step.send_replace(None);
-        self.prepared.store(outcome.is_ok(), Ordering::Relaxed);
-        outcome
+        let lock = self.preparing.lock().entry(base.clone()).or_default().clone();
+        let _alone = lock.lock().await;
+        let show = |step: Option<&str>| {
+            if base.is_none() {
+                *self.step.lock() = step.map(str::to_owned);
+            }
+        };
+        let progress = |step: &str| {
+            tracing::info!("{step}");
+            show(Some(step));
+        };
+        let outcome = self.engine.prepare(base.as_deref(), &progress).await;
+        show(None);
+        outcome.map(|()| _ = self.prepared.lock().insert(base.clone()))
     }
 
-    /// After a failed start, which may be because someone pruned the image.
+    /// After a failed start, which may be because someone pruned an image.
     pub(crate) fn doubt_image(&self) {
-        self.prepared.store(false, Ordering::Relaxed);
+        self.prepared.lock().clear();
     }
 
     async fn problem(&self) -> Option<String> {
-        let step = self.step.borrow().clone();
-        match step {
+        let problem = self.engine.check().await.err()?;
+        Some(match &*self.step.lock() {
             Some(step) => {
-                Some(format!("The sandbox image is being prepared, which happens once. {step}"))
+                format!("The sandbox image is being prepared, which happens once. {step}.")
             }
-            None => self.engine.check().await.err().map(|error| error.to_string()),
-        }
+            None => problem.to_string(),
+        })
     }
 }
 

@@ -88,7 +88,7 @@ async fn reconcile(control: &Control) -> Result<()> {
 
 async fn prepare_images(control: Control) {
     for region in &control.options.regions {
-        if let Err(error) = region.ensure_image().await {
+        if let Err(error) = region.ensure_image(&None).await {
             tracing::warn!("Sandboxes cannot start in the region `{}`. {error}", region.id);
         }
     }

@@ -6,7 +6,7 @@
 //! stored.
 
 use ongoing_types::{
-    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, ToolCall, TurnStatus, Usage,
+    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, Question, ToolCall, TurnStatus, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -41,6 +41,8 @@ pub struct Launch {
     pub instructions: String,
     /// Whether configuration found in the workspace may take effect.
     pub trust_workspace: bool,
+    /// Variables for the CLI and all that it starts.
+    pub environment: Vec<(String, String)>,
 }
 
 /// `None` is the CLI's default, also after another value was in force.
@@ -71,6 +73,8 @@ pub enum Item {
     /// Ends the turn, the commands that it started, and background tasks. Messages that wait in the
     /// CLI start the next turn.
     Interrupt,
+    /// Answers `Report::Asked` with what the model is to read in place of a person's answer.
+    Reply { key: String, text: String },
     /// Answers `Report::PermissionAsked`. An unknown key is ignored.
     Permission { key: String, behavior: Behavior, reason: Option<String> },
 }
@@ -154,6 +158,9 @@ pub enum Report {
         input: Value,
         action: Action,
     },
+    /// The model has used the CLI's own tool for questions or for approving a plan, and waits for an
+    /// `Item::Reply`.
+    Asked { key: String, questions: Vec<Question> },
     /// The CLI no longer waits for that answer.
     PermissionWithdrawn {
         key: String,

@@ -8,7 +8,11 @@ use ongoing_types::{ProjectId, ThreadId};
 /// A thread has at most one sandbox, so the thread's id names it.
 #[async_trait]
 pub trait Engine: Send + Sync {
-    /// Whether a sandbox could start now: the engine answers and has the image.
+    /// Makes the sandbox image from this base, or from the installation's, unless the engine has it.
+    /// `progress` gets a sentence before each slow step.
+    async fn prepare(&self, base: Option<&str>, progress: Progress<'_>) -> Result<(), EngineError>;
+
+    /// Whether a sandbox could start now: the engine answers and has the installation's image.
     async fn check(&self) -> Result<(), EngineError>;
 
     /// Starts a new sandbox, in place of one that the thread still has, and links to its runner.
@@ -30,11 +34,15 @@ pub trait Engine: Send + Sync {
     async fn remove_volume(&self, volume: &Volume) -> Result<(), EngineError>;
 }
 
+pub type Progress<'a> = &'a (dyn for<'s> Fn(&'s str) + Send + Sync);
+
 #[derive(Clone, Debug)]
 pub struct SandboxSpec {
     pub thread: ThreadId,
     /// Mounts this project's workspace and the thread's home. An ephemeral thread has neither.
     pub project: Option<ProjectId>,
+    /// The base of an image that was prepared. `None` is the installation's.
+    pub base_image: Option<String>,
 }
 
 #[derive(Clone, Debug)]

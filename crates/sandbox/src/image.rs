@@ -3,6 +3,7 @@
 //! release's runner in a sandbox that it starts.
 
 use std::{
+    borrow::Cow,
     fs::File,
     io::{self, Read},
     path::{Path, PathBuf},
@@ -20,9 +21,22 @@ pub const DEFAULT_BASE: &str = "node:22-bookworm";
 /// make it with debootstrap where no image can be pulled.
 pub const LOCAL_BASE: &str = "ongoing-base:local";
 
-/// The image that `Docker::prepare_image` makes from this base and runner.
-pub fn name(base: &str, runner: &[u8]) -> String {
-    format!("ongoing-sandbox:{}", tag([agents_name(base).as_bytes(), runner]))
+/// The runner's binary, hashed once for the names of all the images that hold it.
+pub struct Runner {
+    pub(crate) binary: Cow<'static, [u8]>,
+    hash: String,
+}
+
+impl Runner {
+    pub fn new(binary: impl Into<Cow<'static, [u8]>>) -> Self {
+        let binary = binary.into();
+        Self { hash: tag([&*binary]), binary }
+    }
+}
+
+/// The image that `Engine::prepare` makes from this base and runner.
+pub fn name(base: &str, runner: &Runner) -> String {
+    format!("ongoing-sandbox:{}", tag([agents_name(base).as_bytes(), runner.hash.as_bytes()]))
 }
 
 pub(crate) const USER: &str = "1000:1000";
@@ -171,6 +185,7 @@ mod tests {
 
     #[test]
     fn the_name_follows_base_and_runner() {
+        let name = |base, runner: &'static [u8]| name(base, &Runner::new(runner));
         assert_eq!(name("debian", b"one"), name("debian", b"one"));
         assert_ne!(name("debian", b"one"), name("debian", b"two"));
         assert_ne!(name("debian", b"one"), name("ubuntu", b"one"));

@@ -11,10 +11,10 @@ pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
     let store = Store::open(&config.data_dir, config.database_url.as_deref()).await;
     let mut healthy = report("database", store.as_ref().map_err(|error| format!("{error:#}")));
 
-    for engine in engines::configured(config, "")? {
+    for (region, engine) in engines::configured(config, "")? {
         healthy &= report(
-            &format!("engine and image of the region `{}`", engine.region),
-            engine.docker.check().await,
+            &format!("engine and image of the region `{}`", region.id),
+            engine.check().await,
         );
     }
 

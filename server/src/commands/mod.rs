@@ -7,6 +7,7 @@ mod user;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use ongoing_sandbox::Engine;
 use tracing_subscriber::EnvFilter;
 
 use crate::{Config, config::Flags, engines};
@@ -68,8 +69,8 @@ impl Cli {
 
 async fn prepare_image(config: &Config) -> anyhow::Result<()> {
     // Installations share images, so this needs no database.
-    for engine in engines::configured(config, "")? {
-        engine.prepare_image(&|step| eprintln!("{step}")).await?;
+    for (_, engine) in engines::configured(config, "")? {
+        engine.prepare(None, &|step| eprintln!("{step}")).await?;
     }
     Ok(())
 }

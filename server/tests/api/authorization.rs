@@ -23,6 +23,8 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{projectId}", text(&thread["projectId"]).to_owned()),
         ("{providerId}", text(&thread["providerId"]).to_owned()),
         ("{keyId}", text(&owner.list("api-keys").await[0]["id"]).to_owned()),
+        ("{decisionId}", "dec_0".to_owned()),
+        ("{name}", "NAME".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
@@ -35,6 +37,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
             let name = text(&description["operationId"]).to_owned();
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
+                "set_variable" => json!({ "name": "NAME", "value": "value" }),
                 _ if description.get("requestBody").is_some() => json!({}),
                 _ => Value::Null,
             };
@@ -77,7 +80,7 @@ scenarios! {
         for Operation { name, method, path, names_a_resource, body } in operations(setup, &admin).await {
             let expected = match (name.as_str(), method.as_str()) {
                 _ if !names_a_resource => continue,
-                ("delete_api_key" | "download_output", _) => 404,
+                ("delete_api_key" | "download_output" | "get_decision", _) => 404,
                 ("mark_thread_read", _) => 204,
                 (_, "GET") => 200,
                 _ => 403,

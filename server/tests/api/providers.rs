@@ -27,7 +27,7 @@ scenarios! {
 
     async fn a_wrong_key_or_a_dead_provider_fails_the_turn_with_the_remedy(setup) {
         let (installation, admin) = setup.start().await;
-        let owner = Client::new(&installation.address, installation.add_user("owner@first.example", "first", &["--owner"])["apiKey"].as_str());
+        let owner = installation.owner("first");
         let provider = setup.provider(&admin).await;
         let path = format!("gateway/providers/{}", text(&provider["id"]));
         let (_held, nowhere) = closed_port();
@@ -93,7 +93,7 @@ scenarios! {
         assert!(installation.model.requests().is_empty());
 
         assert!(admin.list("gateway/offers").await.is_empty());
-        let owner = Client::new(&installation.address, installation.add_user("owner@example.com", "own", &["--owner"])["apiKey"].as_str());
+        let owner = installation.owner("own");
         assert_eq!(owner.list("gateway/offers").await, [json!({ "kind": "openai", "variable": "OPENAI_API_KEY" })]);
         let base_url = format!("{}/v1", installation.model.url());
         let offered = json!({ "name": "Local", "kind": "openai", "baseUrl": base_url, "useOfferedKey": true, "verify": true });

@@ -68,13 +68,11 @@ impl Setup {
 
     /// The same with the server inside the test, which holds its clock.
     pub async fn start_with_clock(self) -> (Timed, Client) {
-        let (mut installation, clock) = (self.prepare().await, Clock::default());
-        let settings = format!("{}listen = '127.0.0.1:0'", installation.settings);
-        let config = Figment::from(Toml::string(&settings)).extract().unwrap();
-        let server = Server::start(config, clock.clone()).await.unwrap();
-        installation.serves_at(&server.address.to_string()).await;
-        let admin = installation.admin("first").await;
-        (Timed { server, installation, clock }, admin)
+        let mut timed =
+            Timed { server: None, installation: self.prepare().await, clock: Clock::default() };
+        timed.restart_after(Duration::ZERO).await;
+        let admin = timed.installation.admin("first").await;
+        (timed, admin)
     }
 
     /// A thread of this agent that works without asking.
@@ -104,14 +102,30 @@ pub const NO_DOCKER: &str =
     "regions = [{ id = 'local', docker_host = 'unix:///nonexistent/docker.sock' }]\n";
 
 pub struct Timed {
-    server: Server,
+    server: Option<Server>,
     pub installation: Installation,
     pub clock: Clock,
 }
 
+impl Timed {
+    /// Stops the server if it runs, lets time pass, and starts it.
+    pub async fn restart_after(&mut self, downtime: Duration) {
+        if let Some(server) = self.server.take() {
+            server.stop().await;
+        }
+        self.clock.advance(downtime);
+        let Installation { settings, address, .. } = &self.installation;
+        let config = Figment::from(Toml::string(&format!("listen = '{address}'\n{settings}")))
+            .extract()
+            .unwrap();
+        let server = self.server.insert(Server::start(config, self.clock.clone()).await.unwrap());
+        self.installation.serves_at(&server.address.to_string()).await;
+    }
+}
+
 impl Drop for Timed {
     fn drop(&mut self) {
-        self.server.control.stopping.cancel();
+        self.server.iter().for_each(|server| server.control.stopping.cancel());
     }
 }
 

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 pub fn parked(decision: &Decision) -> String {
     format!(
-        "The question is parked for the person as decision {}. Their answer will reach you as a new \
+        "Nobody has answered yet: the question is parked as decision {}. The person's answer will reach you as a new \
          message, perhaps days from now; if there is none by {}, you will be told to proceed with \
          your default. Do not wait, poll or act on it now: do other work that does not depend on it, \
          or end your turn.",

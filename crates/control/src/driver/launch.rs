@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use ongoing_link::protocol::{Conversation, Launch};
-use ongoing_types::{Action, Block, Event, EventBody, InputId, ToolCall};
+use ongoing_types::{Action, Block, Event, EventBody, InputId, Project, ToolCall};
 
 use crate::{
-    Result, decisions, events, fields, projects,
+    Control, Result, decisions, events, fields,
+    projects::{self, variables},
     store::Connection,
     threads::{ThreadRow, inbox},
 };
@@ -15,37 +16,44 @@ const RECAP_EVENTS: u64 = 1_000;
 const RECAP_BYTES: usize = 60_000;
 const RECAP_LINE_CHARS: usize = 4_000;
 
-pub async fn launch(db: &mut Connection, thread: &ThreadRow) -> Result<Launch> {
+pub async fn launch(control: &Control, thread: &ThreadRow) -> Result<Launch> {
+    let db = &mut *control.store.read().await?;
     let conversation = match &thread.conversation {
         Some(name) => Conversation::Resume(name.clone()),
         None => Conversation::Fresh { recap: recap(db, thread).await? },
+    };
+    let project = projects::load(db, &thread.project_id).await?;
+    let environment = match &project {
+        Some(project) => variables::environment(&control.store, db, &project.id).await?,
+        None => Vec::new(),
     };
     Ok(Launch {
         agent: thread.agent,
         tuning: thread.tuning(),
         conversation,
-        instructions: instructions(thread),
-        trust_workspace: projects::load(db, &thread.project_id)
-            .await?
-            .is_some_and(|project| project.trusted),
+        instructions: instructions(project.as_ref(), &environment),
+        trust_workspace: project.is_some_and(|project| project.trusted),
+        environment,
     })
 }
 
-fn instructions(thread: &ThreadRow) -> String {
-    let files = match thread.project_id {
-        Some(_) => {
-            "Work in /workspace. It and your home folder last, and other threads of this project share /workspace."
-        }
-        None => {
-            "Work in /workspace. This thread is ephemeral: every file is lost when the sandbox stops."
-        }
-    };
-    format!(
-        "You run in a sandbox of Ongoing, where a person hands you work through a chat and may then walk \
-         away. They read your messages as Markdown and have no terminal here. {files} The sandbox stops \
-         when you have been idle for a while, which ends its processes, and starts again with the next \
-         message. You are not root, and the sandbox has no network."
-    )
+fn instructions(project: Option<&Project>, environment: &[(String, String)]) -> String {
+    let mut parts = vec![include_str!("instructions.md").to_owned()];
+    parts.push(match project {
+        Some(_) => "/workspace and your home folder last, and the project's other threads share /workspace.".into(),
+        None => "This thread is ephemeral: every file is lost when the sandbox stops.".into(),
+    });
+    if !environment.is_empty() {
+        let names: Vec<_> = environment.iter().map(|(name, _)| name.as_str()).collect();
+        parts.push(format!("The project sets these environment variables: {}.", names.join(", ")));
+    }
+    let standing =
+        project.map(|project| project.instructions.trim()).filter(|text| !text.is_empty());
+    parts.extend(
+        standing
+            .map(|text| format!("The person's standing instructions for this project:\n\n{text}")),
+    );
+    parts.join("\n\n")
 }
 
 async fn recap(db: &mut Connection, thread: &ThreadRow) -> Result<Option<String>> {
@@ -105,8 +113,7 @@ fn summarize(log: &[Event], mut unseen: HashSet<InputId>) -> Option<String> {
     (!lines.is_empty()).then(|| {
         format!(
             "This conversation began earlier, but your memory of it could not be restored. Here is its \
-             latest part, from the thread's log. It is history: act only on the message after it.\n\n\
-             <recap>\n{}\n</recap>",
+             latest part, from the thread's log. It is history: act only on the message after it.\n\n{}",
             lines.join("\n\n")
         )
     })

@@ -1,12 +1,13 @@
 //! What a runner's reports do to its thread. A runner is not trusted: it only ever speaks as the
 //! agent of its own thread, and the server makes every id and time itself.
 
-use ongoing_link::protocol::Report;
-use ongoing_types::{Actor, EventBody, TurnId, TurnStatus, UndeliveredStatus};
+use ongoing_link::protocol::{Item, Report};
+use ongoing_types::{Actor, EventBody, Question, TurnId, TurnStatus, UndeliveredStatus};
 
 use super::relay::Relay;
 use crate::{
     Result,
+    decisions::{self, request::Request},
     events::outputs,
     fields::shorten,
     permissions::{self, Ask},
@@ -15,6 +16,7 @@ use crate::{
     tokens::new_id,
 };
 
+const MAX_QUESTIONS: usize = 10;
 const NAME_CHARS: usize = 500;
 const MESSAGE_CHARS: usize = 4_000;
 
@@ -74,12 +76,32 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
         Report::PermissionAsked { key, call_id, tool, input, action } => {
             permissions::ask(edit, Ask { key, call_id, tool, input, action }).await?;
         }
+        Report::Asked { key, questions } => park(edit, key, questions).await?,
         Report::PermissionWithdrawn { key } => permissions::withdraw(edit, Some(&key)).await?,
     }
     if let Some(body) = event {
         edit.log(Actor::Agent, body);
     }
     Ok(None)
+}
+
+/// Turns the CLI's own questions into decisions, and lets its turn go on.
+async fn park(edit: &mut Edit<'_>, key: String, questions: Vec<Question>) -> Result<()> {
+    let mut replies = Vec::new();
+    for (index, question) in questions.into_iter().take(MAX_QUESTIONS).enumerate() {
+        let key = edit.thread.key_in_sandbox(&format!("{key} {index}"));
+        let parked = async {
+            decisions::open(edit, Actor::Agent, &key, Request::new(question, None)?).await
+        };
+        replies.push(match parked.await {
+            Ok(decision) => decisions::receipt(&decision),
+            Err(refusal) if refusal.0.code.status() < 500 => {
+                format!("The question was not asked: {refusal}")
+            }
+            Err(failure) => return Err(failure),
+        });
+    }
+    inbox::add(edit, &new_id(), Item::Reply { key, text: replies.join("\n") }).await
 }
 
 async fn keep_resume_point(edit: &mut Edit<'_>, point: Option<String>) -> Result<()> {

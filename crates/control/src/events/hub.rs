@@ -9,6 +9,8 @@ use ongoing_types::{Delta, Event, EventBody, OrgId, StreamMessage, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::broadcast;
 
+use crate::secrets::{Scrubber, Streaming};
+
 /// How far a reader may fall behind before it has to catch up from the database.
 const BACKLOG: usize = 1024;
 const MAX_DRAFT_BYTES: usize = ongoing_link::protocol::MAX_MESSAGE_BYTES;
@@ -42,6 +44,7 @@ struct Live {
     last_seq: u64,
     /// The unfinished block, as one delta.
     draft: Option<Event>,
+    scrubbing: Streaming,
 }
 
 /// What a reader needs in order to join without missing or repeating anything.
@@ -55,8 +58,12 @@ impl Hub {
     pub fn channel(&self, id: &ThreadId) -> Arc<Channel> {
         let mut threads = self.threads.lock();
         threads.get(id).and_then(Weak::upgrade).unwrap_or_else(|| {
-            let live =
-                Live { sender: Some(broadcast::Sender::new(BACKLOG)), last_seq: 0, draft: None };
+            let live = Live {
+                sender: Some(broadcast::Sender::new(BACKLOG)),
+                last_seq: 0,
+                draft: None,
+                scrubbing: Streaming::default(),
+            };
             let channel = Arc::new(Channel {
                 id: id.clone(),
                 registry: self.threads.clone(),
@@ -72,7 +79,9 @@ impl Hub {
         let mut live = channel.live.lock();
         for frame in frames {
             live.last_seq = frame.seq.unwrap_or(live.last_seq);
-            live.draft.take_if(|_| frame.ends_draft);
+            if frame.ends_draft {
+                (live.draft, live.scrubbing) = (None, Streaming::default());
+            }
             live.send(frame);
         }
     }
@@ -107,9 +116,13 @@ impl Hub {
 
 impl Channel {
     /// Passes on an `assistant.delta`, and adds it to the unfinished block.
-    pub fn stream(&self, event: Event) {
-        let EventBody::Delta(delta) = &event.body else { return };
+    pub fn stream(&self, mut event: Event, scrubber: &Scrubber) {
+        let EventBody::Delta(delta) = &mut event.body else { return };
         let mut live = self.live.lock();
+        if delta.reset {
+            live.scrubbing = Streaming::default();
+        }
+        delta.text = live.scrubbing.feed(scrubber, &delta.text);
         let mut draft = match live.draft.take() {
             Some(Event { body: EventBody::Delta(draft), .. }) => draft,
             _ => Delta { reset: true, ..Delta::default() },

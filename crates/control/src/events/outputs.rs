@@ -35,6 +35,8 @@ pub async fn download(
 
 /// Pieces past the limit on one output are dropped.
 pub(crate) async fn add_part(edit: &mut Edit<'_>, call_id: &str, text: &str) -> Result<()> {
+    let text = take_open_end(edit, call_id).await? + text;
+    let text = edit.scrubber.text(&text);
     let statement = sql!(
         "INSERT INTO output_parts (thread_id, call_id, position, bytes, text)
          SELECT $1, $2, $3, $4, $5 WHERE $6 >= $4 + (
@@ -77,6 +79,30 @@ pub(crate) async fn abandon(edit: &mut Edit<'_>) -> Result<()> {
     let statement =
         sql!("DELETE FROM output_parts WHERE thread_id = $1 AND output_id IS NULL", edit.thread.id);
     statement.run(&mut edit.tx).await.map(drop)
+}
+
+/// Takes back the end of the previous piece, if a secret may start there and go on in the next.
+async fn take_open_end(edit: &mut Edit<'_>, call_id: &str) -> Result<String> {
+    let previous = sql!(
+        "SELECT position, text FROM output_parts
+         WHERE thread_id = $1 AND output_id IS NULL AND call_id = $2 ORDER BY position DESC LIMIT 1",
+        edit.thread.id,
+        call_id,
+    );
+    let (position, mut text): (i64, String) =
+        previous.optional(&mut edit.tx).await?.unwrap_or_default();
+    let open_end = text.split_off(edit.scrubber.open_end(&text));
+    if !open_end.is_empty() {
+        let statement = sql!(
+            "UPDATE output_parts SET text = $1, bytes = $2 WHERE thread_id = $3 AND output_id IS NULL AND position = $4",
+            text,
+            text.len(),
+            edit.thread.id,
+            position,
+        );
+        statement.run(&mut edit.tx).await?;
+    }
+    Ok(open_end)
 }
 
 async fn part_after(

@@ -72,7 +72,7 @@ pub(crate) async fn ask(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
         request.request_id,
         edit.thread.id,
         key,
-        Json(&request),
+        Json(edit.scrubber.value(request.clone())),
         expires_at,
     );
     statement.run(&mut edit.tx).await?;

@@ -10,8 +10,9 @@ use crate::{
 
 const MAX_VARIABLES: i64 = 100;
 const MAX_VALUE_BYTES: usize = 16 * 1024;
-/// Hiding a shorter value everywhere would garble ordinary text.
+/// Hiding a shorter value everywhere, or a plain word, would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
+const MIN_WORD_BYTES: usize = 16;
 
 /// What the sandbox sets itself, to reach the model and the network.
 const RESERVED: [&str; 6] =
@@ -43,6 +44,9 @@ pub async fn set(
         return Err(ErrorCode::TooLarge
             .because(format!("A project has at most {MAX_VARIABLES} variables. Remove one."))
             .into());
+    }
+    if secret {
+        control.secrets.learn(caller.org(), &name, &value);
     }
     let kept = if secret { control.store.vault.seal(id.as_str(), &value) } else { value.clone() };
     sql!(
@@ -119,6 +123,14 @@ fn check(mut new: NewVariable) -> Result<NewVariable> {
         ApiError::invalid(
             "value",
             format_args!("needs at least {MIN_SECRET_BYTES} characters to be kept secret."),
+        )
+    } else if new.secret
+        && new.value.len() < MIN_WORD_BYTES
+        && new.value.chars().all(char::is_lowercase)
+    {
+        ApiError::invalid(
+            "value",
+            "is a plain word, which cannot be hidden wherever it occurs. Use a stronger secret, or a plain variable.",
         )
     } else {
         return Ok(new);

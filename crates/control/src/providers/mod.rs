@@ -186,6 +186,7 @@ fn set_key(control: &Control, provider: &mut ProviderRow, key: &str) -> Result<(
             "holds a space or another character that no key has, or is too long. Copy it again.";
         return Err(ApiError::invalid("apiKey", problem).into());
     }
+    control.secrets.learn_key(&provider.org_id, key);
     provider.sealed_key =
         (!key.is_empty()).then(|| control.store.vault.seal(provider.id.as_str(), key));
     Ok(())

@@ -1,11 +1,16 @@
-//! One transaction on one thread. Every event is numbered, committed and then broadcast here, and
+//! One transaction on one thread. Every event is scrubbed, numbered, committed and then broadcast here, and
 //! nowhere else.
+
+use std::sync::Arc;
 
 use ongoing_types::{Actor, Event, EventBody, StreamMessage, Thread, ThreadId, Timestamp};
 use serde::Serialize;
 
 use super::ThreadRow;
-use crate::{Caller, Control, Result, decisions::waiting, events::Frame, idempotency, store::Tx};
+use crate::{
+    Caller, Control, Result, decisions::waiting, events::Frame, idempotency, secrets::Scrubber,
+    store::Tx,
+};
 
 pub struct Edit<'a> {
     pub control: &'a Control,
@@ -14,6 +19,7 @@ pub struct Edit<'a> {
     pub now: Timestamp,
     /// Whether the thread's driver has something new to do.
     pub rouse: bool,
+    pub scrubber: Arc<Scrubber>,
     before: Thread,
     frames: Vec<Frame>,
 }
@@ -25,6 +31,7 @@ impl<'a> Edit<'a> {
             tx,
             now: control.now(),
             rouse: false,
+            scrubber: control.secrets.of(&thread.org_id),
             before: thread.view(),
             thread,
             frames: Vec::new(),
@@ -75,7 +82,7 @@ impl<'a> Edit<'a> {
             thread_id: thread.id.clone(),
             turn_id: thread.turn_id.clone(),
             actor,
-            body,
+            body: self.scrubber.value(body),
         };
         self.frames.extend((!thread.spare).then(|| Frame::of(&event)));
         event
@@ -119,6 +126,9 @@ impl<'a> Edit<'a> {
                 Actor::Platform,
                 EventBody::Settled { open_decisions: self.thread.open_decisions },
             );
+        }
+        if self.thread.title != self.before.title {
+            self.thread.title = self.scrubber.text(&self.thread.title);
         }
         self.thread.revision += 1;
         self.thread.save().run(&mut self.tx).await?;

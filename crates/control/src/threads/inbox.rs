@@ -4,7 +4,7 @@
 use ongoing_link::protocol::Item;
 use ongoing_types::{Actor, EventBody, InputId, ThreadId, UndeliveredStatus};
 
-use super::Edit;
+use super::{Edit, neighbours};
 use crate::{
     Result,
     store::{Connection, Flag, Json},
@@ -18,13 +18,15 @@ pub struct Entry {
     #[sqlx(try_from = "Flag")]
     pub insistent: bool,
     pub losses: i64,
+    note: Option<String>,
 }
 
 impl Entry {
     pub fn into_item(self) -> Item {
         let mut item = self.item.0;
-        if let Item::Message { resent, .. } = &mut item {
+        if let Item::Message { resent, text, .. } = &mut item {
             *resent = self.losses > 0;
+            text.extend(self.note.map(|note| format!("\n\n[A note from the platform] {note}")));
         }
         item
     }
@@ -51,15 +53,18 @@ pub async fn tell(edit: &mut Edit<'_>, id: &InputId, text: String) -> Result<()>
 }
 
 async fn insert(edit: &mut Edit<'_>, id: &InputId, item: Item, insistent: bool) -> Result<()> {
-    edit.thread.waiting_messages += usize::from(matches!(item, Item::Message { .. }));
+    let is_message = matches!(item, Item::Message { .. });
+    let note = if is_message { neighbours::warn(edit).await? } else { None };
+    edit.thread.waiting_messages += usize::from(is_message);
     edit.rouse = true;
     let statement = sql!(
-        "INSERT INTO inbox (thread_id, id, seq, item, insistent) VALUES ($1, $2, $3, $4, $5)",
+        "INSERT INTO inbox (thread_id, id, seq, item, insistent, note) VALUES ($1, $2, $3, $4, $5, $6)",
         edit.thread.id,
         id,
         edit.thread.last_seq,
-        Json(item),
+        Json(edit.scrubber.value(item)),
         insistent,
+        note,
     );
     statement.run(&mut edit.tx).await.map(drop)
 }

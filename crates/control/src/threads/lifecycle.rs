@@ -17,7 +17,7 @@ impl Edit<'_> {
     /// Also says something new about the state that the thread is already in.
     pub fn enter(&mut self, state: ThreadState, reason: Option<String>) {
         self.thread.state = state;
-        self.thread.state_reason = reason.clone();
+        self.thread.state_reason = self.scrubber.value(reason.clone());
         self.thread.quiet_since = self.now;
         self.log(Actor::Platform, EventBody::State { state, reason });
     }
@@ -111,6 +111,8 @@ impl Edit<'_> {
         }
         if self.thread.ends_at().is_some_and(|end| end <= self.now) {
             self.end(Some("It had no activity for as long as its time to live.")).await?;
+        } else if self.control.is_in_use(&self.thread.id) {
+            self.thread.quiet_since = self.now;
         } else {
             self.fall_asleep(Some("It was idle. A message wakes it."))?;
         }

@@ -8,6 +8,7 @@ mod edit;
 mod input;
 mod lifecycle;
 mod list;
+mod neighbours;
 mod row;
 mod settings;
 mod state;

@@ -106,13 +106,18 @@ impl ThreadRow {
 
     /// Members act in their own threads, and in those of a team's project.
     pub async fn require_participant(&self, db: &mut Connection, caller: &Caller) -> Result<()> {
-        let in_team_project =
-            sql!("SELECT 1 FROM projects WHERE id = $1 AND team = 1", self.project_id);
-        if self.owner_id == *caller.id() || in_team_project.exists(db).await? {
+        let is_own = self.owner_id == *caller.id();
+        // A member's own thread is closed to them too once its project is another's personal one.
+        let open_to_them = sql!(
+            "SELECT 1 FROM projects WHERE id = $1 AND (team = 1 OR (owner_id = $2 AND $3 = 1))",
+            self.project_id,
+            caller.id(),
+            is_own,
+        );
+        if (is_own && self.project_id.is_none()) || open_to_them.exists(db).await? {
             return Ok(());
         }
-        let message =
-            "You can read this thread, but only its owner acts in it. Start one of your own.";
+        let message = "You can read this thread, but only its owner acts in it, and only in their own or a team's project. Start one of your own.";
         Err(ErrorCode::Forbidden.because(message).into())
     }
 

@@ -21,6 +21,9 @@ pub trait Adapter: Send {
     /// Answers the request that was given to `Journal::ask`.
     fn answer(&mut self, request: &Value, behavior: Behavior, reason: Option<&str>);
 
+    /// Answers the request that was given to `Journal::question`.
+    fn reply(&mut self, request: &Value, text: &str);
+
     fn read(&mut self, line: &Value, journal: &mut Journal);
 
     /// Whether the transcript holds this message. `None` if it cannot be read.

@@ -4,7 +4,7 @@
 use std::{fs::File, io::Cursor, mem::take, time::Duration};
 
 use ongoing_link::protocol::Report;
-use ongoing_types::{Block, Delta, InputId, ToolCall, TurnStatus, Usage};
+use ongoing_types::{Block, Delta, InputId, Question, ToolCall, TurnStatus, Usage};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -253,12 +253,15 @@ impl Journal {
 
     /// `request` is what the adapter needs to answer or withdraw it.
     pub fn ask(&mut self, request: Value, call: ToolCall) {
-        self.asks_so_far += 1;
-        let key = self.asks_so_far.to_string();
-        self.asks.push((key.clone(), request));
+        let key = self.keep_ask(request);
         let ToolCall { call_id, tool, input, action, .. } = call;
         let call_id = self.open_call(&call_id).is_some().then_some(call_id);
         self.report(Report::PermissionAsked { key, call_id, tool, input, action });
+    }
+
+    pub fn question(&mut self, request: Value, questions: Vec<Question>) {
+        let key = self.keep_ask(request);
+        self.report(Report::Asked { key, questions });
     }
 
     pub fn take_ask(&mut self, key: &str) -> Option<Value> {
@@ -271,6 +274,12 @@ impl Journal {
         for (key, _) in over {
             self.report(Report::PermissionWithdrawn { key });
         }
+    }
+
+    fn keep_ask(&mut self, request: Value) -> String {
+        self.asks_so_far += 1;
+        self.asks.push((self.asks_so_far.to_string(), request));
+        self.asks_so_far.to_string()
     }
 
     fn close_call(&mut self, call_id: &str) -> bool {

@@ -12,10 +12,11 @@ mod edits;
 mod journal;
 mod long_output;
 mod process;
+mod questions;
 mod supervisor;
 mod transcript;
 
-use ongoing_link::protocol::{Item, Launch, MODEL_PATH, Report};
+use ongoing_link::protocol::{Item, Launch, Report};
 use ongoing_types::{Delta, InputId};
 use tokio::sync::mpsc;
 
@@ -38,7 +39,7 @@ pub async fn run(
     output: mpsc::Sender<Output>,
     relay_url: String,
 ) {
-    supervisor::Supervisor::new(format!("{relay_url}{MODEL_PATH}")).run(commands, output).await;
+    supervisor::Supervisor::new(relay_url).run(commands, output).await;
 }
 
 const HOME: &str = "/home/agent";

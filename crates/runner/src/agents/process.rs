@@ -53,13 +53,14 @@ impl Input {
     }
 }
 
-/// A command that runs in the workspace, with the image's environment.
-pub fn command(program: &str) -> Command {
+/// A command that runs in the workspace, with the image's environment and the thread's.
+pub fn command(program: &str, environment: &[(String, String)]) -> Command {
     let is_private = |name: &str| PRIVATE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let mut command = Command::new(program);
     command
         .env_clear()
         .envs(env::vars_os().filter(|(name, _)| !is_private(&name.to_string_lossy())))
+        .envs(environment.iter().cloned())
         .envs([("HOME", HOME), MARK])
         .current_dir(WORKSPACE);
     command

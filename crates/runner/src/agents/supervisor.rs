@@ -23,7 +23,7 @@ const INTERRUPT_PATIENCE: Duration = Duration::from_secs(5);
 const FLUSH_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Supervisor {
-    model_url: String,
+    relay_url: String,
     cli: Option<Cli>,
     journal: Journal,
     held: VecDeque<(InputId, Item)>,
@@ -41,8 +41,8 @@ struct Cli {
 }
 
 impl Supervisor {
-    pub fn new(model_url: String) -> Self {
-        Self { model_url, cli: None, journal: Journal::default(), held: VecDeque::new() }
+    pub fn new(relay_url: String) -> Self {
+        Self { relay_url, cli: None, journal: Journal::default(), held: VecDeque::new() }
     }
 
     pub async fn run(
@@ -104,8 +104,8 @@ impl Supervisor {
             },
         };
         let spawned = match launch.agent {
-            Agent::Claude => claude::spawn(&launch, saved, &self.model_url),
-            Agent::Codex => codex::spawn(&launch, saved, &self.model_url),
+            Agent::Claude => claude::spawn(&launch, saved, &self.relay_url),
+            Agent::Codex => codex::spawn(&launch, saved, &self.relay_url),
         };
         match spawned {
             Ok((process, adapter)) => {
@@ -145,6 +145,11 @@ impl Supervisor {
                     cli.adapter.interrupt();
                 }
                 Item::Interrupt => {}
+                Item::Reply { key, text } => {
+                    if let Some(request) = self.journal.take_ask(&key) {
+                        cli.adapter.reply(&request, &text);
+                    }
+                }
                 Item::Permission { key, behavior, reason } => {
                     if let Some(request) = self.journal.take_ask(&key) {
                         cli.adapter.answer(&request, behavior, reason.as_deref());
@@ -166,7 +171,7 @@ impl Supervisor {
             (Item::Interrupt, Some(_)) => {
                 !self.journal.awaits_turn() && !self.journal.is_interrupting()
             }
-            (Item::Interrupt, None) | (Item::Permission { .. }, _) => true,
+            (Item::Interrupt, None) | (Item::Permission { .. } | Item::Reply { .. }, _) => true,
         }
     }
 

@@ -17,9 +17,7 @@ use futures::{StreamExt, TryStreamExt, future};
 use tokio_util::io::ReaderStream;
 
 use super::{Docker, client::Client};
-use crate::{EngineError, image};
-
-type Progress<'a> = &'a (dyn Fn(&str) + Send + Sync);
+use crate::{EngineError, Progress, image};
 
 /// Marks the containers that become layers, so that those of an interrupted build can be found.
 const LAYER_LABEL: &str = "ongoing.layer";
@@ -27,15 +25,12 @@ const LAYER_LABEL: &str = "ongoing.layer";
 const STEP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 
 impl Docker {
-    /// Makes the image `image::name(base, runner)` unless the engine has it. `progress` gets a
-    /// sentence before each slow step.
-    pub async fn prepare_image(
+    pub(super) async fn build_image(
         &self,
         base: &str,
-        runner: &[u8],
-        progress: &(dyn Fn(&str) + Send + Sync),
+        progress: Progress<'_>,
     ) -> Result<(), EngineError> {
-        let client = self.client().await?;
+        let (client, runner) = (self.client().await?, &self.options.runner);
         let name = image::name(base, runner);
         if client.has_image(&name).await? {
             return Ok(());
@@ -50,7 +45,7 @@ impl Docker {
             let base = builder.obtain_base(base).await?;
             builder.add_agents(base, packages, &agents).await?;
         }
-        builder.add_runner(&agents, runner, &name).await
+        builder.add_runner(&agents, &runner.binary, &name).await
     }
 }
 
@@ -95,8 +90,8 @@ impl Builder<'_> {
         pull.await.map(|()| base).map_err(|error| {
             EngineError::Failed(format!(
                 "Docker could not pull the base image {base} ({error}). Pull it with `docker \
-                 pull`, set `sandbox.base_image` to an image that Docker has, or run \
-                 `scripts/build`, which can make one without a registry."
+                 pull`, or name one that Docker has in the project's settings or in \
+                 `sandbox.base_image`. `scripts/build` can make one without a registry."
             ))
         })
     }
@@ -153,7 +148,13 @@ impl Builder<'_> {
             user: Some("0:0".into()),
             labels: Some(HashMap::from([(LAYER_LABEL.into(), String::new())])),
             host_config: Some(HostConfig {
+                // A project may name any base, whose shell then runs here as root.
                 network_mode: Some("none".into()),
+                cap_drop: Some(vec!["ALL".into()]),
+                cap_add: Some(["CHOWN", "DAC_OVERRIDE", "FOWNER"].map(String::from).into()),
+                security_opt: Some(vec!["no-new-privileges".into()]),
+                memory: Some(1 << 30),
+                pids_limit: Some(256),
                 ..Default::default()
             }),
             ..Default::default()
@@ -174,8 +175,8 @@ impl Builder<'_> {
                     .collect()
                     .await;
                 Err(EngineError::Failed(format!(
-                    "The agents could not be installed in {base} ({}). Set `sandbox.base_image` \
-                     to an image with glibc, bash and the usual shell tools.",
+                    "The agents could not be installed in {base} ({}). Choose a base \
+                     image with glibc, bash and the usual shell tools.",
                     said.trim()
                 )))
             }

@@ -18,6 +18,10 @@ pub const THREAD_LABEL: &str = "ongoing.thread";
 const GRACE_SECONDS: i64 = 5;
 
 impl DockerOptions {
+    pub(super) fn image(&self, base: Option<&str>) -> String {
+        image::name(base.unwrap_or(&self.base_image), &self.runner)
+    }
+
     pub(super) fn container_name(&self, thread: &ThreadId) -> String {
         format!("ongoing-{}-{thread}", self.installation)
     }
@@ -33,7 +37,7 @@ impl DockerOptions {
         let mut labels = self.labels();
         labels.insert(THREAD_LABEL.into(), spec.thread.to_string());
         ContainerCreateBody {
-            image: Some(self.image.clone()),
+            image: Some(self.image(spec.base_image.as_deref())),
             entrypoint: Some(vec![image::RUNNER.into()]),
             user: Some(image::USER.into()),
             env: Some(vec![format!("HOME={}", image::HOME)]),

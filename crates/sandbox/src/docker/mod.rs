@@ -5,7 +5,7 @@ mod build;
 mod client;
 mod container;
 
-use std::{collections::HashMap, io, time::Duration};
+use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bollard::{
@@ -21,21 +21,23 @@ use ongoing_types::ThreadId;
 use tokio::sync::OnceCell;
 use tokio_util::io::StreamReader;
 
-use crate::{Engine, EngineError, SandboxSpec, Volume};
+use crate::{Engine, EngineError, Progress, SandboxSpec, Volume, image};
 
 pub struct Docker {
     options: DockerOptions,
     client: OnceCell<Client>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct DockerOptions {
     /// `None` is `DOCKER_HOST`, or else the first of the usual sockets that exists.
     pub host: Option<String>,
     /// Tells this installation's containers and volumes from others'. It becomes part of their
     /// names, so it holds only letters, digits, `_` and `-`.
     pub installation: String,
-    pub image: String,
+    /// For sandboxes that name no other.
+    pub base_image: String,
+    pub runner: Arc<image::Runner>,
     /// Such as gVisor's `runsc`. `None` is the engine's default.
     pub runtime: Option<String>,
     pub limits: Limits,
@@ -81,7 +83,7 @@ impl Docker {
             created = create().await;
         }
         created.map(|container| container.id).map_err(|error| match status(&error) {
-            Some(NOT_FOUND) => self.missing_image(),
+            Some(NOT_FOUND) => self.missing_image(spec.base_image.as_deref()),
             _ => client.explain("create the sandbox", error),
         })
     }
@@ -98,19 +100,23 @@ impl Docker {
         Ok(self.state(thread).await?.is_some_and(|state| state.running == Some(true)))
     }
 
-    fn missing_image(&self) -> EngineError {
+    fn missing_image(&self, base: Option<&str>) -> EngineError {
         EngineError::Failed(format!(
-            "Docker does not have the sandbox image {} yet. Run `ongoing image` to make it.",
-            self.options.image
+            "Docker does not have the sandbox image {} yet. Run `ongoing image`, or start a thread, to make it.",
+            self.options.image(base)
         ))
     }
 }
 
 #[async_trait]
 impl Engine for Docker {
+    async fn prepare(&self, base: Option<&str>, progress: Progress<'_>) -> Result<(), EngineError> {
+        self.build_image(base.unwrap_or(&self.options.base_image), progress).await
+    }
+
     async fn check(&self) -> Result<(), EngineError> {
-        let present = self.client().await?.has_image(&self.options.image).await?;
-        if present { Ok(()) } else { Err(self.missing_image()) }
+        let present = self.client().await?.has_image(&self.options.image(None)).await?;
+        if present { Ok(()) } else { Err(self.missing_image(None)) }
     }
 
     async fn start(&self, spec: &SandboxSpec) -> Result<Link, EngineError> {

@@ -34,16 +34,21 @@ impl Installation {
         let mut options = DockerOptions {
             host: Some(host.clone()),
             installation: format!("test{:x}", RandomState::new().hash_one(())),
-            image: image::name(&base, &runner),
+            base_image: base,
+            runner: image::Runner::new(runner).into(),
             runtime: None,
             limits: Limits { memory_mib: 1024, cpus: 1.0, processes: 256 },
         };
         adjust(&mut options);
         let engine = Docker::new(options.clone());
-        engine.prepare_image(&base, &runner, &|step| eprintln!("{step}")).await.unwrap();
+        engine.prepare(None, &|step| eprintln!("{step}")).await.unwrap();
 
         let api = bollard::Docker::connect_with_host(&host).unwrap();
-        let spec = SandboxSpec { thread: "thr_1".parse().unwrap(), project: "prj_1".parse().ok() };
+        let spec = SandboxSpec {
+            thread: "thr_1".parse().unwrap(),
+            project: "prj_1".parse().ok(),
+            base_image: None,
+        };
         Self { engine, options, spec, api: api.negotiate_version().await.unwrap() }
     }
 

@@ -89,7 +89,8 @@ async fn a_missing_engine_names_the_remedy() {
     let engine = Docker::new(DockerOptions {
         host: Some(host.clone()),
         installation: "test".into(),
-        image: "unused".into(),
+        base_image: "unused".into(),
+        runner: ongoing_sandbox::image::Runner::new(Vec::new()).into(),
         runtime: None,
         limits: Limits { memory_mib: 64, cpus: 1.0, processes: 32 },
     });

@@ -16,6 +16,7 @@ fn launch() -> ToRunner {
         conversation: Conversation::Fresh { recap: None },
         instructions: String::new(),
         trust_workspace: false,
+        environment: Vec::new(),
     })
 }
 

@@ -125,6 +125,12 @@ impl Installation {
         Client::new(&self.address, self.add_user(email, org, &[])["apiKey"].as_str())
     }
 
+    /// The installation's owner, as an admin of this organization.
+    pub fn owner(&self, org: &str) -> Client {
+        let added = self.add_user(&format!("owner@{org}.example"), org, &["--owner"]);
+        Client::new(&self.address, added["apiKey"].as_str())
+    }
+
     /// The admin of a new organization that has the scripted model as a provider of each kind.
     pub async fn admin(&self, org: &str) -> Client {
         let admin = self.user(&format!("admin@{org}.example"), org);

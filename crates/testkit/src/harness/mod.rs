@@ -5,6 +5,7 @@ mod chat;
 mod client;
 mod database;
 mod installation;
+mod mailpit;
 
 use std::{process::Command, time::Duration};
 
@@ -12,6 +13,7 @@ pub use chat::{Chat, Log};
 pub use client::{Answer, Client};
 pub use database::{Database, Scratch};
 pub use installation::{Installation, MODEL_KEY};
+pub use mailpit::Mailpit;
 
 /// Only there so that a broken test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(90);

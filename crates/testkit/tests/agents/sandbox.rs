@@ -58,11 +58,12 @@ impl Sandbox {
         let options = DockerOptions {
             host: Some(env::var("DOCKER_HOST").expect("DOCKER_HOST is set; see `scripts/env`")),
             installation: format!("test{:x}", RandomState::new().hash_one(())),
-            image: image::name(&base, &runner),
+            base_image: base,
+            runner: image::Runner::new(runner).into(),
             runtime: None,
             limits: Limits { memory_mib, cpus: 2.0, processes: 512 },
         };
-        Docker::new(options.clone()).prepare_image(&base, &runner, &|_| {}).await.unwrap();
+        Docker::new(options.clone()).prepare(None, &|_| {}).await.unwrap();
         let mut sandbox = Self {
             model: ScriptedModel::start(None).await,
             launch: Launch {
@@ -71,13 +72,18 @@ impl Sandbox {
                 conversation: Conversation::Fresh { recap: None },
                 instructions: "These are the first instructions.".into(),
                 trust_workspace: false,
+                environment: Vec::new(),
             },
             tuning: Tuning::default(),
             skip_permissions: true,
             draft: Delta::default(),
             resets: 0,
             options,
-            spec: SandboxSpec { thread: "thr_1".parse().unwrap(), project: "prj_1".parse().ok() },
+            spec: SandboxSpec {
+                thread: "thr_1".parse().unwrap(),
+                project: "prj_1".parse().ok(),
+                base_image: None,
+            },
             link: None,
             seen: Vec::new(),
             inputs: 0,
@@ -270,7 +276,7 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let (engine, SandboxSpec { thread, project }) =
+        let (engine, SandboxSpec { thread, project, .. }) =
             (Docker::new(self.options.clone()), self.spec.clone());
         let remove = async move {
             engine.remove(&thread).await?;

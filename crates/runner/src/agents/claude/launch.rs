@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ongoing_link::protocol::Launch;
+use ongoing_link::protocol::{Launch, MCP_PATH, MODEL_PATH};
 use serde_json::json;
 use tokio::process::Command;
 
@@ -11,25 +11,29 @@ use crate::agents::{PLACEHOLDER_KEY, WORKSPACE, process};
 const PROGRAM: &str = "/opt/ongoing/claude/claude";
 
 /// A list of what is wanted, so that a new version cannot bring a tool that hangs a turn.
-const TOOLS: &str = "Agent,Bash,Edit,Glob,Grep,Monitor,NotebookEdit,Read,SendMessage,Skill,\
-                     TaskStop,TodoWrite,WebFetch,WebSearch,Write";
+const TOOLS: &str = "Agent,AskUserQuestion,Bash,Edit,EnterPlanMode,ExitPlanMode,Glob,Grep,Monitor,\
+                     NotebookEdit,Read,SendMessage,Skill,TaskStop,TodoWrite,WebFetch,WebSearch,Write";
 
-pub fn command(launch: &Launch, resume: Option<&str>, model_url: &str) -> Command {
+pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Command {
     let settings = json!({ "cleanupPeriodDays": 36_500, "skipWebFetchPreflight": true });
-    let mut command = process::command(PROGRAM);
+    let server =
+        json!({ "type": "http", "url": format!("{relay_url}{MCP_PATH}"), "alwaysLoad": true });
+    let servers = json!({ "mcpServers": { "og-thread": server } });
+    let mut command = process::command(PROGRAM, &launch.environment);
     command
         .args(["--print", "--verbose", "--input-format=stream-json", "--output-format=stream-json"])
         .args(["--include-partial-messages", "--forward-subagent-text"])
         .args(["--thinking-display", "summarized", "--system-prompt-snapshot", "off"])
         .args(["--permission-mode", "default", "--permission-prompt-tool", "stdio"])
         .args(["--tools", TOOLS, "--settings", &settings.to_string()])
+        .args([&format!("--mcp-config={servers}"), "--allowedTools=mcp__og-thread"])
         // Without a model, a resumed conversation would keep its last one.
         .arg(format!("--model={}", launch.tuning.model.as_deref().unwrap_or("default")))
         .args(launch.tuning.effort.as_ref().map(|effort| format!("--effort={effort}")))
         .args(resume.map(|name| format!("--resume={name}")))
         .arg(format!("--append-system-prompt={}", instructions(launch)))
         .envs([
-            ("ANTHROPIC_BASE_URL", model_url),
+            ("ANTHROPIC_BASE_URL", &*format!("{relay_url}{MODEL_PATH}")),
             ("ANTHROPIC_API_KEY", PLACEHOLDER_KEY),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_EAGER_FLUSH", "1"),

@@ -19,6 +19,7 @@ use super::{
     adapter::{Adapter, Lenient, Message, Saved, content_text},
     journal::Journal,
     process::{Input, Process},
+    questions,
     transcript::{self, open_regular},
 };
 
@@ -29,10 +30,10 @@ pub fn transcripts() -> PathBuf {
 pub fn spawn(
     launch: &Launch,
     saved: Option<Saved>,
-    model_url: &str,
+    relay_url: &str,
 ) -> io::Result<(Process, Box<dyn Adapter>)> {
     let resume = saved.as_ref().map(|saved| saved.name.as_str());
-    let (process, input) = Process::spawn(&mut launch::command(launch, resume, model_url))?;
+    let (process, input) = Process::spawn(&mut launch::command(launch, resume, relay_url))?;
     let mut claude = Claude {
         input,
         transcript: saved.map(|saved| saved.transcript),
@@ -99,6 +100,12 @@ impl Adapter for Claude {
                 json!({ "behavior": "deny", "message": format!("Permission was denied: {reason}") })
             }
         };
+        self.respond(json!({ "subtype": "success", "request_id": request, "response": response }));
+    }
+
+    /// Allowing the call would tell the model that a person had answered.
+    fn reply(&mut self, request: &Value, text: &str) {
+        let response = json!({ "behavior": "deny", "message": text });
         self.respond(json!({ "subtype": "success", "request_id": request, "response": response }));
     }
 
@@ -177,11 +184,25 @@ impl Claude {
         }
     }
 
-    fn control_request(&self, line: &Value, journal: &mut Journal) {
+    fn control_request(&mut self, line: &Value, journal: &mut Journal) {
         let (id, request) = (&line["request_id"], &line["request"]);
         if request["subtype"] == "can_use_tool" {
             let [call_id, tool] = ["tool_use_id", "tool_name"].map(|field| request[field].text());
-            journal.ask(id.clone(), tools::call(call_id, tool, &request["input"], None));
+            let input = &request["input"];
+            match tool {
+                "AskUserQuestion" => {
+                    journal.question(
+                        id.clone(),
+                        input["questions"].list().iter().map(questions::asked).collect(),
+                    );
+                }
+                "ExitPlanMode" => {
+                    // The approval comes as a message, perhaps days later, and must find it able to act.
+                    self.request("set_permission_mode", json!({ "mode": "default" }));
+                    journal.question(id.clone(), vec![questions::plan(input["plan"].text())]);
+                }
+                _ => journal.ask(id.clone(), tools::call(call_id, tool, input, None)),
+            }
         } else {
             self.respond(
                 json!({ "subtype": "error", "request_id": id, "error": "Not supported." }),
@@ -202,6 +223,7 @@ impl Claude {
             match (block["type"].text(), block["name"].text()) {
                 ("text", _) => journal.block(block["text"].text(), false, parent.clone()),
                 ("thinking", _) => journal.block(block["thinking"].text(), true, parent.clone()),
+                ("tool_use", "AskUserQuestion" | "ExitPlanMode") => {}
                 ("tool_use", "TodoWrite") if parent.is_some() => {}
                 ("tool_use", "TodoWrite") => {
                     journal.report(Report::Plan(tools::plan(&block["input"])))

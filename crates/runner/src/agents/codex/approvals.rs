@@ -4,7 +4,7 @@ use ongoing_types::{Action, Behavior, ToolCall};
 use serde_json::{Value, json};
 
 use super::{items, rpc::Rpc, shell};
-use crate::agents::{adapter::Lenient, journal::Journal};
+use crate::agents::{adapter::Lenient, journal::Journal, questions};
 
 /// Whatever else Codex may request is refused at once, so that no turn waits for it.
 pub fn request(line: &Value, rpc: &Rpc, journal: &mut Journal) {
@@ -39,6 +39,11 @@ pub fn request(line: &Value, rpc: &Rpc, journal: &mut Journal) {
             let open =
                 journal.open_calls().iter().rfind(|call| call.tool == tool && call.input == *input);
             open.cloned().unwrap_or_else(|| other(tool, input))
+        }
+        "item/tool/requestUserInput" => {
+            let asked = params["questions"].list();
+            let request = json!({ "id": id, "threadId": params["threadId"], "first": asked.first().map(|it| &it["id"]) });
+            return journal.question(request, asked.iter().map(questions::asked).collect());
         }
         _ => return rpc.refuse(id),
     };

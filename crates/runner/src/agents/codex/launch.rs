@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use ongoing_link::protocol::Launch;
+use ongoing_link::protocol::{Launch, MCP_PATH, MODEL_PATH};
 use serde_json::Value;
 use tokio::process::Command;
 
@@ -19,15 +19,17 @@ pub fn home() -> PathBuf {
 }
 
 /// Writes the configuration anew, so that nothing of an earlier start, such as trust, lingers.
-pub fn prepare(launch: &Launch, model_url: &str) -> io::Result<Command> {
-    let mut config = format!("{CONFIG}base_url = {}\n", Value::from(model_url));
+pub fn prepare(launch: &Launch, relay_url: &str) -> io::Result<Command> {
+    let url = |path| Value::from(format!("{relay_url}{path}")).to_string();
+    let mut config =
+        CONFIG.replace("\"MODEL_URL\"", &url(MODEL_PATH)).replace("\"MCP_URL\"", &url(MCP_PATH));
     // Marked "untrusted", a workspace would lose its AGENTS.md too. Unmarked, it loses the rest.
     if launch.trust_workspace {
         config += &format!("[projects.\"{WORKSPACE}\"]\ntrust_level = \"trusted\"\n");
     }
     fs::create_dir_all(home())?;
     fs::write(home().join("config.toml"), config)?;
-    let mut command = process::command(PROGRAM);
+    let mut command = process::command(PROGRAM, &launch.environment);
     command.arg("app-server").env("CODEX_HOME", home()).env("RELAY_KEY", PLACEHOLDER_KEY);
     // Its routine complaints would crowd the cause of an exit out of the error output.
     command.env("RUST_LOG", "off");

@@ -36,9 +36,9 @@ pub fn transcripts() -> PathBuf {
 pub fn spawn(
     launch: &Launch,
     saved: Option<Saved>,
-    model_url: &str,
+    relay_url: &str,
 ) -> io::Result<(Process, Box<dyn Adapter>)> {
-    let (process, input) = Process::spawn(&mut launch::prepare(launch, model_url)?)?;
+    let (process, input) = Process::spawn(&mut launch::prepare(launch, relay_url)?)?;
     let mut rpc = Rpc::new(input);
     let client = json!({ "name": "ongoing", "version": env!("CARGO_PKG_VERSION") });
     let capabilities = json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED });
@@ -106,6 +106,14 @@ impl Adapter for Codex {
 
     fn answer(&mut self, request: &Value, behavior: Behavior, reason: Option<&str>) {
         approvals::answer(request, behavior, reason, &self.rpc);
+    }
+
+    /// A question that was asked in passing has no request that waits.
+    fn reply(&mut self, request: &Value, text: &str) {
+        if let Some(question) = request["first"].as_str() {
+            self.rpc
+                .respond(&request["id"], json!({ "answers": { question: { "answers": [text] } } }));
+        }
     }
 
     fn read(&mut self, line: &Value, journal: &mut Journal) {

@@ -10,6 +10,7 @@ use super::{items, rpc::Rpc};
 use crate::agents::{
     adapter::{Lenient, plain_error},
     journal::Journal,
+    questions,
 };
 
 pub struct Threads {
@@ -104,6 +105,12 @@ impl Threads {
         let child = item["agentThreadId"].as_str().or(item["receiverThreadIds"][0].as_str());
         match (item["type"].text(), child) {
             ("userMessage", _) => journal.consumed(id, |input| item["clientId"] == input.as_str()),
+            ("agentMessage", _) if !item["questions"].list().is_empty() => {
+                journal.question(
+                    Value::Null,
+                    item["questions"].list().iter().map(questions::asked).collect(),
+                );
+            }
             ("agentMessage", _) => {
                 thread.last_words = item["text"].text().into();
                 journal.block(&thread.last_words, false, parent_id);

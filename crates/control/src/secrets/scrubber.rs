@@ -1,0 +1,223 @@
+//! Replaces known secrets with their names: in text, in JSON, and in text that arrives in pieces.
+
+use std::{collections::BTreeMap, ops::Bound, sync::OnceLock};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use axum::body::Bytes;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+/// Tools number or indent what they print, so a long line of a secret counts by itself.
+const MIN_LINE_BYTES: usize = 20;
+/// Live text is held back only once this much of it could be the start of a secret. Otherwise
+/// every word that ends in a key's first letter would stall.
+const MIN_HELD_BYTES: usize = 4;
+
+#[derive(Default)]
+pub struct Scrubber {
+    /// Each spelling of each secret, and what stands in for it.
+    placeholders: BTreeMap<String, String>,
+    longest: usize,
+    in_text: OnceLock<Matcher>,
+    in_json: OnceLock<Matcher>,
+}
+
+struct Matcher {
+    finder: AhoCorasick,
+    placeholders: Vec<String>,
+}
+
+impl Scrubber {
+    pub fn with(&self, label: &str, value: &str) -> Self {
+        let lines = value
+            .lines()
+            .map(str::trim)
+            .filter(|line| line.len() >= MIN_LINE_BYTES && !line.starts_with("-----"));
+        let mut placeholders = self.placeholders.clone();
+        for secret in lines.chain([value.trim()]).filter(|secret| !secret.is_empty()) {
+            // Tools print JSON, too.
+            placeholders.extend(
+                [secret.to_owned(), escaped(secret)].map(|it| (it, format!("[hidden: {label}]"))),
+            );
+        }
+        Self {
+            longest: placeholders.keys().map(String::len).max().unwrap_or(0),
+            placeholders,
+            ..Self::default()
+        }
+    }
+
+    pub fn text(&self, text: &str) -> String {
+        let Matcher { finder, placeholders } = self.in_text();
+        finder.replace_all(text, placeholders)
+    }
+
+    /// A JSON document without a secret comes back byte for byte.
+    pub fn json(&self, document: Bytes) -> Bytes {
+        let Matcher { finder, placeholders } = self.in_json();
+        if finder.is_match(&document) {
+            finder.replace_all_bytes(&document, placeholders).into()
+        } else {
+            document
+        }
+    }
+
+    /// Scrubs every string in a value.
+    pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
+        let holds_secret =
+            || serde_json::to_vec(&value).is_ok_and(|json| self.in_json().finder.is_match(&json));
+        if self.placeholders.is_empty() || !holds_secret() {
+            return value;
+        }
+        let mut tree = serde_json::to_value(&value).expect("plain data");
+        self.strings_in(&mut tree);
+        // It fails only if the secret is one of the API's own words or ids, and so is no secret.
+        serde_json::from_value(tree).unwrap_or(value)
+    }
+
+    /// Where the end of `text` that may be the start of a secret begins.
+    pub fn open_end(&self, text: &str) -> usize {
+        let starts_secret = |&start: &usize| {
+            let rest = &text[start..];
+            let mut longer =
+                self.placeholders.range::<str, _>((Bound::Excluded(rest), Bound::Unbounded));
+            longer.next().is_some_and(|(secret, _)| secret.starts_with(rest))
+        };
+        let starts = text.len().saturating_sub(self.longest)..text.len();
+        starts
+            .filter(|&start| text.is_char_boundary(start))
+            .find(starts_secret)
+            .unwrap_or(text.len())
+    }
+
+    fn strings_in(&self, tree: &mut Value) {
+        match tree {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.strings_in(item)),
+            Value::Object(fields) => {
+                *fields = std::mem::take(fields)
+                    .into_iter()
+                    .map(|(name, it)| (self.text(&name), it))
+                    .collect();
+                fields.values_mut().for_each(|field| self.strings_in(field));
+            }
+            _ => {}
+        }
+    }
+
+    fn in_text(&self) -> &Matcher {
+        self.in_text.get_or_init(|| self.matcher(str::to_owned))
+    }
+
+    fn in_json(&self) -> &Matcher {
+        self.in_json.get_or_init(|| self.matcher(escaped))
+    }
+
+    fn matcher(&self, spell: fn(&str) -> String) -> Matcher {
+        let secrets = self.placeholders.keys().map(|secret| spell(secret));
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets);
+        Matcher {
+            finder: finder.expect("secrets are few and short"),
+            placeholders: self.placeholders.values().cloned().collect(),
+        }
+    }
+}
+
+/// Scrubs live text, in which a secret may be split between any two pieces.
+#[derive(Default)]
+pub struct Streaming {
+    /// The end so far that may be the start of a secret.
+    open: String,
+    /// How much of that has been let through.
+    shown: usize,
+}
+
+impl Streaming {
+    /// Returns what may be shown next.
+    pub fn feed(&mut self, scrubber: &Scrubber, piece: &str) -> String {
+        let Matcher { finder, placeholders } = scrubber.in_text();
+        let Self { open, shown } = self;
+        open.push_str(piece);
+        let mut visible = String::new();
+        loop {
+            let open_end = scrubber.open_end(open);
+            let Some(found) = finder.find(&*open).filter(|found| found.start() < open_end) else {
+                let end = if open.len() - open_end < MIN_HELD_BYTES {
+                    open.len()
+                } else {
+                    open_end.max(*shown)
+                };
+                visible.push_str(&open[*shown..end]);
+                open.drain(..open_end);
+                *shown = end - open_end;
+                return visible;
+            };
+            visible.push_str(&open[found.start().min(*shown)..found.start()]);
+            visible.push_str(&placeholders[found.pattern().as_usize()]);
+            open.drain(..found.end());
+            *shown = shown.saturating_sub(found.end());
+        }
+    }
+}
+
+/// As it stands inside a JSON string.
+fn escaped(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+    use serde_json::json;
+
+    use super::*;
+
+    const SECRETS: [&str; 3] = ["ab\"ab\\é-1", "ab\"ab\\é-12", "b-b-b-b-9"];
+
+    fn scrubber() -> Scrubber {
+        SECRETS.iter().fold(Scrubber::default(), |scrubber, secret| scrubber.with("KEY", secret))
+    }
+
+    fn text_with_secrets() -> impl Strategy<Value = String> {
+        let secret = proptest::sample::select(&SECRETS[..]).prop_map(str::to_owned);
+        vec(prop_oneof!["[ab\"é2 -]{0,6}", secret], 0..6).prop_map(|parts| parts.concat() + ".")
+    }
+
+    #[test]
+    fn each_long_line_of_a_secret_is_hidden_by_itself() {
+        let scrubber = Scrubber::default()
+            .with("PEM", "-----BEGIN PRIVATE KEY-----\n0123456789abcdefghijklmn\n");
+        assert_eq!(
+            scrubber.text("1 -----BEGIN PRIVATE KEY-----\n2 0123456789abcdefghijklmn"),
+            "1 -----BEGIN PRIVATE KEY-----\n2 [hidden: PEM]"
+        );
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_chunking_lets_a_secret_through(text in text_with_secrets(), cuts in vec(any::<bool>(), 80)) {
+            let (scrubber, mut stream, mut cuts) = (scrubber(), Streaming::default(), cuts.into_iter());
+            let shown: String = text.split_inclusive(|_| cuts.next().unwrap_or(true)).map(|piece| stream.feed(&scrubber, piece)).collect();
+
+            // Each placeholder may follow the few bytes that were shown before it was suspected.
+            let whole = scrubber.text(&text);
+            let (shown, whole): (Vec<_>, Vec<_>) = (shown.split("[hidden: KEY]").collect(), whole.split("[hidden: KEY]").collect());
+            prop_assert_eq!(shown.len(), whole.len());
+            prop_assert_eq!(shown.last(), whole.last());
+            for (shown, whole) in shown.iter().zip(whole) {
+                prop_assert!(shown.strip_prefix(whole).is_some_and(|early| early.len() < MIN_HELD_BYTES));
+            }
+        }
+
+        #[test]
+        fn json_is_scrubbed_like_the_text_in_it(text in text_with_secrets()) {
+            let (scrubber, document) = (scrubber(), |text: &str| json!({ "plain": text, "nested": json!([text]).to_string() }));
+            let expected = document(&scrubber.text(&text));
+            prop_assert_eq!(scrubber.json(document(&text).to_string().into()), expected.to_string());
+            prop_assert_eq!(scrubber.value(document(&text)), expected);
+        }
+    }
+}
