@@ -9,7 +9,7 @@ use tokio::{
 };
 
 use crate::{
-    Encoded, Opener, VERSION, control,
+    Encoded, Opener, Stream, VERSION, control,
     mux::Mux,
     protocol::ToRunner,
     wire::{self, Wire},
@@ -22,6 +22,8 @@ pub struct RunnerLink {
     /// It ends when the link is closed or replaced. A server that is killed goes unnoticed.
     pub from_server: mpsc::Receiver<io::Result<ToRunner>>,
     pub opener: Opener,
+    /// The streams that the server opens; each carries HTTP/1.1.
+    pub requests: mpsc::Receiver<Stream>,
 }
 
 /// Yields a link for each server that connects, and ends when the byte stream does.
@@ -60,7 +62,8 @@ async fn serve(mut mux: Mux, links: mpsc::Sender<RunnerLink>) -> Option<()> {
 
     let (to_server, mut outgoing) = mpsc::channel(control::QUEUE_LENGTH);
     let (incoming, from_server) = mpsc::channel(control::QUEUE_LENGTH);
-    links.send(RunnerLink { to_server, from_server, opener: mux.opener }).await.ok()?;
+    let link = RunnerLink { to_server, from_server, opener: mux.opener, requests: mux.inbound };
+    links.send(link).await.ok()?;
     drop(links);
 
     let outgoing = stream::poll_fn(|cx| outgoing.poll_recv(cx)).map(Ok);

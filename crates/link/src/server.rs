@@ -12,7 +12,7 @@ use tokio::{
 };
 
 use crate::{
-    Encoded, Stream, VERSION, control,
+    Encoded, Opener, Stream, VERSION, control,
     mux::Mux,
     protocol::{FromRunner, ToRunner},
     wire::{self, Wire},
@@ -26,6 +26,8 @@ pub struct Link {
     pub from_runner: mpsc::Receiver<io::Result<FromRunner>>,
     /// One stream for each connection that the runner relays; each carries HTTP/1.1.
     pub connections: mpsc::Receiver<Stream>,
+    /// Opens streams to the runner's own HTTP/1.1 service.
+    pub opener: Opener,
 }
 
 /// Links to the runner behind a byte stream, which ends any earlier link to it. A silent runner is
@@ -68,5 +70,5 @@ pub async fn connect(
             incoming.send(Err(error)).await.ok();
         }
     });
-    Ok(Link { to_runner, from_runner, connections })
+    Ok(Link { to_runner, from_runner, connections, opener })
 }

@@ -5,6 +5,7 @@ mod init;
 mod outbox;
 mod relay;
 mod session;
+mod workspace;
 
 use std::{io, net::Ipv4Addr, os::fd::OwnedFd};
 

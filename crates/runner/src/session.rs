@@ -6,12 +6,13 @@ use ongoing_link::{Encoded, Opener, RunnerLink, protocol::ToRunner};
 use ongoing_types::InputId;
 use tokio::{
     sync::{mpsc, oneshot, watch},
-    time,
+    task, time,
 };
 
 use crate::{
     agents::{Command, Output},
     outbox::Outbox,
+    workspace,
 };
 
 /// The server may have been killed, and then no acknowledgement will come.
@@ -48,8 +49,10 @@ impl Session {
             let is_stopping = self.commands.is_none();
             // Stopping must not wait for a server to make room.
             let has_room = is_stopping || !self.outbox.is_full();
-            let (to_server, from_server) =
-                link.as_mut().map(|link| (&link.to_server, &mut link.from_server)).unzip();
+            let (to_server, incoming) = (link.as_mut())
+                .map(|link| (&link.to_server, (&mut link.from_server, &mut link.requests)))
+                .unzip();
+            let (from_server, requests) = incoming.unzip();
             tokio::select! {
                 biased;
                 _ = &mut stop, if !is_stopping => self.commands = None,
@@ -69,6 +72,9 @@ impl Session {
                         link = None;
                     }
                 },
+                Some(stream) = async { requests?.recv().await } => {
+                    task::spawn_local(workspace::serve(stream));
+                }
                 Some(()) = send_next(&mut self.outbox, to_server) => {}
                 output = outputs.recv(), if has_room => match output {
                     Some(Output::Delta(delta)) => self.outbox.push_delta(delta),

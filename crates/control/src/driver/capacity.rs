@@ -1,4 +1,5 @@
-//! Making room in a full region: spares go first, and then the thread that has been idle longest.
+//! Making room in a full region: unused visits go first, then spares, and then the thread that has
+//! been idle longest. A sandbox that a request is using stays.
 
 use std::time::Duration;
 
@@ -32,6 +33,9 @@ pub async fn slot(control: &Control, region: &Region) -> Result<OwnedSemaphorePe
 }
 
 async fn evict_one(control: &Control, region: &Region) -> Result<()> {
+    if control.drivers.crowding(&region.id).send(()).is_ok() {
+        return Ok(());
+    }
     let mut tx = control.store.write().await?;
     let query = sql!(
         "SELECT * FROM threads WHERE state IN ('starting', 'live') AND region_id = $1
@@ -40,7 +44,7 @@ async fn evict_one(control: &Control, region: &Region) -> Result<()> {
     );
     let awake: Vec<ThreadRow> = query.all(&mut tx).await?;
     let Some(idlest) =
-        awake.into_iter().find(|thread| !thread.is_busy() && thread.sleeps_at().is_some())
+        awake.into_iter().find(|thread| !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_in_use(&thread.id))
     else {
         return Ok(());
     };

@@ -13,7 +13,7 @@ use super::{
     launch::launch,
     relay::Relay,
     reports::{self, Sequel},
-    session::{Halt, Session},
+    session::{Halt, Sandbox, Session},
 };
 use crate::{
     events::Channel,
@@ -41,26 +41,37 @@ pub struct Exchange<'s, 'a> {
     handed_over: HashSet<InputId>,
     ready_by: Option<Instant>,
     stopped_by: Option<Instant>,
+    has_exited: bool,
 }
 
 impl<'s, 'a> Exchange<'s, 'a> {
     /// Returns `Ok` when the link has closed, which may or may not mean that the sandbox died.
-    pub async fn run(session: &'s mut Session<'a>, link: Link) -> Result<(), Halt> {
+    pub async fn run(session: &'s mut Session<'a>, sandbox: Sandbox) -> Result<(), Halt> {
         let (control, thread) = (session.control, &session.thread);
+        let Sandbox { link, relay, .. } = sandbox;
+        session.driver.door.open(&link.opener);
         let mut exchange = Self {
             link,
-            relay: Relay::new(control, &thread.id),
+            relay,
             channel: control.hub.channel(&thread.id),
             launched: (thread.state == ThreadState::Live).then_some(thread.agent),
             lost_because: None,
             handed_over: HashSet::new(),
             ready_by: None,
             stopped_by: None,
+            has_exited: false,
             session,
         };
         let outcome = exchange.converse().await;
+        let Self { session, link, relay, .. } = &mut exchange;
+        if matches!(outcome, Err(Halt::Sleep | Halt::Superseded)) {
+            session.let_requests_finish(link, relay).await;
+        }
         if matches!(outcome, Err(Halt::Sleep)) {
             exchange.say_goodbye().await;
+        } else if exchange.has_exited && !exchange.session.driver.door.close_if_vacant() {
+            let Self { session, link, relay, .. } = exchange;
+            session.driver.sandbox = Some(Sandbox { link, relay, is_spent: true });
         }
         outcome
     }
@@ -137,7 +148,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
 
     async fn start_agent(&mut self) -> Result<(), Halt> {
         let Session { control, thread, .. } = &*self.session;
-        let launch = launch(&mut *control.store.read().await?, thread).await?;
+        let launch = launch(control, thread).await?;
         if let Conversation::Fresh { recap: Some(_) } = launch.conversation {
             let reason = self.lost_because.take();
             let reason = reason.as_deref().unwrap_or("it was not kept when the sandbox stopped");
@@ -208,7 +219,10 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         match sequel {
             None => Ok(()),
-            Some(Sequel::Bury(cause)) => Err(Halt::Died(cause)),
+            Some(Sequel::Bury(cause)) => {
+                self.has_exited = true;
+                Err(Halt::Died(cause))
+            }
             Some(Sequel::Relaunch(reason)) => {
                 self.lost_because = Some(reason);
                 self.start_agent().await
@@ -225,7 +239,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             turn_id: thread.turn_id.clone(),
             actor: Actor::Agent,
             body: EventBody::Delta(delta),
-        });
+        }, &control.secrets.of(&thread.org_id));
     }
 
     /// Removes the sandbox while still listening, so that the agent's last words are stored, and

@@ -1,19 +1,25 @@
 //! Drivers. Each thread that has a sandbox, or should have one, has one task that makes the sandbox
-//! match its row. Only that task talks to the thread's runner.
+//! match its row. Only that task links to the thread's runner.
 
 mod capacity;
+mod door;
 mod exchange;
 mod launch;
 mod relay;
 mod reports;
 mod session;
+mod visit;
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ongoing_sandbox::{EngineError, Volume};
-use ongoing_types::ThreadId;
+use ongoing_types::{ApiError, ErrorCode, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, watch};
+
+use door::Door;
+pub(crate) use door::Pass;
+use session::Sandbox;
 
 use crate::{Control, Result, threads::ThreadRow};
 
@@ -21,20 +27,53 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Drivers {
-    running: Mutex<HashMap<ThreadId, watch::Sender<()>>>,
+    running: Mutex<HashMap<ThreadId, Handle>>,
+    crowding: Mutex<HashMap<String, watch::Sender<()>>>,
+}
+
+struct Handle {
+    rouse: watch::Sender<()>,
+    door: Arc<Door>,
+}
+
+impl Drivers {
+    /// Tells a region's unused visits, which subscribe to it, that their slots are wanted.
+    fn crowding(&self, region: &str) -> watch::Sender<()> {
+        self.crowding.lock().entry(region.to_owned()).or_default().clone()
+    }
 }
 
 impl Control {
-    /// Has the thread's driver look at its rows again. All access to a runner goes through here.
+    /// Has the thread's driver look at its rows again.
     pub(crate) fn rouse(&self, id: &ThreadId) {
+        self.with_driver(id, |driver| driver.rouse.send_replace(()));
+    }
+
+    /// Waits until the thread's driver has a link, which it gets for this if need be.
+    pub(crate) async fn enter(&self, id: &ThreadId) -> Result<Pass> {
+        let answer = self.with_driver(id, |driver| driver.door.knock());
+        let stopping = "The server is stopping. Try again in a moment.";
+        let answer = self.stopping.run_until_cancelled(answer).await.and_then(Result::ok);
+        Ok(answer.ok_or_else(|| ErrorCode::Unavailable.because(stopping))??)
+    }
+
+    /// Whether a request, such as a transfer, is using the thread's sandbox right now.
+    pub(crate) fn is_in_use(&self, id: &ThreadId) -> bool {
+        self.drivers.running.lock().get(id).is_some_and(|driver| driver.door.is_in_use())
+    }
+
+    fn with_driver<T>(&self, id: &ThreadId, action: impl FnOnce(&Handle) -> T) -> T {
         let mut running = self.drivers.running.lock();
-        if let Some(driver) = running.get(id) {
-            driver.send_replace(());
-            return;
+        if let Some(handle) = running.get(id) {
+            return action(handle);
         }
-        let (sender, roused) = watch::channel(());
-        running.insert(id.clone(), sender);
-        self.spawn(Driver { control: self.clone(), id: id.clone(), roused, slot: None }.run());
+        let (rouse, roused) = watch::channel(());
+        let handle = Handle { rouse, door: Arc::default() };
+        let (outcome, door) = (action(&handle), handle.door.clone());
+        running.insert(id.clone(), handle);
+        let (control, id) = (self.clone(), id.clone());
+        self.spawn(Driver { control, id, roused, door, sandbox: None, slot: None }.run());
+        outcome
     }
 }
 
@@ -42,6 +81,9 @@ struct Driver {
     control: Control,
     id: ThreadId,
     roused: watch::Receiver<()>,
+    door: Arc<Door>,
+    /// On its way from a visit to a session, or back.
+    sandbox: Option<Sandbox>,
     /// Its share of the region's capacity, held until the container is gone.
     slot: Option<OwnedSemaphorePermit>,
 }
@@ -64,8 +106,16 @@ impl Driver {
             Some(thread) if thread.is_awake() => {
                 return session::run(self, thread).await.map(|()| false);
             }
+            Some(thread) if self.sandbox.is_some() || self.door.is_awaited() => {
+                return visit::run(self, thread).await.map(|()| false);
+            }
             Some(thread) => drop(self.remove_sandbox(&thread.region_id).await),
-            None => self.clear_up().await?,
+            None => {
+                self.door.close();
+                self.door.refuse(&ApiError::not_found("thread"));
+                self.sandbox = None;
+                self.clear_up().await?;
+            }
         }
         self.slot = None;
         Ok(true)
@@ -79,7 +129,8 @@ impl Driver {
 
     fn retire(&mut self) -> bool {
         let mut running = self.control.drivers.running.lock();
-        !self.roused.has_changed().unwrap_or(false) && running.remove(&self.id).is_some()
+        let is_wanted = self.roused.has_changed().unwrap_or(false) || self.door.is_awaited();
+        !is_wanted && running.remove(&self.id).is_some()
     }
 
     /// If it fails, the next reconciliation finds the container and tries again.

@@ -6,9 +6,9 @@ use ongoing_link::Link;
 use ongoing_sandbox::SandboxSpec;
 use ongoing_types::ThreadState;
 
-use super::{Driver, capacity, exchange::Exchange};
+use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
 use crate::{
-    Control, Error, Result,
+    Control, Error, Result, projects,
     regions::Region,
     threads::{Edit, ThreadRow},
 };
@@ -17,6 +17,8 @@ use crate::{
 const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How often in a row a link may break while its container keeps running.
 const MAX_RELINKS: usize = 3;
+/// How long requests may go on using a sandbox that has to stop.
+const GRACE: Duration = Duration::from_secs(2);
 
 /// Why a session cannot go on.
 pub enum Halt {
@@ -35,6 +37,14 @@ impl From<Error> for Halt {
     }
 }
 
+/// A container that runs, with the link to it and the connections that it has made.
+pub struct Sandbox {
+    pub link: Link,
+    pub relay: Relay,
+    /// Its CLI has exited. It stays only until the requests that use it are done.
+    pub is_spent: bool,
+}
+
 pub struct Session<'a> {
     pub control: &'a Control,
     pub driver: &'a mut Driver,
@@ -45,18 +55,17 @@ pub struct Session<'a> {
 
 pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()> {
     let control = &driver.control.clone();
-    let halt = match control.region(Some(&thread.region_id)) {
-        Ok(region) => {
-            let mut session = Session { control, driver, region, thread };
+    let halt = match Session::new(control, driver, thread.clone()) {
+        Ok(mut session) => {
             let Err(halt) = session.keep_linked().await;
             thread = session.thread;
             halt
         }
-        Err(_) => Halt::Died(format!(
-            "The region `{}` is no longer configured. Ask the operator to add it again.",
-            thread.region_id
-        )),
+        Err(halt) => halt,
     };
+    if driver.sandbox.is_none() {
+        driver.door.close();
+    }
     let cause = match halt {
         Halt::Sleep => None,
         Halt::Died(cause) => Some(cause),
@@ -64,9 +73,12 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
         Halt::Failed(error) => return Err(error),
     };
 
-    let _ = driver.remove_sandbox(&thread.region_id).await;
+    if driver.sandbox.is_none() {
+        let _ = driver.remove_sandbox(&thread.region_id).await;
+    }
     let Some(mut edit) = leased(control, &thread).await? else { return Ok(()) };
     if edit.thread.spare {
+        driver.door.refuse(&visit::unavailable(&cause.unwrap_or_default()));
         return edit.discard().await;
     }
     match cause {
@@ -79,42 +91,97 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
 }
 
 impl<'a> Session<'a> {
+    /// With a thread that is not awake, it is a visit's.
+    pub fn new(
+        control: &'a Control,
+        driver: &'a mut Driver,
+        thread: ThreadRow,
+    ) -> Result<Self, Halt> {
+        let region = control.region(Some(&thread.region_id)).map_err(|_| {
+            Halt::Died(format!(
+                "The region `{}` is no longer configured. Ask the operator to add it again.",
+                thread.region_id
+            ))
+        })?;
+        Ok(Self { control, driver, region, thread })
+    }
+
     /// Opens the thread for a change, if this session still holds its lease.
     pub async fn edit(&self) -> Result<Edit<'a>, Halt> {
         leased(self.control, &self.thread).await?.ok_or(Halt::Superseded)
     }
 
-    /// Reads the row again, and halts if the sandbox is no longer wanted.
+    /// Reads the row again, and halts if the sandbox is no longer wanted. A visit halts when its
+    /// thread wakes.
     pub async fn refresh(&mut self) -> Result<(), Halt> {
-        let thread = self.driver.look().await?.filter(|now| holds_lease(&self.thread, now));
+        let thread = self.driver.look().await?.filter(|now| match self.thread.is_awake() {
+            true => holds_lease(&self.thread, now),
+            false => !now.is_awake(),
+        });
         self.thread = thread.ok_or(Halt::Superseded)?;
         if self.thread.sleep_after_seq.is_some() { Err(Halt::Sleep) } else { Ok(()) }
     }
 
+    /// Closes the door once no request uses the sandbox. They get only a moment more if the agent
+    /// has to be stopped or started.
+    pub async fn let_requests_finish(&mut self, link: &mut Link, relay: &mut Relay) {
+        let door = self.driver.door.clone();
+        let urgent = async {
+            let can_wait = |now: ThreadRow| now.is_awake() && !now.is_busy() && !now.wake_again;
+            while self.driver.look().await.ok().flatten().is_some_and(can_wait) {
+                let _ = self.driver.roused.changed().await;
+            }
+            tokio::time::sleep(GRACE).await;
+        };
+        let relayed = async {
+            while let Some(stream) = link.connections.recv().await {
+                relay.serve(stream);
+            }
+        };
+        tokio::select! {
+            biased;
+            () = door.close_when_vacant() => {}
+            () = urgent => {}
+            () = relayed => {}
+        }
+        door.close();
+    }
+
     async fn keep_linked(&mut self) -> Result<std::convert::Infallible, Halt> {
-        let mut link = match self.thread.runner_boot {
-            None => self.start().await?,
-            Some(_) => self.relink().await?,
+        let mut sandbox = match (self.take_visited().await, &self.thread.runner_boot) {
+            (Some(visited), _) => visited,
+            (None, None) => self.start().await?,
+            (None, Some(_)) => self.relink().await?,
         };
         let mut relinks = 0;
         loop {
             let reported = self.thread.last_report;
-            Exchange::run(self, link).await?;
+            Exchange::run(self, sandbox).await?;
             relinks = if self.thread.last_report > reported { 0 } else { relinks + 1 };
             if relinks > MAX_RELINKS {
                 return Err(Halt::Died(
                     "The link to the sandbox keeps breaking. Check the Docker engine.".to_owned(),
                 ));
             }
-            link = self.relink().await?;
+            sandbox = self.relink().await?;
         }
     }
 
-    async fn start(&mut self) -> Result<Link, Halt> {
+    /// The sandbox that a visit has left, if a CLI can start in it.
+    async fn take_visited(&mut self) -> Option<Sandbox> {
+        let mut sandbox = self.driver.sandbox.take()?;
+        if sandbox.is_spent {
+            self.let_requests_finish(&mut sandbox.link, &mut sandbox.relay).await;
+        }
+        (!sandbox.is_spent && !sandbox.link.opener.is_closed()).then_some(sandbox)
+    }
+
+    /// Starts a container, for an agent or for a visit.
+    pub async fn start(&mut self) -> Result<Sandbox, Halt> {
         let (control, region) = (self.control, self.region);
         self.refresh().await?;
         if !self.take_free_slot() {
-            if self.thread.spare {
+            if self.thread.spare && !self.driver.door.is_awaited() {
                 return Err(Halt::Died("There is no room for a spare.".to_owned()));
             }
             let queued = "Every sandbox is at work. This one starts as soon as another is free.";
@@ -122,29 +189,35 @@ impl<'a> Session<'a> {
         }
         let preparing =
             "The sandbox image is being prepared. That happens once, and takes a few minutes.";
-        let prepared = self.wait_for(region.ensure_image(), preparing).await?;
+        let project = projects::load(&mut *control.store.read().await?, &self.thread.project_id).await?;
+        let base_image = project.and_then(|project| project.base_image);
+        let prepared = self.wait_for(region.ensure_image(&base_image), preparing).await?;
 
         let spec =
-            SandboxSpec { thread: self.thread.id.clone(), project: self.thread.project_id.clone() };
+            SandboxSpec { thread: self.thread.id.clone(), project: self.thread.project_id.clone(), base_image };
         let started = async {
             prepared?;
             region.engine.start(&spec).await
         };
-        started.await.map_err(|error| {
+        started.await.map(|link| self.sandbox(link)).map_err(|error| {
             region.doubt_image();
             Halt::Died(error.to_string())
         })
     }
 
-    async fn relink(&mut self) -> Result<Link, Halt> {
+    async fn relink(&mut self) -> Result<Sandbox, Halt> {
         // The sandbox is there whether or not the region has room for it.
         self.take_free_slot();
         let engine = &self.region.engine;
         match engine.connect(&self.thread.id).await {
-            Ok(Some(link)) => Ok(link),
+            Ok(Some(link)) => Ok(self.sandbox(link)),
             Ok(None) => Err(Halt::Died(engine.cause_of_death(&self.thread.id).await)),
             Err(error) => Err(Halt::Died(error.to_string())),
         }
+    }
+
+    fn sandbox(&self, link: Link) -> Sandbox {
+        Sandbox { link, relay: Relay::new(self.control, &self.thread.id), is_spent: false }
     }
 
     fn take_free_slot(&mut self) -> bool {
@@ -164,7 +237,7 @@ impl<'a> Session<'a> {
             loop {
                 tokio::select! {
                     _ = self.driver.roused.changed() => self.refresh().await?,
-                    () = &mut noticed => {
+                    () = &mut noticed, if self.thread.is_awake() => {
                         let mut edit = self.edit().await?;
                         edit.enter(ThreadState::Starting, Some(reason.to_owned()));
                         edit.commit().await?;
