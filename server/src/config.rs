@@ -2,9 +2,11 @@
 
 use std::{
     collections::HashSet,
+    fmt::Display,
     fs,
     net::SocketAddr,
     path::{Path, PathBuf},
+    str::FromStr,
 };
 
 use anyhow::{Context, anyhow, ensure};
@@ -31,6 +33,8 @@ pub struct Config {
     /// PostgreSQL, in place of the SQLite file in `data_dir`.
     pub database_url: Option<String>,
     pub banner: Option<String>,
+    /// The largest file that can be uploaded.
+    pub max_file_mib: u32,
     pub network: Network,
     pub sandbox: Sandbox,
     /// The first is the default.
@@ -40,8 +44,16 @@ pub struct Config {
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Network {
-    #[serde(deserialize_with = "ranges")]
+    #[serde(deserialize_with = "list")]
     pub allow_private: Vec<PrivateRange>,
+    /// An HTTP proxy for all that leaves the server, perhaps with `user:password@`.
+    pub proxy: Option<String>,
+    /// Domains and ranges that are reached without it.
+    #[serde(deserialize_with = "list")]
+    pub no_proxy: Vec<String>,
+    /// PEM files, trusted besides the system's.
+    #[serde(deserialize_with = "list")]
+    pub ca_certificates: Vec<PathBuf>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -122,6 +134,7 @@ impl Config {
                 "`public_url` must be an origin with no path, like https://ongoing.example.com"
             );
         }
+        ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
         ensure!(
             memory_mib >= 128,
@@ -151,6 +164,7 @@ impl Default for Config {
             apps_listen: None,
             database_url: None,
             banner: None,
+            max_file_mib: 1024,
             network: Network::default(),
             sandbox: Sandbox::default(),
             regions: vec![Region {
@@ -209,17 +223,19 @@ fn optional_address<'de, D: Deserializer<'de>>(
 }
 
 /// A list, or text with commas, which is easier to put in a variable.
-fn ranges<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PrivateRange>, D::Error> {
+fn list<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected a list of ranges, like [\"10.0.0.0/8\"]")]
-    enum Ranges {
-        List(Vec<String>),
+    #[serde(untagged, expecting = "expected a list of strings")]
+    enum List {
+        Items(Vec<String>),
         Text(String),
     }
-    let text = match Ranges::deserialize(deserializer)? {
-        Ranges::List(list) => list.join(","),
-        Ranges::Text(text) => text,
+    let items = match List::deserialize(deserializer)? {
+        List::Items(items) => items,
+        List::Text(text) => text.split(',').map(str::to_owned).collect(),
     };
-    let ranges = text.split(',').map(str::trim).filter(|range| !range.is_empty());
-    ranges.map(|range| range.parse().map_err(D::Error::custom)).collect()
+    let items = items.iter().map(|item| item.trim()).filter(|item| !item.is_empty());
+    items.map(|item| item.parse().map_err(D::Error::custom)).collect()
 }

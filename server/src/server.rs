@@ -7,11 +7,11 @@ use axum::{Router, serve::ListenerExt};
 use ongoing_control::{
     Clock, Control, Options, providers::key_variable, regions::Region, store::Store,
 };
-use ongoing_gateway::{AddressRules, Gateway};
+use ongoing_gateway::{Gateway, Settings};
 use ongoing_types::ProviderKind;
 use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::{Config, engines, http};
+use crate::{Config, config::Network, engines, http};
 
 /// How long requests under way get to finish when the server stops.
 const GRACE: Duration = Duration::from_secs(5);
@@ -62,8 +62,10 @@ impl Server {
     }
 }
 
-pub(crate) fn gateway(config: &Config) -> Gateway {
-    Gateway::new(AddressRules { allow_private: config.network.allow_private.clone() })
+pub(crate) fn gateway(config: &Config) -> anyhow::Result<Gateway> {
+    let Network { allow_private, proxy, no_proxy, ca_certificates } = config.network.clone();
+    let settings = Settings { allow_private, proxy, no_proxy, ca_certificates };
+    Gateway::new(settings).map_err(anyhow::Error::msg)
 }
 
 fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow::Result<Options> {
@@ -75,7 +77,7 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
     Ok(Options {
         origin: origin.to_owned(),
         clock,
-        gateway: gateway(config),
+        gateway: gateway(config)?,
         regions: engines
             .into_iter()
             .map(|(region, docker)| {
@@ -84,6 +86,7 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
             })
             .collect(),
         banner: config.banner.clone(),
+        max_file_bytes: u64::from(config.max_file_mib) << 20,
         offered_keys: ProviderKind::ALL.iter().filter_map(offered).collect(),
     })
 }

@@ -7,14 +7,18 @@ pub mod rest;
 
 mod accounts;
 mod decisions;
+mod files;
 mod mail;
+mod network;
 mod projects;
 mod providers;
 mod threads;
 
 pub use accounts::*;
 pub use decisions::*;
+pub use files::*;
 pub use mail::*;
+pub use network::*;
 pub use projects::*;
 pub use providers::*;
 pub use threads::*;

@@ -96,7 +96,7 @@ impl Outbox {
         let (thread, turn) = (self.thread.get_value(), self.turn.get_value());
         spawn_local(async move {
             let _turn = turn.lock().await;
-            let message = NewMessage { text, client_id: Some(id.clone()), effort: None };
+            let message = NewMessage { text, client_id: Some(id.clone()), ..NewMessage::default() };
             match api::post_event(thread.clone(), NewEvent::Message(message)).await {
                 Ok(event) => {
                     forget(&thread, &id);

@@ -79,6 +79,18 @@ pub(crate) async fn commit<T: Serialize>(
     Ok(answer)
 }
 
+/// Stores the answer of a POST whose work lies outside the database.
+pub(crate) async fn remember<T: Serialize>(
+    control: &Control,
+    caller: &Caller,
+    answer: T,
+) -> Result<T> {
+    match caller.claim {
+        Some(_) => commit(control, caller, control.store.write().await?, answer).await,
+        None => Ok(answer),
+    }
+}
+
 fn conflict() -> ApiError {
     ErrorCode::IdempotencyConflict
         .because("This `Idempotency-Key` was used for a different request. Send a new key.")

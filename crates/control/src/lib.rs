@@ -10,6 +10,7 @@ pub mod events;
 pub mod fields;
 pub mod idempotency;
 pub mod mail;
+pub mod network;
 pub mod permissions;
 pub mod projects;
 pub mod providers;
@@ -21,7 +22,6 @@ mod alarm;
 mod clock;
 mod driver;
 mod error;
-mod network;
 mod secrets;
 mod tokens;
 mod tools;
@@ -52,6 +52,8 @@ pub struct Options {
     /// At least one. The first is the default.
     pub regions: Vec<Region>,
     pub banner: Option<String>,
+    /// The most that one upload may hold.
+    pub max_file_bytes: u64,
     /// The vendors' keys found in the server's environment.
     pub offered_keys: HashMap<ProviderKind, SecretString>,
 }
@@ -68,6 +70,8 @@ pub struct Shared {
     /// Apart from the other deadlines, which a slow mail server must not hold up.
     mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
+    network: network::State,
+    waiters: decisions::subject::Waiters,
 }
 
 impl Control {
@@ -83,6 +87,8 @@ impl Control {
             alarm: Default::default(),
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
+            network: Default::default(),
+            waiters: Default::default(),
         }));
         upkeep::start(&control);
         Ok(control)

@@ -6,7 +6,8 @@
 //! stored.
 
 use ongoing_types::{
-    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, Question, ToolCall, TurnStatus, Usage,
+    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, Question, ToolCall,
+    TurnStatus, Usage,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -30,6 +31,16 @@ pub enum ToRunner {
     Deliver { id: InputId, item: Item },
     /// Every report up to this number is stored.
     Ack(u64),
+    /// The first message on a link.
+    Network(NetworkSetup),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NetworkSetup {
+    /// The operator lets sandboxes reach something on the server's own loopback.
+    pub shares_loopback: bool,
+    /// Extra CA certificates, as PEM.
+    pub certificates: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +76,9 @@ pub enum Item {
     /// Starts a turn, or joins the one that runs.
     Message {
         text: String,
+        /// The absolute paths of attachments that the model is to see as images too.
+        #[serde(default)]
+        images: Vec<String>,
         tuning: Tuning,
         /// An earlier sandbox died while it held this message. It goes to the CLI only if the
         /// CLI's transcript lacks it.
@@ -160,7 +174,10 @@ pub enum Report {
     },
     /// The model has used the CLI's own tool for questions or for approving a plan, and waits for an
     /// `Item::Reply`.
-    Asked { key: String, questions: Vec<Question> },
+    Asked {
+        key: String,
+        questions: Vec<Question>,
+    },
     /// The CLI no longer waits for that answer.
     PermissionWithdrawn {
         key: String,

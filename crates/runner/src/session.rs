@@ -99,6 +99,7 @@ impl Session {
     fn obey(&mut self, message: ToRunner) {
         let command = match message {
             ToRunner::Ack(number) => return self.outbox.acknowledge(number),
+            ToRunner::Network(setup) => return crate::relay::configure(&setup),
             ToRunner::Start(launch) => Command::Start(launch),
             ToRunner::Deliver { id, .. } if !self.delivered.insert(id.clone()) => return,
             ToRunner::Deliver { id, item } => Command::Deliver { id, item },

@@ -1,8 +1,8 @@
 //! The one vocabulary of a thread's log.
 
 use crate::{
-    Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep, ThreadChange,
-    ThreadId, ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
+    Attachment, Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep,
+    ThreadChange, ThreadId, ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
 };
 
 answers! {
@@ -32,6 +32,8 @@ answers! {
         Message {
             input_id: InputId,
             text: String,
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            attachments: Vec<Attachment>,
             #[serde(default, skip_serializing_if = "Option::is_none")]
             effort: Option<String>,
             /// The `Idempotency-Key` that it was posted with, by which its sender can know it.
@@ -181,7 +183,12 @@ requests! {
 
     #[derive(Default)]
     pub struct NewMessage {
+        /// It may be empty if there are attachments.
+        #[serde(default)]
         pub text: String,
+        /// Up to 500 files of the workspace, by path. The agent is told of them.
+        #[serde(default)]
+        pub attachments: Vec<String>,
         /// For this message only, in place of the thread's.
         pub effort: Option<String>,
         /// The chat's name for this message, which it also sends as the `Idempotency-Key`.

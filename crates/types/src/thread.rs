@@ -145,6 +145,9 @@ requests! {
         pub title: Option<String>,
         /// The first message.
         pub message: Option<String>,
+        /// Files that are in the project's workspace already, for the first message.
+        #[serde(default)]
+        pub attachments: Vec<String>,
         /// The chat's name for this request, which it also sends as the `Idempotency-Key`.
         #[serde(skip)]
         pub client_id: Option<String>,

@@ -1,5 +1,6 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
+mod files;
 mod identity;
 mod pages;
 mod reference;
@@ -18,7 +19,7 @@ use ongoing_control::Control;
 use ongoing_types::ErrorCode;
 use tower_http::compression::{
     CompressionLayer, CompressionLevel,
-    predicate::{DefaultPredicate, Predicate, SizeAbove},
+    predicate::{DefaultPredicate, NotForContentType, Predicate, SizeAbove},
 };
 
 pub use identity::SIGN_IN_LINK_PATH;
@@ -28,14 +29,17 @@ use crate::embedded;
 pub fn router(control: &Control, origin: &str) -> Router {
     let with_identity = api::router()
         .merge(streams::router())
+        .merge(files::router())
         .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
         .route(SIGN_IN_LINK_PATH, get(identity::sign_in_with_link))
         .method_not_allowed_fallback(wrong_method)
         .fallback_service(pages::router());
 
+    // Compressing a file would slow it down, and hide its length.
+    let not_a_file = NotForContentType::const_new(files::BYTES);
     let compression = CompressionLayer::new()
         .quality(CompressionLevel::Precise(3))
-        .compress_when(DefaultPredicate::new().and(SizeAbove::new(2048)));
+        .compress_when(DefaultPredicate::new().and(SizeAbove::new(2048)).and(not_a_file));
     identity::layer(with_identity, control, origin)
         .merge(reference::router())
         .route("/api/{*rest}", any(no_endpoint))

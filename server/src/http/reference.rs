@@ -7,13 +7,13 @@ use leptos::prelude::*;
 use ongoing_app::api::rest::{PREFIX, openapi};
 use serde_json::Value;
 
-use super::streams;
+use super::{files, streams};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; frame-ancestors 'none'";
 
 pub fn router() -> Router {
-    let document = || openapi::document(&streams::DESCRIPTIONS);
+    let document = || openapi::document(streams::DESCRIPTIONS.iter().chain(&files::DESCRIPTIONS));
     let page = async move || ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page(&document())));
     Router::new()
         .route(&format!("{PREFIX}/openapi.json"), get(async move || Json(document())))

@@ -125,7 +125,7 @@ async fn download_output(
     Ok((headers, Body::from_stream(parts)))
 }
 
-fn param<T: std::str::FromStr<Err = String>>(
+pub fn param<T: std::str::FromStr<Err = String>>(
     params: &RawPathParams,
     index: usize,
 ) -> Result<T, ApiError> {

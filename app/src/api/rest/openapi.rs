@@ -17,7 +17,7 @@ pub struct Description {
     pub status: u16,
     /// Whether it may be called without signing in.
     pub public: bool,
-    /// The query or the body, if it takes one.
+    /// The query or the body, if it takes one. With two, they are the query and a body of raw bytes.
     pub input: &'static [SchemaOf],
     pub output: Output,
 }
@@ -33,7 +33,7 @@ pub enum Output {
 }
 
 /// Describes the server functions, and the `others` that the server mounts itself.
-pub fn document(others: &'static [Description]) -> Value {
+pub fn document(others: impl IntoIterator<Item = &'static Description>) -> Value {
     let mut schemas = SchemaSettings::draft2020_12()
         .with(|settings| settings.definitions_path = "/components/schemas".into())
         .into_generator();
@@ -80,13 +80,16 @@ fn describe(operation: &Description, schemas: &mut SchemaGenerator) -> Value {
             },
         },
     });
-    match operation.input.first() {
-        Some(query) if operation.method == Method::GET => parameters.extend(fields(*query)),
-        Some(body) => {
-            let content = content("application/json", body(schemas));
-            description["requestBody"] = json!({ "required": true, "content": content });
-        }
-        None => {}
+    let has_no_body = matches!(operation.method, Method::GET | Method::DELETE);
+    let (query, body) = match operation.input {
+        [query, bytes] => (Some(query), Some(("application/octet-stream", bytes))),
+        input if has_no_body => (input.first(), None),
+        input => (None, input.first().map(|body| ("application/json", body))),
+    };
+    parameters.extend(query.into_iter().flat_map(|query| fields(*query)));
+    if let Some((media_type, body)) = body {
+        let content = content(media_type, body(schemas));
+        description["requestBody"] = json!({ "required": true, "content": content });
     }
     if operation.public {
         description["security"] = json!([]);

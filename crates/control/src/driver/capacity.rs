@@ -43,9 +43,9 @@ async fn evict_one(control: &Control, region: &Region) -> Result<()> {
         region.id,
     );
     let awake: Vec<ThreadRow> = query.all(&mut tx).await?;
-    let Some(idlest) =
-        awake.into_iter().find(|thread| !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_in_use(&thread.id))
-    else {
+    let Some(idlest) = awake.into_iter().find(|thread| {
+        !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_in_use(&thread.id)
+    }) else {
         return Ok(());
     };
     let mut edit = Edit::new(control, tx, idlest);

@@ -43,21 +43,20 @@ impl Door {
         answer
     }
 
-    /// A pass that keeps no sandbox from stopping, if the door is open.
-    pub fn peek(&self) -> Option<Pass> {
-        self.state.lock().open.clone()
-    }
-
-    /// A door that is still open keeps its link.
-    pub fn open(&self, opener: &Opener) {
+    /// A door that is still open keeps its link. The pass that it returns keeps no sandbox.
+    pub fn open(&self, opener: &Opener) -> Pass {
         let mut state = self.state.lock();
         state.open.take_if(|pass| pass.opener.is_closed());
-        state.open.get_or_insert_with(|| Pass {
-            opener: opener.clone(),
-            places: Arc::new(Semaphore::new(MAX_REQUESTS)),
-            _counted: None,
-        });
+        let pass = state
+            .open
+            .get_or_insert_with(|| Pass {
+                opener: opener.clone(),
+                places: Arc::new(Semaphore::new(MAX_REQUESTS)),
+                _counted: None,
+            })
+            .clone();
         self.admit(&mut state);
+        pass
     }
 
     /// Requests wait from now on.

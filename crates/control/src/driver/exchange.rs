@@ -18,6 +18,7 @@ use super::{
 use crate::{
     events::Channel,
     threads::{ThreadRow, inbox},
+    workspace::{Gauge, Runner},
 };
 
 const START_TIMEOUT: Duration = Duration::from_secs(120);
@@ -34,6 +35,7 @@ pub struct Exchange<'s, 'a> {
     link: Link,
     relay: Relay,
     channel: Arc<Channel>,
+    gauge: Gauge,
     /// The CLI that this link has asked for.
     launched: Option<Agent>,
     /// Why the conversation is about to start afresh, if the runner said.
@@ -49,11 +51,13 @@ impl<'s, 'a> Exchange<'s, 'a> {
     pub async fn run(session: &'s mut Session<'a>, sandbox: Sandbox) -> Result<(), Halt> {
         let (control, thread) = (session.control, &session.thread);
         let Sandbox { link, relay, .. } = sandbox;
-        session.driver.door.open(&link.opener);
+        let runner = Runner(session.driver.door.open(&link.opener));
+        _ = link.to_runner.send(ToRunner::Network(crate::network::setup(control)));
         let mut exchange = Self {
             link,
             relay,
             channel: control.hub.channel(&thread.id),
+            gauge: Gauge::new(control, runner, thread.project_id.clone()),
             launched: (thread.state == ThreadState::Live).then_some(thread.agent),
             lost_because: None,
             handed_over: HashSet::new(),
@@ -192,7 +196,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             return Ok(());
         }
         let mut edit = self.session.edit().await?;
-        let mut sequel = None;
+        let (was_busy, mut sequel) = (edit.thread.is_busy(), None);
         for (number, report) in reports {
             // The transaction that numbers the events is the one that drops replays.
             if number <= edit.thread.last_report {
@@ -214,6 +218,9 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         self.session.thread = edit.commit().await?;
         self.send(ToRunner::Ack(self.session.thread.last_report));
+        if was_busy && !self.session.thread.is_busy() {
+            self.gauge.refresh_soon();
+        }
         if self.session.thread.turn_id.is_none() && self.session.thread.waiting_messages == 0 {
             self.stopped_by = None;
         }
@@ -232,14 +239,17 @@ impl<'s, 'a> Exchange<'s, 'a> {
 
     fn stream(&self, delta: Delta) {
         let Session { control, thread, .. } = &*self.session;
-        self.channel.stream(Event {
-            seq: None,
-            ts: control.now(),
-            thread_id: thread.id.clone(),
-            turn_id: thread.turn_id.clone(),
-            actor: Actor::Agent,
-            body: EventBody::Delta(delta),
-        }, &control.secrets.of(&thread.org_id));
+        self.channel.stream(
+            Event {
+                seq: None,
+                ts: control.now(),
+                thread_id: thread.id.clone(),
+                turn_id: thread.turn_id.clone(),
+                actor: Actor::Agent,
+                body: EventBody::Delta(delta),
+            },
+            &control.secrets.of(&thread.org_id),
+        );
     }
 
     /// Removes the sandbox while still listening, so that the agent's last words are stored, and

@@ -189,12 +189,16 @@ impl<'a> Session<'a> {
         }
         let preparing =
             "The sandbox image is being prepared. That happens once, and takes a few minutes.";
-        let project = projects::load(&mut *control.store.read().await?, &self.thread.project_id).await?;
+        let project =
+            projects::load(&mut *control.store.read().await?, &self.thread.project_id).await?;
         let base_image = project.and_then(|project| project.base_image);
         let prepared = self.wait_for(region.ensure_image(&base_image), preparing).await?;
 
-        let spec =
-            SandboxSpec { thread: self.thread.id.clone(), project: self.thread.project_id.clone(), base_image };
+        let spec = SandboxSpec {
+            thread: self.thread.id.clone(),
+            project: self.thread.project_id.clone(),
+            base_image,
+        };
         let started = async {
             prepared?;
             region.engine.start(&spec).await

@@ -5,7 +5,10 @@ use ongoing_types::{
 };
 
 use super::{ThreadRow, input, row::PLACEHOLDER_TITLE, settings, spares};
-use crate::{Caller, Control, Result, fields, projects, providers, store::Json, tokens::new_id};
+use crate::{
+    Caller, Control, Result, fields, projects, providers, store::Json, tokens::new_id,
+    workspace::Attached,
+};
 
 const IDLE_TIMEOUT_SECONDS: u32 = 15 * 60;
 const PERMISSION_TIMEOUT_SECONDS: u32 = 5 * 60;
@@ -13,6 +16,9 @@ const TTL_SECONDS: u32 = 90 * 24 * 60 * 60;
 
 pub async fn create(control: &Control, caller: &Caller, new: NewThread) -> Result<Thread> {
     let blank = blank(control, caller, &new).await?;
+    // Attachments are looked for in the sandbox that the thread then takes over.
+    let spare = async { spares::take(control, blank.clone()).await?.commit().await };
+    let attached = Attached::find(control, "attachments", &new.attachments, spare).await?;
     let mut edit = spares::take(control, blank.clone()).await?;
     let was_ready = edit.thread.state == ThreadState::Live;
     edit.thread.spare = false;
@@ -25,9 +31,9 @@ pub async fn create(control: &Control, caller: &Caller, new: NewThread) -> Resul
     if let Some(title) = new.title {
         (edit.thread.title, edit.thread.renamed) = (fields::name("title", &title)?, true);
     }
-    if let Some(text) = new.message {
-        input::send(&mut edit, caller, "message", NewMessage { text, ..NewMessage::default() })
-            .await?;
+    if new.message.is_some() || !new.attachments.is_empty() {
+        let message = NewMessage { text: new.message.unwrap_or_default(), ..NewMessage::default() };
+        input::send(&mut edit, caller, "message", message, attached).await?;
     }
     spares::replenish(control, &mut edit.tx, blank);
     edit.answer(caller, ThreadRow::view).await

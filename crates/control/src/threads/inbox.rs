@@ -47,8 +47,13 @@ pub async fn add(edit: &mut Edit<'_>, id: &InputId, item: Item) -> Result<()> {
 
 /// Gives the agent the platform's news as a message, and wakes it for that.
 pub async fn tell(edit: &mut Edit<'_>, id: &InputId, text: String) -> Result<()> {
-    insert(edit, id, Item::Message { text, tuning: edit.thread.tuning(), resent: false }, true)
-        .await?;
+    insert(
+        edit,
+        id,
+        Item::Message { text, images: Vec::new(), tuning: edit.thread.tuning(), resent: false },
+        true,
+    )
+    .await?;
     edit.wake()
 }
 

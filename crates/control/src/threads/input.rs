@@ -7,7 +7,12 @@ use ongoing_types::{
 };
 
 use super::{Edit, inbox, row::PLACEHOLDER_TITLE, settings, state};
-use crate::{Caller, Control, Result, fields, permissions, providers::catalogue, tokens::new_id};
+use crate::{
+    Caller, Control, Result, fields, permissions,
+    providers::catalogue,
+    tokens::new_id,
+    workspace::{self, Attached},
+};
 
 const PLACEHOLDER_CHARS: usize = 60;
 
@@ -17,9 +22,17 @@ pub async fn post(
     id: &ThreadId,
     event: NewEvent,
 ) -> Result<Event> {
+    let paths = match &event {
+        NewEvent::Message(message) => &message.attachments[..],
+        _ => &[],
+    };
+    let thread = workspace::writable(control, caller, id);
+    let attached = Attached::find(control, "payload.attachments", paths, thread).await?;
     let mut edit = Edit::by_participant(control, caller, id).await?;
     let event = match event {
-        NewEvent::Message(message) => send(&mut edit, caller, "payload.text", message).await?,
+        NewEvent::Message(message) => {
+            send(&mut edit, caller, "payload.text", message, attached).await?
+        }
         NewEvent::Interrupt(_) => interrupt(&mut edit, caller).await?,
         NewEvent::Title { title } => settings::rename(&mut edit, caller, "payload.title", &title)?,
         NewEvent::PermissionResponse(response) => {
@@ -34,9 +47,12 @@ pub(super) async fn send(
     caller: &Caller,
     field: &str,
     message: NewMessage,
+    attached: Attached,
 ) -> Result<Event> {
     let NewMessage { text, effort, .. } = message;
-    check_text(field, &text)?;
+    let gist = text.trim().lines().next().or(attached.first_name());
+    let gist = gist.ok_or_else(|| ApiError::invalid(field, "is empty. Write a message."))?;
+    check_length(field, &text)?;
     let thread = &mut edit.thread;
     catalogue::check_effort(
         &mut edit.tx,
@@ -59,17 +75,23 @@ pub(super) async fn send(
     }
 
     if !thread.renamed && thread.title == PLACEHOLDER_TITLE {
-        let line = text.trim().lines().next().unwrap_or_default().replace(char::is_control, " ");
-        thread.title = fields::shorten(&line, PLACEHOLDER_CHARS);
+        thread.title = fields::shorten(&gist.replace(char::is_control, " "), PLACEHOLDER_CHARS);
     }
     thread.active_at = edit.now;
     let tuning = Tuning { effort: effort.clone().or(thread.effort.clone()), ..thread.tuning() };
     let input_id: InputId = new_id();
     let client_id = caller.claim.as_ref().map(|claim| claim.key.clone());
+    let item = Item::Message {
+        text: attached.appended_to(&text),
+        images: attached.images(),
+        tuning,
+        resent: false,
+    };
+    let attachments = attached.list();
     let body =
-        EventBody::Message { input_id: input_id.clone(), text: text.clone(), effort, client_id };
+        EventBody::Message { input_id: input_id.clone(), text, attachments, effort, client_id };
     let event = edit.log(caller.actor(), body);
-    inbox::add(edit, &input_id, Item::Message { text, tuning, resent: false }).await?;
+    inbox::add(edit, &input_id, item).await?;
     edit.wake()?;
     Ok(event)
 }
@@ -91,10 +113,7 @@ async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
     Ok(event)
 }
 
-fn check_text(field: &str, text: &str) -> Result<(), ApiError> {
-    if text.trim().is_empty() {
-        return Err(ApiError::invalid(field, "is empty. Write a message."));
-    }
+fn check_length(field: &str, text: &str) -> Result<(), ApiError> {
     if text.len() > limits::MESSAGE_BYTES {
         let message = format!(
             "The message has {} KiB, and the limit is {} KiB. Shorten it, or send it in parts.",

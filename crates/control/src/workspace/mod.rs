@@ -1,8 +1,15 @@
 //! A thread's workspace, which only its runner can reach.
 
-mod runner;
+pub mod files;
 
+mod attachments;
+mod runner;
+mod sizes;
+mod upload;
+
+pub(crate) use attachments::Attached;
 pub(crate) use runner::Runner;
+pub(crate) use sizes::Gauge;
 
 use ongoing_types::ThreadId;
 
@@ -14,7 +21,7 @@ async fn readable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<T
 }
 
 /// A thread whose workspace the caller may change.
-async fn writable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
+pub(crate) async fn writable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
     let thread = ThreadRow::find(&mut db, caller, id).await?;
     thread.require_participant(&mut db, caller).await?;

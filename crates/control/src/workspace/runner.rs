@@ -56,7 +56,10 @@ impl Runner {
         };
         let late = "The sandbox is not ready yet: its image is being prepared, or every sandbox is \
                     at work. Try again in a few minutes.";
-        timeout(PATIENCE, entered).await.map_err(|_| ErrorCode::Unavailable.because(late))?.map(Self)
+        timeout(PATIENCE, entered)
+            .await
+            .map_err(|_| ErrorCode::Unavailable.because(late))?
+            .map(Self)
     }
 
     pub(crate) async fn json<T: DeserializeOwned>(
@@ -78,7 +81,8 @@ impl Runner {
         let opened = timeout(PATIENCE, self.0.open()).await;
         let (stream, place) =
             opened.map_err(|_| ErrorCode::RateLimited.because(crowded))?.map_err(lost)?;
-        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.map_err(lost)?;
+        let (mut sender, connection) =
+            http1::handshake(TokioIo::new(stream)).await.map_err(lost)?;
 
         let progress = Arc::new(Notify::new());
         let (pass, watched) = (self.0.clone(), progress.clone());
@@ -151,8 +155,8 @@ async fn read<T: DeserializeOwned>(body: Body, limit: usize) -> Result<T> {
 fn vetted(error: ApiError) -> ApiError {
     use ErrorCode::*;
     let code = match error.code {
-        Unauthenticated | WrongCredentials | LinkExpired | Forbidden | CrossOrigin | ReadOnlyKey
-        | IdempotencyConflict | ThreadEnded | RateLimited | Internal => Unavailable,
+        Unauthenticated | WrongCredentials | LinkExpired | Forbidden | CrossOrigin
+        | ReadOnlyKey | IdempotencyConflict | ThreadEnded | RateLimited | Internal => Unavailable,
         code => code,
     };
     let field = error.field.map(|field| shorten(&field, FIELD_CHARS));

@@ -1,6 +1,8 @@
 //! What the server asks about the workspace, whether or not a CLI runs: HTTP/1.1, on streams that
 //! the server opens. Every request is a POST, and every failure is an `ApiError` in JSON.
 
+mod files;
+
 use std::{convert::Infallible, io};
 
 use bytes::Bytes;
@@ -32,6 +34,7 @@ pub async fn serve(mut stream: Stream) {
 async fn dispatch(request: Request) -> Result<Response> {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     match path.split_once('/').unwrap_or_default() {
+        ("files", operation) => files::dispatch(operation, request).await,
         _ => Err(unknown_operation()),
     }
 }

@@ -129,13 +129,19 @@ impl Sandbox {
     pub fn send(&mut self, text: &str) -> InputId {
         self.deliver(Item::Message {
             text: text.into(),
+            images: Vec::new(),
             tuning: self.tuning.clone(),
             resent: false,
         })
     }
 
     pub fn resend(&mut self, id: &InputId, text: &str) {
-        let item = Item::Message { text: text.into(), tuning: self.tuning.clone(), resent: true };
+        let item = Item::Message {
+            text: text.into(),
+            images: Vec::new(),
+            tuning: self.tuning.clone(),
+            resent: true,
+        };
         self.deliver_as(id, item);
     }
 

@@ -1,0 +1,79 @@
+//! Bytes between a request and a thread that may wait for the disk, with only a few parts in memory.
+
+use std::{
+    io::{self, BufWriter, Write},
+    pin::pin,
+};
+
+use bytes::Bytes;
+use futures::stream;
+use http_body_util::{BodyExt, StreamBody};
+use hyper::{body::Frame, header::CONTENT_LENGTH};
+use tokio::{sync::mpsc, task};
+
+use super::super::{Request, Response, Result, blocking};
+
+const PART_BYTES: usize = 128 * 1024;
+const QUEUED_PARTS: usize = 4;
+
+/// A body's parts. It ends with an error unless the whole body came.
+pub struct Upload(mpsc::Receiver<Option<Bytes>>);
+
+/// Gives the request's body to `store`, which need not read it all.
+pub async fn receive<T: Send + 'static>(
+    request: Request,
+    store: impl FnOnce(Upload) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (parts, upload) = mpsc::channel(QUEUED_PARTS);
+    let pump = async move {
+        let mut body = request.into_body();
+        while let Some(frame) = body.frame().await {
+            parts.send(Some(frame.ok()?.into_data().unwrap_or_default())).await.ok()?;
+        }
+        parts.send(None).await.ok()
+    };
+    let mut stored = pin!(blocking(move || store(Upload(upload))));
+    tokio::select! {
+        stored = &mut stored => stored,
+        _ = pump => stored.await,
+    }
+}
+
+/// Answers with what `produce` writes. If that fails, the answer breaks off.
+pub fn send(
+    length: Option<u64>,
+    produce: impl FnOnce(&mut BufWriter<Download>) -> io::Result<()> + Send + 'static,
+) -> Response {
+    let (parts, mut download) = mpsc::channel(QUEUED_PARTS);
+    task::spawn_blocking(move || {
+        let mut out = BufWriter::with_capacity(PART_BYTES, Download(parts.clone()));
+        if let Err(error) = produce(&mut out).and_then(|()| out.flush()) {
+            parts.blocking_send(Err(error)).ok();
+        }
+    });
+    let body = StreamBody::new(stream::poll_fn(move |cx| download.poll_recv(cx)));
+    let mut response = Response::new(body.boxed_unsync());
+    response.headers_mut().extend(length.map(|length| (CONTENT_LENGTH, length.into())));
+    response
+}
+
+pub struct Download(mpsc::Sender<io::Result<Frame<Bytes>>>);
+
+impl Write for Download {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let sent = self.0.blocking_send(Ok(Frame::data(Bytes::copy_from_slice(bytes))));
+        sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Iterator for Upload {
+    type Item = io::Result<Bytes>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.blocking_recv().ok_or_else(|| io::Error::other("the upload broke off")).transpose()
+    }
+}
