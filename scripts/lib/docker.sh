@@ -89,6 +89,12 @@ bootstrap_base_image() {
     --include=ca-certificates,curl,g++,gcc,git,libc6-dev,make,nodejs,procps,python3 \
     "$suite" "$root" ${mirror:+"$mirror"} >"$CACHE/debootstrap.log" 2>&1 ||
     die "debootstrap failed. The end of $CACHE/debootstrap.log: $(tail -n 5 "$CACHE/debootstrap.log")"
+  # npm depends on virtual packages, which apt resolves and debootstrap does not.
+  as_root cp /etc/hosts "$root/etc/hosts"
+  as_root chroot "$root" env DEBIAN_FRONTEND=noninteractive sh -c \
+    'apt-get update && apt-get install -y --no-install-recommends npm python3-pip python3-venv' \
+    >"$CACHE/debootstrap.log" 2>&1 ||
+    die "apt-get failed. The end of $CACHE/debootstrap.log: $(tail -n 5 "$CACHE/debootstrap.log")"
   as_root tar -C "$root" --exclude='./var/cache/apt/archives/*.deb' -c . |
     docker import --change 'ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin' \
       - "$1" >&2

@@ -23,7 +23,31 @@ impl AddressRules {
                 range.network.contains(&ip) && range.port.is_none_or(|port| port == address.port())
             })
     }
+
+    /// Whether something on the server's own loopback is listed.
+    pub fn list_loopback(&self) -> bool {
+        self.allow_private.iter().any(|range| {
+            range.network.addr().is_loopback()
+                || range.network.contains(&IpAddr::from(Ipv4Addr::LOCALHOST))
+        })
+    }
+
+    /// Those of a name's addresses that may be dialled.
+    pub(crate) fn sift(
+        &self,
+        mut found: Vec<SocketAddr>,
+    ) -> Result<Vec<SocketAddr>, PrivateAddress> {
+        found.retain(|&address| self.allow(address));
+        if found.is_empty() { Err(PrivateAddress) } else { Ok(found) }
+    }
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "it is a private or loopback address, which only the installation's owner may enter unless the \
+     operator lists it in `network.allow_private`"
+)]
+pub struct PrivateAddress;
 
 /// A CIDR range or a single address, with an optional port: `10.0.0.0/8`, `127.0.0.1:11434`.
 #[derive(Clone, Debug, Deserialize)]
@@ -118,6 +142,13 @@ mod tests {
         ] {
             assert!(!allowed(&[], private), "{private}");
         }
+    }
+
+    #[test]
+    fn of_mixed_addresses_only_the_allowed_ones_are_left() {
+        let [public, private] = ["8.8.8.8:443", "10.0.0.1:443"].map(|it| it.parse().unwrap());
+        assert_eq!(AddressRules::default().sift(vec![private, public]).unwrap(), [public]);
+        assert!(AddressRules::default().sift(vec![private]).is_err());
     }
 
     #[test]

@@ -1,112 +1,95 @@
 //! The HTTP clients for addresses that people enter. The rules are applied to the address that is
 //! dialled, inside the resolver, so a name cannot point somewhere else after it was checked.
 
-use std::{collections::HashMap, net::SocketAddr, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use parking_lot::Mutex;
+use hyper_util::client::proxy::matcher::Intercept;
 use reqwest::{
-    Client,
+    Client, Proxy,
     dns::{Addrs, Name, Resolve, Resolving},
     redirect,
 };
 use url::{Host, Url};
 
-use crate::AddressRules;
+use crate::{
+    AddressRules, Gateway, PrivateAddress, Target,
+    dial::{CONNECT_TIMEOUT, look_up},
+};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Long enough for a model that thinks in silence.
 const READ_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
-pub struct GuardedClients {
-    rules: Arc<AddressRules>,
-    /// By port, because a rule may name one and a resolver is not told it. `None` is unguarded.
-    clients: Mutex<HashMap<Option<u16>, Client>>,
+/// Each has a client, and so a pool of connections, of its own.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Route {
+    /// By port, because a rule may name one and a resolver is not told it.
+    Guarded(u16),
+    Unguarded,
+    Proxied,
 }
 
-#[derive(Debug)]
-pub struct PrivateAddress;
-
-impl GuardedClients {
-    pub fn new(rules: AddressRules) -> Self {
-        Self { rules: Arc::new(rules), clients: Mutex::default() }
-    }
-
-    pub fn guarded(&self, url: &Url) -> Result<Client, PrivateAddress> {
-        let port = url.port_or_known_default().unwrap_or_default();
-        // A literal address never reaches the resolver.
-        let allowed = match url.host() {
-            Some(Host::Ipv4(ip)) => self.rules.allow((ip, port).into()),
-            Some(Host::Ipv6(ip)) => self.rules.allow((ip, port).into()),
-            _ => true,
+impl Gateway {
+    /// A client for `url`'s origin and no other. It follows no redirect. `vouched_for` says that
+    /// the installation's owner entered the address, which may then be a private one.
+    pub async fn client(&self, url: &Url, vouched_for: bool) -> Result<Client, PrivateAddress> {
+        let target = Target::of_url(url).ok_or(PrivateAddress)?;
+        let proxy = self.proxies.intercept(&target.uri());
+        // Neither a literal address nor a name that goes to the proxy reaches the resolver.
+        if !vouched_for && (proxy.is_some() || target.literal().is_some()) {
+            self.rules.vet_every_address(&target).await?;
+        }
+        let route = match (&proxy, vouched_for) {
+            (Some(_), _) => Route::Proxied,
+            (None, true) => Route::Unguarded,
+            (None, false) => Route::Guarded(target.port),
         };
-        if allowed { Ok(self.client(Some(port))) } else { Err(PrivateAddress) }
-    }
-
-    pub fn unguarded(&self) -> Client {
-        self.client(None)
+        Ok(self.clients.lock().entry(route).or_insert_with(|| self.build(route, proxy)).clone())
     }
 
     /// Refuses an address that is known to be private now, so that its author hears of it at once.
-    pub async fn vet(&self, url: &Url) -> Result<(), PrivateAddress> {
-        self.guarded(url)?;
-        let (Some(name), Some(port)) = (url.domain(), url.port_or_known_default()) else {
+    pub async fn vet_url(&self, url: &Url, vouched_for: bool) -> Result<(), PrivateAddress> {
+        if vouched_for {
             return Ok(());
-        };
-        let resolver = Resolver { rules: self.rules.clone(), port };
-        match tokio::time::timeout(CONNECT_TIMEOUT, resolver.lookup(name)).await {
-            Ok(Err(error)) if error.is::<PrivateAddress>() => Err(PrivateAddress),
-            _ => Ok(()),
+        }
+        match look_up(&Target::of_url(url).ok_or(PrivateAddress)?).await {
+            Ok(found) => self.rules.sift(found).map(drop),
+            Err(_) => Ok(()),
         }
     }
 
-    fn client(&self, guarded_port: Option<u16>) -> Client {
-        let build = || {
-            let mut builder = Client::builder()
-                .no_proxy()
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
-                .read_timeout(READ_TIMEOUT);
-            if let Some(port) = guarded_port {
-                builder = builder.dns_resolver(Resolver { rules: self.rules.clone(), port });
-            }
-            builder.build().expect("the system has CA certificates")
-        };
-        self.clients.lock().entry(guarded_port).or_insert_with(build).clone()
+    fn build(&self, route: Route, through: Option<Intercept>) -> Client {
+        let mut builder = Client::builder()
+            .no_proxy()
+            .tls_certs_merge(self.certificates.parsed.clone())
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT);
+        if let Route::Guarded(port) = route {
+            builder = builder.dns_resolver(Resolver { rules: self.rules.clone(), port });
+        }
+        if let Some(through) = through {
+            let proxy = Proxy::all(through.uri().to_string()).expect("checked at the start");
+            builder = builder.proxy(match through.basic_auth() {
+                Some(credentials) => proxy.custom_http_auth(credentials.clone()),
+                None => proxy,
+            });
+        }
+        builder.build().expect("the system has CA certificates")
     }
 }
 
-#[derive(Clone)]
 struct Resolver {
     rules: Arc<AddressRules>,
     port: u16,
 }
 
-impl Resolver {
-    async fn lookup(&self, name: &str) -> Result<Addrs, Box<dyn std::error::Error + Send + Sync>> {
-        let found = tokio::net::lookup_host((name, self.port)).await?;
-        let allowed: Vec<SocketAddr> = found.filter(|&address| self.rules.allow(address)).collect();
-        if allowed.is_empty() {
-            Err(PrivateAddress.into())
-        } else {
-            Ok(Box::new(allowed.into_iter()))
-        }
-    }
-}
-
 impl Resolve for Resolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let resolver = self.clone();
-        Box::pin(async move { resolver.lookup(name.as_str()).await })
+        let rules = self.rules.clone();
+        let target = Target { host: Host::Domain(name.as_str().to_owned()), port: self.port };
+        Box::pin(async move {
+            let allowed = rules.sift(look_up(&target).await?)?;
+            Ok(Box::new(allowed.into_iter()) as Addrs)
+        })
     }
 }
-
-impl std::fmt::Display for PrivateAddress {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(
-            "it is a private or loopback address, which only the installation's owner may enter \
-             unless the operator lists it in `network.allow_private`",
-        )
-    }
-}
-
-impl std::error::Error for PrivateAddress {}

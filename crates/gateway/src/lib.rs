@@ -3,22 +3,50 @@
 mod address;
 mod catalogue;
 mod client;
+mod dial;
+mod egress;
 mod forward;
+mod settings;
+mod target;
 mod upstream;
 
-pub use address::{AddressRules, PrivateRange};
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+
+pub use address::{AddressRules, PrivateAddress, PrivateRange};
 pub use catalogue::ListedModel;
+pub use egress::{Gatekeeper, Revocation, is_for_proxy};
 pub use forward::refusal;
+pub use settings::Settings;
+pub use target::Target;
 pub use upstream::Upstream;
 
-use client::GuardedClients;
-
 pub struct Gateway {
-    clients: GuardedClients,
+    rules: Arc<AddressRules>,
+    /// Says which hosts are reached through the operator's proxy.
+    proxies: hyper_util::client::proxy::matcher::Matcher,
+    certificates: settings::Certificates,
+    clients: Mutex<HashMap<client::Route, reqwest::Client>>,
 }
 
 impl Gateway {
-    pub fn new(rules: AddressRules) -> Self {
-        Self { clients: GuardedClients::new(rules) }
+    /// The error names the setting that is wrong.
+    pub fn new(settings: Settings) -> Result<Self, String> {
+        Ok(Self {
+            proxies: settings.proxies()?,
+            certificates: settings.certificates()?,
+            rules: Arc::new(AddressRules { allow_private: settings.allow_private }),
+            clients: Mutex::default(),
+        })
+    }
+
+    pub fn address_rules(&self) -> &AddressRules {
+        &self.rules
+    }
+
+    /// The operator's CA certificates as PEM, without whatever else their files hold.
+    pub fn extra_certificates(&self) -> &str {
+        &self.certificates.pem
     }
 }

@@ -30,10 +30,7 @@ pub struct Upstream {
 impl Gateway {
     /// Refuses an address that the gateway would not dial.
     pub async fn vet(&self, upstream: &Upstream) -> Result<(), ApiError> {
-        if upstream.vouched_for {
-            return Ok(());
-        }
-        let vetted = self.clients.vet(&upstream.base_url).await;
+        let vetted = self.vet_url(&upstream.base_url, upstream.vouched_for).await;
         vetted.map_err(|why| ApiError::invalid("baseUrl", format_args!("is refused: {why}.")))
     }
 
@@ -46,13 +43,8 @@ impl Gateway {
         mut headers: HeaderMap,
         body: Bytes,
     ) -> Result<reqwest::Response, ApiError> {
-        let client = match upstream.vouched_for {
-            true => self.clients.unguarded(),
-            false => self
-                .clients
-                .guarded(&upstream.base_url)
-                .map_err(|why| upstream.unreachable(&why))?,
-        };
+        let client = self.client(&upstream.base_url, upstream.vouched_for).await;
+        let client = client.map_err(|why| upstream.unreachable(&why))?;
         upstream.authorize(&mut headers);
         let url = format!("{}{path_and_query}", upstream.base_url.as_str().trim_end_matches('/'));
 

@@ -4,6 +4,10 @@
 //! is held, and repeated on the next link. One that was cut in the middle of its answer cannot be,
 //! so its connection is closed and the CLI tries again.
 
+pub mod proxy;
+
+mod environment;
+
 use std::{cell::RefCell, io, sync::Arc, time::Duration};
 
 use ongoing_link::{MAX_STREAMS, Opener, Stream};
@@ -14,8 +18,10 @@ use tokio::{
     time,
 };
 
-/// More wait their turn. The rest of the link's streams are left for other uses.
-const MAX_CONNECTIONS: usize = MAX_STREAMS * 3 / 4;
+pub use environment::{configure, proxy_environment};
+
+/// More wait their turn. The proxy has half of the link's streams, and the server the rest.
+const MAX_CONNECTIONS: usize = MAX_STREAMS / 4;
 /// A longer request is relayed too, but not repeated.
 const REPLAY_BYTES: usize = 8 * 1024 * 1024;
 const CHUNK_BYTES: usize = 16 * 1024;
@@ -25,17 +31,38 @@ const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 /// `openers` holds the latest link, which may have ended.
 pub async fn serve(listener: TcpListener, openers: watch::Receiver<Option<Opener>>) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    accept(listener, MAX_CONNECTIONS, |client| relay(client, openers.clone())).await;
+}
+
+async fn accept<F>(listener: TcpListener, at_once: usize, serve: impl Fn(TcpStream) -> F)
+where
+    F: Future<Output = io::Result<()>> + 'static,
+{
+    let places = Arc::new(Semaphore::new(at_once));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((client, _)) = listener.accept().await else {
             time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
-        let openers = openers.clone();
+        client.set_nodelay(true).ok();
+        let serving = serve(client);
         tokio::task::spawn_local(async move {
-            relay(client, openers).await.ok();
+            serving.await.ok();
             drop(place);
         });
+    }
+}
+
+/// Waits for a link, if there is none.
+async fn open(openers: &mut watch::Receiver<Option<Opener>>) -> io::Result<(Opener, Stream)> {
+    loop {
+        let is_up = |opener: &Option<Opener>| opener.as_ref().is_some_and(|it| !it.is_closed());
+        let opener = openers.wait_for(is_up).await.map_err(io::Error::other)?.clone();
+        if let Some(opener) = opener
+            && let Ok(stream) = opener.open().await
+        {
+            return Ok((opener, stream));
+        }
     }
 }
 
@@ -43,14 +70,9 @@ async fn relay(
     mut client: TcpStream,
     mut openers: watch::Receiver<Option<Opener>>,
 ) -> io::Result<()> {
-    client.set_nodelay(true)?;
     let mut unanswered = Vec::new();
     loop {
-        let is_up = |opener: &Option<Opener>| opener.as_ref().is_some_and(|it| !it.is_closed());
-        let opener = openers.wait_for(is_up).await.map_err(io::Error::other)?.clone();
-        let Some(opener) = opener else { continue };
-        let Ok(stream) = opener.open().await else { continue };
-
+        let (opener, stream) = open(&mut openers).await?;
         match exchange(&mut client, stream, unanswered).await? {
             Some(request) if time::timeout(SHUTDOWN_LAG, opener.closed()).await.is_ok() => {
                 unanswered = request;

@@ -25,7 +25,7 @@ pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
                 "note  Mail is only written to the outbox folder. Add an SMTP server in Settings → Mail."
             ),
         }
-        let checked = providers::check_all(&store, &server::gateway(config)).await?;
+        let checked = providers::check_all(&store, &server::gateway(config)?).await?;
         if checked.is_empty() {
             println!("note  There is no provider yet. Add one in Settings → Providers.");
         }

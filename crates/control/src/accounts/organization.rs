@@ -42,6 +42,7 @@ pub async fn change(
     )
     .run(&mut tx)
     .await?;
+    network::changed(control, &mut tx, caller.org());
     tx.commit().await?;
     Ok(Organization { name, network })
 }

@@ -4,6 +4,7 @@ pub mod waiting;
 
 pub(crate) mod digest;
 pub(crate) mod request;
+pub(crate) mod subject;
 
 mod answer;
 mod row;
@@ -43,7 +44,7 @@ pub async fn answer(
     answer: DecisionAnswer,
 ) -> Result<Decision> {
     let (mut edit, mut decision) = open_for(control, caller, thread, id).await?;
-    decision.answer = Some(answer::check(&decision.question, answer)?);
+    decision.answer = Some(edit.scrubber.value(answer::check(&decision.question, answer)?));
     let decision =
         close_and_tell(&mut edit, decision, DecisionStatus::Answered, caller.actor()).await?;
     edit.answer(caller, |_| decision).await
@@ -99,7 +100,7 @@ pub(crate) async fn open(
         id: new_id(),
         thread: edit.thread.as_asking(),
         asked_by: asked_by.clone(),
-        question: request.question,
+        question: edit.scrubber.value(request.question),
         status: DecisionStatus::Open,
         created_at: edit.now,
         expires_at: edit.now
@@ -196,6 +197,9 @@ async fn close_and_tell(
     status: DecisionStatus,
     by: Actor,
 ) -> Result<Decision> {
+    if let Some(subject) = row::subject(edit, &decision.id).await? {
+        return subject::conclude(edit, &subject, decision, status, by).await;
+    }
     let decision = close(edit, decision, status, by).await?;
     inbox::tell(edit, &input_id(&decision.id), wording::outcome(&decision)).await?;
     Ok(decision)
@@ -210,6 +214,7 @@ async fn close(
     let decision =
         Decision { status, closed_at: Some(edit.now), closed_by: Some(by.clone()), ..decision };
     row::update(edit, &decision).await?;
+    subject::release(edit, &decision.id, false);
     edit.thread.open_decisions -= 1;
     edit.thread.active_at = edit.now;
     edit.log(by, EventBody::DecisionClosed(Box::new(decision.clone())));

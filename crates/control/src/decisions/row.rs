@@ -1,7 +1,12 @@
 //! A decision as it is stored.
 
-use ongoing_types::{ApiError, Decision, DecisionId, DecisionStatus, StreamMessage};
+use std::time::Duration;
 
+use ongoing_types::{
+    ApiError, Decision, DecisionId, DecisionStatus, OrgId, StreamMessage, ThreadId,
+};
+
+use super::subject::Subject;
 use crate::{
     Result,
     store::{Connection, Json},
@@ -72,6 +77,45 @@ pub async fn update(edit: &mut Edit<'_>, decision: &Decision) -> Result<()> {
     with_changeable(statement, decision).one::<(i64,)>(&mut edit.tx).await?;
     announce(edit, decision);
     Ok(())
+}
+
+pub async fn subject(edit: &mut Edit<'_>, id: &DecisionId) -> Result<Option<Subject>> {
+    let query = sql!("SELECT subject FROM decisions WHERE id = $1 AND subject IS NOT NULL", id);
+    Ok(query.optional(&mut edit.tx).await?.map(|(Json(subject),)| subject))
+}
+
+pub async fn set_subject(edit: &mut Edit<'_>, id: &DecisionId, subject: &Subject) -> Result<()> {
+    let statement = sql!("UPDATE decisions SET subject = $2 WHERE id = $1", id, Json(subject));
+    statement.run(&mut edit.tx).await.map(drop)
+}
+
+pub async fn set_refused(edit: &mut Edit<'_>, id: &DecisionId) -> Result<()> {
+    sql!("UPDATE decisions SET refused = 1 WHERE id = $1", id).run(&mut edit.tx).await.map(drop)
+}
+
+/// The decisions with a subject that are open, and then those that a person refused `lately`.
+pub async fn with_subjects(
+    edit: &mut Edit<'_>,
+    lately: Duration,
+) -> Result<Vec<(Decision, Subject)>> {
+    let query = sql!(
+        "SELECT decision, subject FROM decisions WHERE thread_id = $1 AND subject IS NOT NULL
+         AND (status = 'open' OR (refused = 1 AND sort_key < $2)) ORDER BY sort_key",
+        edit.thread.id,
+        FIRST_CLOSED_KEY + BAND - edit.now.0 + lately.as_millis() as i64,
+    );
+    let rows = query.all(&mut edit.tx).await?.into_iter();
+    Ok(rows.map(|(decision, Json(subject))| (of(&edit.thread, (decision,)), subject)).collect())
+}
+
+pub async fn threads_with_open_subjects(db: &mut Connection, org: &OrgId) -> Result<Vec<ThreadId>> {
+    let query = sql!(
+        "SELECT DISTINCT thread_id FROM decisions
+         WHERE org_id = $1 AND sort_key < $2 AND subject IS NOT NULL",
+        org,
+        FIRST_CLOSED_KEY
+    );
+    Ok(query.all(db).await?.into_iter().map(|(id,)| id).collect())
 }
 
 fn with_changeable(statement: &'static str, decision: &Decision) -> crate::store::Sql {

@@ -62,6 +62,7 @@ pub async fn change(
     let (mut tx, mut project) = manage(control, caller, id).await?;
     apply(&mut project, change)?;
     row::save(&mut tx, caller.org(), &project).await?;
+    network::changed(control, &mut tx, caller.org());
     tx.commit().await?;
     Ok(project)
 }

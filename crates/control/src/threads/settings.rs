@@ -19,6 +19,9 @@ pub async fn change(
         rename(&mut edit, caller, "title", &title)?;
     }
     let changed = apply(&mut edit, caller, change).await?;
+    if changed.network.is_some() {
+        network::changed(control, &mut edit.tx, caller.org());
+    }
     if changed != ThreadChange::default() {
         edit.log(caller.actor(), EventBody::Settings(changed));
     }

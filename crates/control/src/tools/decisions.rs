@@ -67,6 +67,6 @@ impl Tool for Cancel {
     }
 }
 
-fn report(decision: &Decision, message: String) -> Value {
+pub(super) fn report(decision: &Decision, message: String) -> Value {
     json!({ "decisionId": decision.id, "status": decision.status, "message": message })
 }

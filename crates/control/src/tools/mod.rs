@@ -1,6 +1,7 @@
 //! `og-thread`, the MCP server through which an agent acts on its own thread.
 
 mod decisions;
+mod network;
 mod title;
 
 use std::sync::Arc;
@@ -31,6 +32,7 @@ static TOOLS: &[Entry] = &[
     entry::<decisions::Request>(),
     entry::<decisions::Status>(),
     entry::<decisions::Cancel>(),
+    entry::<network::Request>(),
     entry::<title::SetTitle>(),
 ];
 

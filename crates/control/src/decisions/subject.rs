@@ -1,0 +1,230 @@
+//! The platform's own decisions. Each has a subject, which an approval puts in force, and something
+//! may be waiting for it: a connection, say.
+
+use std::{collections::HashMap, time::Duration};
+
+use ongoing_types::{
+    Actor, ApiError, Decision, DecisionId, DecisionStatus, ErrorCode, OrgId, Question, ThreadId,
+};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
+
+use super::{
+    close, input_id, open,
+    request::{DEFAULT_TTL_MINUTES, Request},
+    row, wording,
+};
+use crate::{
+    Control, Result, network,
+    store::Tx,
+    threads::{Edit, inbox},
+    tokens,
+};
+
+/// For this long after a person has refused, a retry is refused without asking them again.
+const REFUSAL_MEMORY: Duration = Duration::from_mins(15);
+const MAX_OPEN: usize = 10;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Subject {
+    Hosts(network::Hosts),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Outcome {
+    Granted,
+    Refused,
+    /// The decision is still open. If it is approved later, the agent is told.
+    Unanswered,
+}
+
+pub enum Asked {
+    /// There was no need to ask: whether it is granted.
+    Settled(bool),
+    Open(Box<Decision>),
+}
+
+/// What waits for each open decision, to hear whether its subject is granted.
+#[derive(Default)]
+pub struct Waiters(Mutex<HashMap<DecisionId, watch::Sender<Option<bool>>>>);
+
+impl Subject {
+    /// Whether a decision about this also answers `other`.
+    fn covers(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Hosts(these), Self::Hosts(those)) => these.cover(those),
+        }
+    }
+
+    /// Whether it is granted, if the settings in force say so without anybody being asked.
+    async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
+        match self {
+            Self::Hosts(hosts) => hosts.verdict(edit).await,
+        }
+    }
+
+    async fn question(&self, edit: &mut Edit<'_>) -> Result<Question> {
+        match self {
+            Self::Hosts(hosts) => Ok(hosts.question(&edit.thread)),
+        }
+    }
+
+    /// Puts the option that a person chose in force, after which `verdict` says so.
+    async fn apply(&self, edit: &mut Edit<'_>, option: &str, by: &Actor) -> Result<()> {
+        match self {
+            Self::Hosts(hosts) => hosts.apply(edit, option, by).await,
+        }
+    }
+
+    /// What the agent is told.
+    pub fn news(&self, granted: bool) -> String {
+        match self {
+            Self::Hosts(hosts) => hosts.news(granted),
+        }
+    }
+}
+
+/// Asks the person, or joins the decision that is open, and waits up to `patience` for the answer.
+/// With too many such decisions open in the thread, the error is `rate_limited`.
+pub async fn ask(
+    control: &Control,
+    thread: &ThreadId,
+    subject: Subject,
+    patience: Duration,
+) -> Result<Outcome> {
+    let outcome = |granted| if granted { Outcome::Granted } else { Outcome::Refused };
+    let edit = Edit::by_platform(control, thread).await?.filter(|edit| edit.thread.is_awake());
+    let mut edit = edit.ok_or_else(|| ApiError::not_found("running thread"))?;
+    let deadline = edit.now + patience;
+    let decision = match raise(&mut edit, subject, None).await? {
+        Asked::Open(decision) => decision,
+        Asked::Settled(granted) => return edit.commit().await.map(|_| outcome(granted)),
+    };
+    // Inside the transaction, so that no answer can come first.
+    let mut answer = control.waiters.join(&decision.id);
+    edit.commit().await?;
+
+    tokio::select! {
+        _ = answer.wait_for(Option::is_some) => {}
+        () = control.options.clock.sleep_until(deadline) => {}
+    }
+    {
+        // Otherwise a closing transaction has counted on this waiter, and tells the agent nothing.
+        let waiters = control.waiters.0.lock();
+        if waiters.contains_key(&decision.id) {
+            drop(answer);
+            return Ok(Outcome::Unanswered);
+        }
+    }
+    let granted = answer.wait_for(Option::is_some).await.ok().and_then(|granted| *granted);
+    Ok(granted.map_or(Outcome::Unanswered, outcome))
+}
+
+/// Finds or opens the decision. With a `reason`, it is the agent that asks ahead, and it will be
+/// told the outcome whatever that is.
+pub async fn raise(edit: &mut Edit<'_>, subject: Subject, reason: Option<&str>) -> Result<Asked> {
+    if let Some(granted) = subject.verdict(edit).await? {
+        return Ok(Asked::Settled(granted));
+    }
+    let asked_by = if reason.is_some() { Actor::Agent } else { Actor::Platform };
+    let recent = row::with_subjects(edit, REFUSAL_MEMORY).await?;
+    for (decision, _) in recent.iter().filter(|(_, earlier)| earlier.covers(&subject)) {
+        if decision.status == DecisionStatus::Open {
+            let mut decision = decision.clone();
+            if reason.is_some() && decision.asked_by != asked_by {
+                decision.asked_by = asked_by;
+                row::update(edit, &decision).await?;
+            }
+            return Ok(Asked::Open(Box::new(decision)));
+        }
+        // An agent that gives its reason may ask again.
+        if reason.is_none() {
+            return Ok(Asked::Settled(false));
+        }
+    }
+    if recent.iter().filter(|(it, _)| it.status == DecisionStatus::Open).count() >= MAX_OPEN {
+        let message = format!("{MAX_OPEN} requests for access already wait for the person.");
+        return Err(ErrorCode::RateLimited.because(message).into());
+    }
+
+    let mut question = subject.question(edit).await?;
+    question.body.extend(reason.map(|reason| format!("The agent's reason: {reason}")));
+    let request = Request { question, ttl_minutes: DEFAULT_TTL_MINUTES };
+    let decision = open(edit, asked_by, &tokens::new_secret(), request).await?;
+    row::set_subject(edit, &decision.id, &subject).await?;
+    Ok(match decision.status {
+        DecisionStatus::Open => Asked::Open(Box::new(decision)),
+        _ => Asked::Settled(false),
+    })
+}
+
+/// After `tx`, which changes what is granted, closes the decisions that it leaves pointless.
+pub fn close_moot(control: &Control, tx: &mut Tx, org: &OrgId) {
+    let (control, org) = (control.clone(), org.clone());
+    tx.after_commit(move || {
+        control.clone().spawn(async move { drop(close_moot_now(&control, &org).await) });
+    });
+}
+
+/// Closes a decision about `subject`, puts its answer in force, and tells the agent if that helps.
+pub(super) async fn conclude(
+    edit: &mut Edit<'_>,
+    subject: &Subject,
+    decision: Decision,
+    status: DecisionStatus,
+    by: Actor,
+) -> Result<Decision> {
+    let answer = decision.answer.clone().unwrap_or_default();
+    for option in answer.option_ids.iter().flatten() {
+        subject.apply(edit, option, &by).await?;
+    }
+    let granted = subject.verdict(edit).await? == Some(true);
+    if !granted && matches!(by, Actor::User { .. }) {
+        row::set_refused(edit, &decision.id).await?;
+    }
+    let was_awaited = release(edit, &decision.id, granted);
+    let decision = close(edit, decision, status, by).await?;
+
+    if decision.asked_by == Actor::Agent || answer.comment.is_some() || (granted && !was_awaited) {
+        let text = match decision.answer {
+            Some(_) => format!("{}\n\n{}", wording::outcome(&decision), subject.news(granted)),
+            None => subject.news(granted),
+        };
+        inbox::tell(edit, &input_id(&decision.id), text).await?;
+    }
+    Ok(decision)
+}
+
+/// Lets the waiters go when the transaction is committed. Says whether there are any.
+pub(super) fn release(edit: &mut Edit<'_>, id: &DecisionId, granted: bool) -> bool {
+    let Some(waiters) = edit.control.waiters.0.lock().remove(id) else { return false };
+    let are_any = !waiters.is_closed();
+    edit.tx.after_commit(move || _ = waiters.send(Some(granted)));
+    are_any
+}
+
+async fn close_moot_now(control: &Control, org: &OrgId) -> Result<()> {
+    let threads = row::threads_with_open_subjects(&mut *control.store.read().await?, org).await?;
+    for thread in threads {
+        let Some(mut edit) = Edit::by_platform(control, &thread).await? else { continue };
+        for (decision, subject) in row::with_subjects(&mut edit, Duration::ZERO).await? {
+            if decision.status == DecisionStatus::Open
+                && subject.verdict(&mut edit).await?.is_some()
+            {
+                conclude(&mut edit, &subject, decision, DecisionStatus::Cancelled, Actor::Platform)
+                    .await?;
+            }
+        }
+        edit.commit().await?;
+    }
+    Ok(())
+}
+
+impl Waiters {
+    fn join(&self, id: &DecisionId) -> watch::Receiver<Option<bool>> {
+        let mut waiters = self.0.lock();
+        waiters.retain(|_, waiting| !waiting.is_closed());
+        waiters.entry(id.clone()).or_default().subscribe()
+    }
+}

@@ -1,0 +1,95 @@
+//! Judges the connections that one sandbox makes through the egress proxy.
+
+use std::time::Duration;
+
+use ongoing_gateway::{Gatekeeper, Revocation};
+use ongoing_types::{NetworkPolicy, ThreadId};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Hosts,
+    contacts::{self, Contact},
+    rules::Rules,
+};
+use crate::{
+    Control, Result,
+    decisions::subject::{self, Outcome, Subject},
+};
+
+/// How long a connection waits for the person.
+const HOLD: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Gate {
+    pub control: Control,
+    pub thread: ThreadId,
+    /// Cancelling it cuts every connection.
+    pub unlinked: CancellationToken,
+}
+
+impl Gatekeeper for Gate {
+    async fn admit(&self, host: &str) -> Result<Revocation, String> {
+        // Before the rules are read, so that no change falls in between.
+        let changes = self.control.network.changes.subscribe();
+        let (reason, announce) = match self.judge(host).await {
+            Ok(None) => return Ok(Box::pin(self.clone().revocation(host.to_owned(), changes))),
+            Ok(Some(refusal)) => refusal,
+            Err(error) => (format!("{host} is not allowed yet. {}", error.0.message), true),
+        };
+        let contact = Contact::Refused { reason: &reason, announce };
+        contacts::record(&self.control, &self.thread, host, contact);
+        Err(reason)
+    }
+
+    fn record(&self, host: &str, refusal: Option<&str>) {
+        let refused = |reason| Contact::Refused { reason, announce: true };
+        let contact = refusal.map_or(Contact::Allowed, refused);
+        contacts::record(&self.control, &self.thread, host, contact);
+    }
+}
+
+impl Gate {
+    /// Why the host is refused, if it is, and whether that is news to the person.
+    async fn judge(&self, host: &str) -> Result<Option<(String, bool)>> {
+        let Some(rules) = self.barring(host).await? else { return Ok(None) };
+        if !rules.ask() {
+            let why = match rules.network.policy {
+                NetworkPolicy::Closed => "the network policy is `closed`",
+                _ => "an unattended thread asks nobody",
+            };
+            return Ok(Some((format!("{host} is not on the allowlist, and {why}."), true)));
+        }
+        let subject = Subject::Hosts(Hosts(vec![host.to_owned()]));
+        let reason = match subject::ask(&self.control, &self.thread, subject, HOLD).await? {
+            Outcome::Granted => return Ok(None),
+            Outcome::Refused => {
+                format!("{host} is not on the allowlist, and the person refused it.")
+            }
+            Outcome::Unanswered => format!(
+                "{host} is not on the allowlist. The person has been asked, and the agent gets a \
+                 message if they allow it."
+            ),
+        };
+        Ok(Some((reason, false)))
+    }
+
+    /// The rules, if they keep the thread from this host.
+    async fn barring(&self, host: &str) -> Result<Option<Rules>> {
+        let is_it =
+            |(thread, passed): &(ThreadId, String)| *thread == self.thread && passed == host;
+        if self.control.network.passes.lock().iter().any(is_it) {
+            return Ok(None);
+        }
+        let rules = Rules::of(&mut *self.control.store.read().await?, &self.thread).await?;
+        Ok((!rules.allow(host)).then_some(rules))
+    }
+
+    async fn revocation(self, host: String, mut changes: watch::Receiver<()>) {
+        let revoked = async {
+            while changes.changed().await.is_ok() && matches!(self.barring(&host).await, Ok(None)) {
+            }
+        };
+        self.unlinked.run_until_cancelled(revoked).await;
+    }
+}
