@@ -183,6 +183,9 @@ impl Writer {
 
     /// Makes links of bare addresses.
     fn text(&mut self, text: &str) {
+        if !text.contains("://") {
+            return push_escaped(&mut self.html, text);
+        }
         for word in text.split_inclusive([' ', '(']) {
             let address = word.trim_end_matches([' ', '.', ',', ';', ':', '!', '?', '(', ')']);
             let linked = address.contains("://") && self.open_link(address);

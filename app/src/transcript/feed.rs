@@ -147,20 +147,26 @@ impl Feed {
 
     fn flush(self) {
         let Some(events) = self.arrived.try_update_value(std::mem::take) else { return };
-        let following = self.viewport.following.get_untracked();
+        let (latest, mut stored) = (self.latest(), Vec::new());
         for event in events {
             match &event.body {
                 EventBody::Delta(delta) => self.draft.update(|draft| draft.extend(delta)),
                 // Anything else is a repeat, or left over from an earlier subscription.
-                body if event.seq == Some(self.latest() + 1) => {
+                body if event.seq == Some(latest + stored.len() as u64 + 1) => {
                     if body.ends_draft() {
                         self.draft.set(Delta::default());
                     }
                     self.on_event.run(event.clone());
-                    self.window.update(|window| window.receive(event, following));
+                    stored.push(event);
                 }
                 _ => {}
             }
+        }
+        // In one change, because each change reaches every row.
+        if !stored.is_empty() {
+            let (mut window, following) =
+                (self.window.write(), self.viewport.following.get_untracked());
+            stored.into_iter().for_each(|event| window.receive(event, following));
         }
     }
 }
