@@ -66,6 +66,22 @@ need_checkers() {
   fi
 }
 
+# The mail server and the git host that the tests run. Debian has neither.
+need_test_servers() {
+  local prefix=$CACHE/services conda
+  export PATH=$PATH:$prefix/bin
+  if has mailpit && has gitea; then return; fi
+  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+    step "Installing Mailpit and Gitea in $prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge mailpit gitea >&2
+  elif has brew; then
+    consent "Install mailpit and gitea with Homebrew"
+    brew install mailpit gitea >&2
+  else
+    die "the tests need \`mailpit\` and \`gitea\`. Put both on PATH, or install micromamba, then run this again."
+  fi
+}
+
 find_browser() {
   local browser
   for browser in "${OG_CHROMIUM:-chromium}" chromium-browser google-chrome \
