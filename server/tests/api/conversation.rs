@@ -123,6 +123,20 @@ scenarios! {
         assert_has(chat.turn("recall: word-").await.text(), "word-lynx");
     }
 
+    async fn an_attached_image_reaches_the_model_as_an_image(setup) {
+        // One black pixel.
+        const GIF: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let upload = admin.request("POST", &format!("{}/attachments?path=dot.gif", chat.path)).body(GIF);
+        let attachments = [Answer::to(upload).await.success()["path"].take()];
+        chat.post("input.text", json!({ "text": "say: Seen.", "attachments": attachments })).await.expect(202);
+
+        assert_has(chat.until("thread.settled").await.text(), "Seen.");
+        let request = installation.model.requests().pop().unwrap();
+        assert!(request.contains(if setup.agent == "claude" { "\"media_type\":\"image/" } else { "data:image/" }));
+    }
+
     async fn a_message_reaches_the_model_and_the_log_as_it_was_typed(setup) {
         let (installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;

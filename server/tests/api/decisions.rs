@@ -240,6 +240,10 @@ scenarios! {
     async fn the_clis_own_questions_become_decisions(setup) {
         let (installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;
+        if setup.agent == "codex" {
+            // Its newer models have only the tool that does not wait.
+            chat.change(json!({ "model": "gpt-5.5" })).await;
+        }
         let options = json!([{ "label": "Tabs (Recommended)", "description": "As now" }, { "label": "Spaces", "description": "Four" }]);
         let (question, header) = ("Tabs or spaces?", "Indent");
         let directive = match setup.agent {
@@ -256,11 +260,20 @@ scenarios! {
         assert_eq!(told(&installation, "They chose: Spaces"), 1);
 
         // Each CLI has one more way to ask.
-        let (directive, kind) = match setup.agent {
-            "claude" => (format!("tool: EnterPlanMode {{}}\ntool: ExitPlanMode {}", json!({ "plan": "# Tidy up\n\n1. Sort" })), "approval"),
-            _ => (format!("tool: request_user_input_async {}", json!({ "questions": [{ "title": "Which name?" }] })), "text"),
-        };
-        assert_eq!(chat.turn(&directive).await.only("decision.requested")["type"], kind);
+        if setup.agent == "claude" {
+            chat.turn("tool: EnterPlanMode {}").await;
+            let told = installation.model.requests().pop().unwrap().text;
+            let plan_file = told.split([' ', '`']).find(|word| word.contains("/.claude/plans/")).unwrap().split(".md").next().unwrap();
+            let log = chat.turn(&format!("write: {plan_file}.md # Tidy up\\n\\n1. Sort\ntool: ExitPlanMode {{}}")).await;
+            let decision = log.only("decision.requested");
+            assert_eq!((&decision["type"], &decision["title"]), (&json!("approval"), &json!("Approve the plan: Tidy up")));
+            assert_has(text(&decision["body"][0]), "1. Sort");
+        } else {
+            chat = setup.thread(&admin).await;
+            let log = chat.turn(r#"tool: request_user_input_async {"questions": [{"title": "Which name?"}]}"#).await;
+            let decision = log.only("decision.requested");
+            assert_eq!((&decision["type"], &decision["title"]), (&json!("text"), &json!("Which name?")));
+        }
         assert_has(chat.turn("write: after.txt written\nrun: cat after.txt").await.output(), "written");
     }
 

@@ -5,6 +5,7 @@ mod capacity;
 mod door;
 mod exchange;
 mod launch;
+mod model;
 mod relay;
 mod reports;
 mod session;

@@ -34,6 +34,7 @@ pub trait Adapter: Send {
 pub struct Message {
     pub id: InputId,
     pub text: String,
+    pub images: Vec<String>,
     pub tuning: Tuning,
     pub resent: bool,
 }

@@ -61,6 +61,7 @@ pub fn command(program: &str, environment: &[(String, String)]) -> Command {
         .env_clear()
         .envs(env::vars_os().filter(|(name, _)| !is_private(&name.to_string_lossy())))
         .envs(environment.iter().cloned())
+        .envs(crate::relay::proxy_environment())
         .envs([("HOME", HOME), MARK])
         .current_dir(WORKSPACE);
     command

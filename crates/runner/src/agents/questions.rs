@@ -33,6 +33,8 @@ pub fn asked(question: &Value) -> Question {
 }
 
 pub fn plan(plan: &str) -> Question {
+    let plan =
+        if plan.trim().is_empty() { "The plan is in the agent's last message." } else { plan };
     let heading = plan.lines().find_map(|line| line.strip_prefix("# "));
     Question {
         kind: DecisionType::Approval,

@@ -136,8 +136,8 @@ impl Supervisor {
                 continue;
             };
             match item {
-                Item::Message { text, tuning, resent, .. } => {
-                    cli.deliver(Message { id, text, tuning, resent }, &mut self.journal);
+                Item::Message { text, images, tuning, resent } => {
+                    cli.deliver(Message { id, text, images, tuning, resent }, &mut self.journal);
                     continue;
                 }
                 Item::Interrupt if self.journal.is_ready() => {
@@ -226,13 +226,8 @@ impl Supervisor {
 
     /// Messages that the CLI dropped go first, because the server does not send an id twice.
     fn hold_again(&mut self, may_be_recorded: bool) {
-        for Message { id, text, tuning, resent } in self.journal.dropped.drain(..).rev() {
-            let item = Item::Message {
-                text,
-                images: Vec::new(),
-                tuning,
-                resent: resent || may_be_recorded,
-            };
+        for Message { id, text, images, tuning, resent } in self.journal.dropped.drain(..).rev() {
+            let item = Item::Message { text, images, tuning, resent: resent || may_be_recorded };
             self.held.push_front((id, item));
         }
     }

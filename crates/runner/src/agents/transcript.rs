@@ -47,9 +47,14 @@ pub fn open_regular(path: impl AsRef<Path>) -> Option<File> {
 
 /// `None` unless it is a text file of at most this size.
 pub fn read_text(path: impl AsRef<Path>, limit: u64) -> Option<String> {
-    let mut text = String::new();
-    let length = open_regular(path)?.take(limit + 1).read_to_string(&mut text).ok()?;
-    (length as u64 <= limit).then_some(text)
+    String::from_utf8(read(path, limit)?).ok()
+}
+
+/// `None` unless it is a file of at most this size.
+pub fn read(path: impl AsRef<Path>, limit: u64) -> Option<Vec<u8>> {
+    let mut content = Vec::new();
+    let length = open_regular(path)?.take(limit + 1).read_to_end(&mut content).ok()?;
+    (length as u64 <= limit).then_some(content)
 }
 
 fn find(folder: &Path, suffix: &str, depth: u32) -> Option<PathBuf> {

@@ -9,6 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use data_encoding::BASE64;
 use ongoing_link::protocol::{Launch, Report, Tuning};
 use ongoing_types::{Behavior, InputId, Model, TurnStatus, Usage};
 use serde_json::{Value, json};
@@ -22,6 +23,10 @@ use super::{
     questions,
     transcript::{self, open_regular},
 };
+use crate::images;
+
+/// Of all the images in one message. The CLI scales large ones down.
+const IMAGE_BYTES: u64 = 16 * 1024 * 1024;
 
 pub fn transcripts() -> PathBuf {
     Path::new(HOME).join(".claude/projects")
@@ -80,7 +85,7 @@ impl Adapter for Claude {
             "type": "user",
             "uuid": uuid_of(&message.id),
             "parent_tool_use_id": null,
-            "message": { "role": "user", "content": blocks.collect::<Value>() },
+            "message": { "role": "user", "content": image_blocks(&message.images).chain(blocks).collect::<Value>() },
             // This also costs the turn the CLI's own reminders, so it is set only where needed.
             "client_composed": text.trim_start().starts_with('/') || text.contains('@'),
         }));
@@ -342,6 +347,17 @@ impl Claude {
         };
         journal.end_turn(status, error, self.last_entry.take());
     }
+}
+
+/// As many as fit one model request. The agent is told the paths of all, and can read the others.
+fn image_blocks(paths: &[String]) -> impl Iterator<Item = Value> {
+    let mut room = IMAGE_BYTES;
+    paths.iter().filter_map(move |path| {
+        let content = transcript::read(path, room)?;
+        room -= content.len() as u64;
+        let source = json!({ "type": "base64", "media_type": images::media_type(&content)?, "data": BASE64.encode(&content) });
+        Some(json!({ "type": "image", "source": source }))
+    })
 }
 
 fn stream_event(line: &Value, journal: &mut Journal) {

@@ -89,10 +89,13 @@ impl Adapter for Codex {
         // `effort` cannot be cleared, but a mode's settings replace the earlier ones as a whole.
         let settings = json!({ "model": model, "reasoning_effort": message.tuning.effort });
         let texts = recap.into_iter().chain([message.text.as_str()]);
+        let texts = texts.map(|text| json!({ "type": "text", "text": text }));
+        let images =
+            message.images.iter().map(|path| json!({ "type": "localImage", "path": path }));
         let params = json!({
             "threadId": threads.main,
             "clientUserMessageId": message.id,
-            "input": texts.map(|text| json!({ "type": "text", "text": text })).collect::<Value>(),
+            "input": images.chain(texts).collect::<Value>(),
             "collaborationMode": { "mode": "default", "settings": settings },
         });
         self.rpc.call_about("turn/start", message.id.as_str(), params);

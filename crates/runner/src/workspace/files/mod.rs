@@ -154,13 +154,7 @@ fn inspect(paths: Vec<WorkspacePath>) -> Result<Vec<Inspected>> {
     let inspect = |path| {
         let ((file, size), mut start) = (open(path)?, Vec::new());
         file.take(12).read_to_end(&mut start)?;
-        let is_image = matches!(
-            start[..],
-            [0x89, b'P', b'N', b'G', ..]
-                | [0xff, 0xd8, 0xff, ..]
-                | [b'G', b'I', b'F', b'8', _, b'a', ..]
-                | [b'R', b'I', b'F', b'F', .., b'W', b'E', b'B', b'P']
-        );
+        let is_image = crate::images::media_type(&start).is_some();
         Ok(Inspected { size, is_image })
     };
     paths.iter().map(|path| inspect(path).map_err(about("attachments", path))).collect()
