@@ -52,35 +52,27 @@ impl Gatekeeper for Gate {
 impl Gate {
     /// Why the host is refused, if it is, and whether that is news to the person.
     async fn judge(&self, host: &str) -> Result<Option<(String, bool)>> {
-        let Some(rules) = self.barring(host).await? else { return Ok(None) };
-        if !rules.ask() {
-            let why = match rules.network.policy {
-                NetworkPolicy::Closed => "the network policy is `closed`",
-                _ => "an unattended thread asks nobody",
-            };
-            return Ok(Some((format!("{host} is not on the allowlist, and {why}."), true)));
+        let Some(mut rules) = self.barring(host).await? else { return Ok(None) };
+        let mut outcome = Outcome::Refused;
+        if rules.ask() {
+            let subject = Subject::Hosts(Hosts(vec![host.to_owned()]));
+            outcome = subject::ask(&self.control, &self.thread, subject, HOLD).await?;
+            let Some(now) = self.barring(host).await? else { return Ok(None) };
+            rules = now;
         }
-        let subject = Subject::Hosts(Hosts(vec![host.to_owned()]));
-        let reason = match subject::ask(&self.control, &self.thread, subject, HOLD).await? {
-            Outcome::Granted => return Ok(None),
-            Outcome::Refused => {
-                format!("{host} is not on the allowlist, and the person refused it.")
+        let why = match (rules.network.policy, outcome) {
+            (NetworkPolicy::Closed, _) => "the network policy is `closed`",
+            _ if rules.unattended => "an unattended thread asks nobody",
+            (_, Outcome::Unanswered) => {
+                "the person has not answered yet. The agent gets a message if they allow it"
             }
-            Outcome::Unanswered => format!(
-                "{host} is not on the allowlist. The person has been asked, and the agent gets a \
-                 message if they allow it."
-            ),
+            _ => "the person refused it",
         };
-        Ok(Some((reason, false)))
+        Ok(Some((format!("{host} is not on the allowlist, and {why}."), !rules.ask())))
     }
 
     /// The rules, if they keep the thread from this host.
     async fn barring(&self, host: &str) -> Result<Option<Rules>> {
-        let is_it =
-            |(thread, passed): &(ThreadId, String)| *thread == self.thread && passed == host;
-        if self.control.network.passes.lock().iter().any(is_it) {
-            return Ok(None);
-        }
         let rules = Rules::of(&mut *self.control.store.read().await?, &self.thread).await?;
         Ok((!rules.allow(host)).then_some(rules))
     }

@@ -3,7 +3,7 @@
 use std::{
     fs, io,
     net::SocketAddr,
-    sync::{Mutex, PoisonError},
+    sync::{Mutex, MutexGuard, PoisonError},
 };
 
 use ongoing_link::protocol::NetworkSetup;
@@ -40,12 +40,13 @@ pub fn proxy_environment() -> Vec<(&'static str, String)> {
         true => "localhost,::1,0.0.0.0,sandbox",
         false => "localhost,127.0.0.1,::1,0.0.0.0,sandbox",
     };
-    let mut variables = vec![("NODE_USE_ENV_PROXY", "1".to_owned())];
+    let mut variables = Vec::new();
     let mut set = |names: &[&'static str], value: &str| {
         variables.extend(names.iter().map(|&name| (name, value.to_owned())));
     };
     set(&["http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"], &format!("http://{proxy}"));
     set(&["no_proxy", "NO_PROXY"], direct);
+    set(&["NODE_USE_ENV_PROXY"], "1");
     if settings.has_bundle {
         set(&BUNDLE_VARIABLES, BUNDLE);
     }
@@ -72,6 +73,6 @@ fn write_bundle(extra: &str) -> io::Result<()> {
     fs::rename(draft, BUNDLE)
 }
 
-fn settings() -> std::sync::MutexGuard<'static, Settings> {
+fn settings() -> MutexGuard<'static, Settings> {
     SETTINGS.lock().unwrap_or_else(PoisonError::into_inner)
 }
