@@ -184,7 +184,6 @@ requests! {
     #[derive(Default)]
     pub struct NewMessage {
         /// It may be empty if there are attachments.
-        #[serde(default)]
         pub text: String,
         /// Up to 500 files of the workspace, by path. The agent is told of them.
         #[serde(default)]

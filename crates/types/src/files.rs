@@ -172,3 +172,38 @@ pub fn image_type(path: &str) -> Option<&'static str> {
         _ => None,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2_000, failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_path_is_taken_exactly_if_it_stays_inside(text in r"(/workspace|/|\.|\.\.|[a é\\-]){0,8}") {
+            // The standard library's reading of the path is the reference.
+            let given = Path::new(WORKSPACE).join(&text);
+            let stays = given.starts_with(WORKSPACE)
+                && !given.components().any(|part| part == Component::ParentDir);
+            match WorkspacePath::parse("path", &text) {
+                Ok(path) => {
+                    let absolute = path.absolute();
+                    prop_assert!(stays);
+                    prop_assert_eq!(Path::new(&absolute), given);
+                    prop_assert_eq!(&WorkspacePath::parse("path", path.as_str())?, &path);
+                    prop_assert_eq!(&WorkspacePath::parse("path", &absolute)?, &path);
+                }
+                Err(error) => {
+                    prop_assert_eq!(error.code, ErrorCode::OutsideWorkspace);
+                    // An absolute path has to begin with the workspace's own, letter for letter.
+                    prop_assert!(!stays || text.starts_with('/') && !text.starts_with(WORKSPACE));
+                }
+            }
+        }
+    }
+}

@@ -25,6 +25,8 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{keyId}", text(&owner.list("api-keys").await[0]["id"]).to_owned()),
         ("{decisionId}", "dec_0".to_owned()),
         ("{name}", "NAME".to_owned()),
+        ("{grantId}", "grt_0".to_owned()),
+        ("{installationId}", "ins_0".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
@@ -37,6 +39,12 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
             let name = text(&description["operationId"]).to_owned();
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
+                "move_file" => json!({ "from": "a", "to": "b" }),
+                "git_clone" => json!({ "url": "https://example.com/a.git" }),
+                "create_git_branch" => json!({ "name": "a" }),
+                "git_checkout" => json!({ "ref": "a" }),
+                "git_commit" => json!({ "message": "A" }),
+                "create_pull_request" => json!({ "title": "A" }),
                 "set_variable" => json!({ "name": "NAME", "value": "value" }),
                 _ if description.get("requestBody").is_some() => json!({}),
                 _ => Value::Null,
@@ -82,6 +90,10 @@ scenarios! {
                 _ if !names_a_resource => continue,
                 ("delete_api_key" | "download_output" | "get_decision", _) => 404,
                 ("mark_thread_read", _) => 204,
+                ("download_file", _) => 400,
+                // Allowed, but there is no sandbox.
+                ("list_files" | "measure_files" | "download_archive", _) => 503,
+                (name, "GET") if name.contains("_git_") => 503,
                 (_, "GET") => 200,
                 _ => 403,
             };

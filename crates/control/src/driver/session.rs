@@ -157,6 +157,7 @@ impl<'a> Session<'a> {
         loop {
             let reported = self.thread.last_report;
             Exchange::run(self, sandbox).await?;
+            self.driver.door.close();
             relinks = if self.thread.last_report > reported { 0 } else { relinks + 1 };
             if relinks > MAX_RELINKS {
                 return Err(Halt::Died(
