@@ -63,4 +63,15 @@ operations! {
     DELETE "agents/projects/{projectId}/grants/{grantId}" 204
     fn revoke_repository_grant(project: ProjectId, id: GrantId) -> ()
         = |control, caller: Caller| grants::revoke(control, caller, &project, &id);
+
+    /// Lists the GitHub repositories that a thread's agent may use: its project's, or an ephemeral
+    /// thread's own.
+    GET "agents/threads/{threadId}/git/grants" 200
+    fn list_thread_grants(thread: ThreadId) -> Page<RepositoryGrant>
+        = |control, caller: Caller| grants::list_for_thread(control, caller, &thread);
+
+    /// Revokes one of those.
+    DELETE "agents/threads/{threadId}/git/grants/{grantId}" 204
+    fn revoke_thread_grant(thread: ThreadId, id: GrantId) -> ()
+        = |control, caller: Caller| grants::revoke_for_thread(control, caller, &thread, &id);
 }

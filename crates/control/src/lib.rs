@@ -8,6 +8,7 @@ pub mod accounts;
 pub mod decisions;
 pub mod events;
 pub mod fields;
+pub mod github;
 pub mod idempotency;
 pub mod mail;
 pub mod network;
@@ -71,6 +72,8 @@ pub struct Shared {
     mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
     network: network::State,
+    tunnels: workspace::git::Tunnels,
+    github_tokens: github::Tokens,
     waiters: decisions::subject::Waiters,
 }
 
@@ -89,6 +92,8 @@ impl Control {
             sign_ins: Default::default(),
             network: Default::default(),
             waiters: Default::default(),
+            tunnels: Default::default(),
+            github_tokens: Default::default(),
         }));
         upkeep::start(&control);
         Ok(control)

@@ -20,7 +20,7 @@ pub use egress::{Gatekeeper, Revocation, is_for_proxy};
 pub use forward::refusal;
 pub use settings::Settings;
 pub use target::Target;
-pub use upstream::Upstream;
+pub use upstream::{Upstream, root_cause};
 
 pub struct Gateway {
     rules: Arc<AddressRules>,

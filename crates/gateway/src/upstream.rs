@@ -136,8 +136,7 @@ impl Upstream {
     }
 
     fn unreachable(&self, error: &(dyn Error + 'static)) -> ApiError {
-        let cause =
-            std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+        let cause = root_cause(error);
         let message = format!(
             "The provider “{}” could not be reached at {}: {cause}. Check that it is up, and its \
              base URL in Settings → Providers.",
@@ -146,6 +145,11 @@ impl Upstream {
         );
         ErrorCode::ProviderUnreachable.because(message).at("baseUrl")
     }
+}
+
+/// What a failed request comes down to, such as a refused connection.
+pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'static) {
+    std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error)
 }
 
 /// The provider's own explanation, in brackets, if it gave one.

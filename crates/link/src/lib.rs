@@ -5,6 +5,7 @@
 //! into streams, and `control` carries the `protocol` on the first of them.
 
 pub mod files;
+pub mod git;
 pub mod protocol;
 
 mod control;

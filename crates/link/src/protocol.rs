@@ -54,6 +54,7 @@ pub struct Launch {
     pub trust_workspace: bool,
     /// Variables for the CLI and all that it starts.
     pub environment: Vec<(String, String)>,
+    pub git: crate::git::GitDefaults,
 }
 
 /// `None` is the CLI's default, also after another value was in force.

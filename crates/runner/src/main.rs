@@ -1,6 +1,7 @@
 //! The first process of every sandbox. It drives the agent's CLI, and is the sandbox's only way out.
 
 mod agents;
+mod images;
 mod init;
 mod outbox;
 mod relay;
@@ -19,6 +20,9 @@ use tokio::{
 const OUTPUT_QUEUE_LENGTH: usize = 16;
 
 fn main() -> io::Result<()> {
+    if let Some(served) = workspace::git::helper::serve_if_asked() {
+        return served;
+    }
     let (input, output) = init::take_link()?;
     init::supervise(move |stop| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -36,8 +40,10 @@ async fn run(input: OwnedFd, output: OwnedFd, stop: oneshot::Receiver<()>) -> io
     );
 
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-    let relay_url = format!("http://{}", listener.local_addr()?);
+    let relay_url = format!("http://localhost:{}", listener.local_addr()?.port());
+    workspace::git::RELAY_URL.get_or_init(|| relay_url.clone());
     let (opener, openers) = watch::channel(None);
+    relay::proxy::start(openers.clone()).await?;
     tokio::task::spawn_local(relay::serve(listener, openers));
 
     let (commands, for_agent) = mpsc::unbounded_channel();

@@ -100,7 +100,11 @@ impl Session {
         let command = match message {
             ToRunner::Ack(number) => return self.outbox.acknowledge(number),
             ToRunner::Network(setup) => return crate::relay::configure(&setup),
-            ToRunner::Start(launch) => Command::Start(launch),
+            ToRunner::Start(mut launch) => {
+                // On a full disk, an agent without git's defaults can still make room.
+                workspace::git::helper::configure(&mut launch).ok();
+                Command::Start(launch)
+            }
             ToRunner::Deliver { id, .. } if !self.delivered.insert(id.clone()) => return,
             ToRunner::Deliver { id, item } => Command::Deliver { id, item },
         };

@@ -25,6 +25,7 @@ answers! {
         pub branch: Option<String>,
     }
 
+    #[derive(Default)]
     pub struct GitStatus {
         pub repo: String,
         /// Null while HEAD is detached.

@@ -1,6 +1,6 @@
 //! An organization's GitHub App, where it is installed, and which repositories agents may use.
 
-use crate::{GrantId, InstallationId, ProjectId, ThreadId, Timestamp};
+use crate::{GrantId, InstallationId, Timestamp};
 
 answers! {
     pub struct GitHubStatus {
@@ -53,9 +53,6 @@ answers! {
         pub id: GrantId,
         /// Such as `acme/shop`, in lower case.
         pub repository: String,
-        pub project_id: ProjectId,
-        /// Set if it holds only for this ephemeral thread.
-        pub thread_id: Option<ThreadId>,
         pub created_at: Timestamp,
     }
 }

@@ -1,6 +1,7 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
 mod files;
+mod github;
 mod identity;
 mod pages;
 mod reference;
@@ -29,6 +30,7 @@ use crate::embedded;
 pub fn router(control: &Control, origin: &str) -> Router {
     let with_identity = api::router()
         .merge(streams::router())
+        .merge(github::router())
         .merge(files::router())
         .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
         .route(SIGN_IN_LINK_PATH, get(identity::sign_in_with_link))

@@ -16,7 +16,7 @@ use super::{
     row, wording,
 };
 use crate::{
-    Control, Result, network,
+    Control, Result, github, network,
     store::Tx,
     threads::{Edit, inbox},
     tokens,
@@ -29,6 +29,7 @@ const MAX_OPEN: usize = 10;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     Hosts(network::Hosts),
+    Repository(github::Repository),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,6 +55,7 @@ impl Subject {
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Hosts(these), Self::Hosts(those)) => these.cover(those),
+            _ => self == other,
         }
     }
 
@@ -61,12 +63,14 @@ impl Subject {
     async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
         match self {
             Self::Hosts(hosts) => hosts.verdict(edit).await,
+            Self::Repository(repository) => repository.verdict(edit).await,
         }
     }
 
     async fn question(&self, edit: &mut Edit<'_>) -> Result<Question> {
         match self {
             Self::Hosts(hosts) => Ok(hosts.question(&edit.thread)),
+            Self::Repository(repository) => Ok(repository.question(&edit.thread)),
         }
     }
 
@@ -74,6 +78,7 @@ impl Subject {
     async fn apply(&self, edit: &mut Edit<'_>, option: &str, by: &Actor) -> Result<()> {
         match self {
             Self::Hosts(hosts) => hosts.apply(edit, option, by).await,
+            Self::Repository(repository) => repository.apply(edit, option).await,
         }
     }
 
@@ -81,6 +86,7 @@ impl Subject {
     pub fn news(&self, granted: bool) -> String {
         match self {
             Self::Hosts(hosts) => hosts.news(granted),
+            Self::Repository(repository) => repository.news(granted),
         }
     }
 }

@@ -34,6 +34,7 @@ pub async fn launch(control: &Control, thread: &ThreadRow) -> Result<Launch> {
         instructions: instructions(project.as_ref(), &environment),
         trust_workspace: project.is_some_and(|project| project.trusted),
         environment,
+        git: crate::workspace::git::defaults(db, thread).await?,
     })
 }
 

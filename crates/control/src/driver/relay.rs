@@ -21,7 +21,7 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::model;
-use crate::{Control, network::Gate, tools};
+use crate::{Control, network::Gate, tools, workspace::git};
 
 /// Dropping it ends the requests under way.
 pub struct Relay {
@@ -44,7 +44,8 @@ impl Relay {
             Sandbox { control: control.clone(), thread: thread.clone(), fault: Arc::default() };
         let router = Router::new()
             .nest_service(MODEL_PATH, any(model::serve).with_state(sandbox.clone()))
-            .route_service(MCP_PATH, tools::service(control, thread));
+            .route_service(MCP_PATH, tools::service(control, thread))
+            .merge(git::routes(control, thread));
         let unlinked = CancellationToken::new();
         let gate = Gate { control: control.clone(), thread: thread.clone(), unlinked };
         Self { sandbox, router, gate, connections: JoinSet::new() }

@@ -5,6 +5,7 @@ use ongoing_types::{Network, NetworkPolicy, ThreadId};
 use super::allowlist;
 use crate::{
     Result,
+    github::grants,
     store::{Connection, Flag, Json},
 };
 
@@ -31,7 +32,8 @@ impl Rules {
             .ok_or_else(|| ongoing_types::ApiError::not_found("thread"))?;
         let network = (own.or(project.map(|Json(network)| network)))
             .unwrap_or(Network { policy: org.policy, hosts: Vec::new() });
-        Ok(Self { network, unattended: unattended.into(), also: org.hosts })
+        let also = org.hosts.into_iter().chain(grants::host(db, thread).await?).collect();
+        Ok(Self { network, unattended: unattended.into(), also })
     }
 
     pub fn allow(&self, host: &str) -> bool {

@@ -134,7 +134,7 @@ params!(i64, |time| time.0, for Timestamp);
 params!(String, |text| text.as_str().stored(), for String, Agent, PermissionMode, ProviderKind, Role, ThreadState);
 params!(
     String, |id| id.to_string(),
-    for ApiKeyId, DecisionId, InputId, OrgId, OutputId, PermissionId, ProjectId, ProviderId, RuleId, ThreadId, TurnId, UserId
+    for ApiKeyId, DecisionId, GrantId, InputId, InstallationId, OrgId, OutputId, PermissionId, ProjectId, ProviderId, RuleId, ThreadId, TurnId, UserId
 );
 
 /// Reads a BIGINT into a `bool` field: `#[sqlx(try_from = "Flag")]`.

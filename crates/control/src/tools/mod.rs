@@ -1,6 +1,7 @@
 //! `og-thread`, the MCP server through which an agent acts on its own thread.
 
 mod decisions;
+mod git;
 mod network;
 mod title;
 
@@ -33,6 +34,8 @@ static TOOLS: &[Entry] = &[
     entry::<decisions::Status>(),
     entry::<decisions::Cancel>(),
     entry::<network::Request>(),
+    entry::<git::RequestRepository>(),
+    entry::<git::PullRequest>(),
     entry::<title::SetTitle>(),
 ];
 

@@ -13,6 +13,7 @@ use crate::{
     },
     fields,
     network::Hosts,
+    threads::Edit,
 };
 
 const MAX_REASON_CHARS: usize = 2_000;
@@ -36,17 +37,20 @@ impl Tool for Request {
         new message.";
 
     async fn call(self, call: &Call) -> Result<Value> {
-        fields::at_most("reason", &self.reason, MAX_REASON_CHARS)?;
         let mut edit = call.edit().await?;
         let subject = Subject::Hosts(Hosts::lacking(&mut edit, self.hosts).await?);
-        let asked = subject::raise(&mut edit, subject.clone(), Some(&self.reason)).await?;
-        edit.commit().await?;
-        Ok(match asked {
-            Asked::Settled(true) => json!({ "status": "allowed", "message": subject.news(true) }),
-            Asked::Settled(false) => json!({ "status": "refused", "message": subject.news(false) }),
-            Asked::Open(decision) => {
-                super::decisions::report(&decision, decisions::receipt(&decision))
-            }
-        })
+        ask_ahead(edit, subject, &self.reason).await
     }
+}
+
+/// Its `status` is `allowed`, `refused`, or that of the decision which the person now has.
+pub(super) async fn ask_ahead(mut edit: Edit<'_>, subject: Subject, reason: &str) -> Result<Value> {
+    fields::at_most("reason", reason, MAX_REASON_CHARS)?;
+    let asked = subject::raise(&mut edit, subject.clone(), Some(reason)).await?;
+    edit.commit().await?;
+    Ok(match asked {
+        Asked::Settled(true) => json!({ "status": "allowed", "message": subject.news(true) }),
+        Asked::Settled(false) => json!({ "status": "refused", "message": subject.news(false) }),
+        Asked::Open(decision) => super::decisions::report(&decision, decisions::receipt(&decision)),
+    })
 }

@@ -1,6 +1,7 @@
 //! A thread's workspace, which only its runner can reach.
 
 pub mod files;
+pub mod git;
 
 mod attachments;
 mod runner;

@@ -42,7 +42,7 @@ pub async fn run(
     supervisor::Supervisor::new(relay_url).run(commands, output).await;
 }
 
-const HOME: &str = "/home/agent";
+pub const HOME: &str = "/home/agent";
 const WORKSPACE: &str = "/workspace";
 
 /// Both CLIs insist on a key. The server puts the real one in its place.

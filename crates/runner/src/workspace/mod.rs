@@ -1,6 +1,8 @@
 //! What the server asks about the workspace, whether or not a CLI runs: HTTP/1.1, on streams that
 //! the server opens. Every request is a POST, and every failure is an `ApiError` in JSON.
 
+pub mod git;
+
 mod files;
 
 use std::{convert::Infallible, io};
@@ -35,6 +37,7 @@ async fn dispatch(request: Request) -> Result<Response> {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     match path.split_once('/').unwrap_or_default() {
         ("files", operation) => files::dispatch(operation, request).await,
+        ("git", "call") => git::serve(request).await,
         _ => Err(unknown_operation()),
     }
 }

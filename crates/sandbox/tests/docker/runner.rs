@@ -17,6 +17,7 @@ fn launch() -> ToRunner {
         instructions: String::new(),
         trust_workspace: false,
         environment: Vec::new(),
+        git: Default::default(),
     })
 }
 

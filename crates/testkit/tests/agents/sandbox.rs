@@ -73,6 +73,7 @@ impl Sandbox {
                 instructions: "These are the first instructions.".into(),
                 trust_workspace: false,
                 environment: Vec::new(),
+                git: Default::default(),
             },
             tuning: Tuning::default(),
             skip_permissions: true,

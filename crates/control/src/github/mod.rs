@@ -1,0 +1,33 @@
+//! An organization's GitHub App, through which git and pull requests need nobody's own token.
+
+pub mod app;
+pub mod grants;
+pub mod installations;
+pub mod manifest;
+pub mod pull_requests;
+pub mod repositories;
+
+pub(crate) mod credentials;
+
+mod access;
+mod api;
+mod state;
+
+pub(crate) use access::{Covered, Purpose, Repository, TOKEN_USERNAME, Tokens};
+pub(crate) use app::base_url;
+
+/// The pages that a browser passes on its way to and from GitHub.
+pub const CREATE_PATH: &str = "/github/create";
+pub const CREATED_PATH: &str = "/github/created";
+pub const INSTALLED_PATH: &str = "/github/installed";
+pub const AUTHORIZED_PATH: &str = "/github/authorized";
+/// Where each of those ways ends.
+pub const SETTINGS_PATH: &str = "/settings/github";
+
+/// What GitHub adds to the address when it sends a browser back.
+#[derive(serde::Deserialize)]
+pub struct Callback {
+    state: Option<String>,
+    code: Option<String>,
+    installation_id: Option<u64>,
+}

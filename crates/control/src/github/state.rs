@@ -1,0 +1,43 @@
+//! The `state` that a browser carries to GitHub and back. It is sealed for one admin and one step,
+//! so nobody can make their browser finish what somebody else began.
+
+use std::time::Duration;
+
+use data_encoding::BASE64URL_NOPAD;
+use ongoing_types::{ErrorCode, Timestamp};
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Callback, app::MANAGE};
+use crate::{Caller, Control, Result};
+
+/// As long as GitHub keeps a new app's code.
+const VALID_FOR: Duration = Duration::from_mins(60);
+
+/// What a step has to remember.
+pub trait Step: Serialize + DeserializeOwned {
+    const NAME: &str;
+}
+
+pub fn seal<S: Step>(control: &Control, caller: &Caller, step: S) -> String {
+    let json = serde_json::to_string(&(control.now() + VALID_FOR, step)).expect("plain data");
+    BASE64URL_NOPAD.encode(control.store.vault.seal(&owner::<S>(caller), &json).as_bytes())
+}
+
+pub fn open<S: Step>(control: &Control, caller: &Caller, callback: &Callback) -> Result<S> {
+    caller.require_admin(MANAGE)?;
+    let unseal = |state: &str| {
+        let sealed = String::from_utf8(BASE64URL_NOPAD.decode(state.as_bytes()).ok()?).ok()?;
+        let json = control.store.vault.unseal(&owner::<S>(caller), &sealed)?;
+        let (expiry, step): (Timestamp, S) = serde_json::from_str(&json).ok()?;
+        (control.now() < expiry && !caller.read_only).then_some(step)
+    };
+    callback.state.as_deref().and_then(unseal).ok_or_else(|| {
+        let message =
+            "This visit to GitHub was not started here by you, or took too long. Start again.";
+        ErrorCode::LinkExpired.because(message).into()
+    })
+}
+
+fn owner<S: Step>(caller: &Caller) -> String {
+    format!("{} {}", S::NAME, caller.id())
+}
