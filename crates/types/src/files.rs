@@ -9,7 +9,6 @@ pub const WORKSPACE: &str = "/workspace";
 /// The folder of the workspace in which uploaded attachments land.
 pub const ATTACHMENTS_FOLDER: &str = "attachments";
 
-const NAME_BYTES: usize = 255;
 const PATH_BYTES: usize = 2_048;
 
 answers! {
@@ -97,6 +96,8 @@ requests! {
 pub struct WorkspacePath(String);
 
 impl WorkspacePath {
+    pub const NAME_BYTES: usize = 255;
+
     /// Takes a path that is relative to `/workspace` or starts with it, from the request's `field`.
     pub fn parse(field: &str, text: &str) -> Result<Self, ApiError> {
         let relative = text
@@ -114,9 +115,11 @@ impl WorkspacePath {
         if path.contains('\0') {
             return Err(ApiError::invalid(field, "cannot hold a null character."));
         }
-        if path.len() > PATH_BYTES || names.iter().any(|name| name.len() > NAME_BYTES) {
-            let problem =
-                format!("is too long. A name has up to {NAME_BYTES} bytes, a path {PATH_BYTES}.");
+        if path.len() > PATH_BYTES || names.iter().any(|name| name.len() > Self::NAME_BYTES) {
+            let problem = format!(
+                "is too long. A name has up to {} bytes, a path {PATH_BYTES}.",
+                Self::NAME_BYTES
+            );
             return Err(ApiError::invalid(field, problem));
         }
         Ok(Self(path))

@@ -93,8 +93,8 @@ scenarios! {
                     _ => admin.request(&method, &path).json(&Value::from_iter(chosen.iter().map(|&(field, it)| (field, it.clone())))),
                 };
                 let status = request.send().await.unwrap().status();
-                // Without Docker, a good request for a workspace is answered with 503.
-                assert!(status.as_u16() < 500 || status == 503, "{name} answered {status} to {chosen:?}");
+                // A good request may still find that the provider refuses a key, or that Docker is away.
+                assert!(matches!(status.as_u16(), ..500 | 502 | 503), "{name} answered {status} to {chosen:?}");
             }
         }
     }

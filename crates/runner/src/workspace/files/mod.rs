@@ -108,7 +108,6 @@ fn attach(path: &WorkspacePath, upload: transfer::Upload) -> io::Result<Attachme
 }
 
 fn numbered(name: &str, number: u64) -> String {
-    const NAME_BYTES: usize = 255;
     const EXTENSION_BYTES: usize = 16;
     if number == 1 {
         return name.to_owned();
@@ -116,7 +115,7 @@ fn numbered(name: &str, number: u64) -> String {
     let dot = name.rfind('.').filter(|&dot| dot > 0 && name.len() - dot <= EXTENSION_BYTES);
     let (stem, extension) = name.split_at(dot.unwrap_or(name.len()));
     let end = format!("-{number}{extension}");
-    format!("{}{end}", &stem[..stem.floor_char_boundary(NAME_BYTES - end.len())])
+    format!("{}{end}", &stem[..stem.floor_char_boundary(WorkspacePath::NAME_BYTES - end.len())])
 }
 
 fn rename(Move { from, to }: Move) -> Result<FileEntry> {

@@ -5,7 +5,7 @@ use std::{
     pin::pin,
 };
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::{body::Frame, header::CONTENT_LENGTH};
@@ -26,10 +26,15 @@ pub async fn receive<T: Send + 'static>(
 ) -> Result<T> {
     let (parts, upload) = mpsc::channel(QUEUED_PARTS);
     let pump = async move {
-        let mut body = request.into_body();
+        // The link's frames are small, and waking the other thread for each would slow it down.
+        let (mut body, mut part) = (request.into_body(), BytesMut::new());
         while let Some(frame) = body.frame().await {
-            parts.send(Some(frame.ok()?.into_data().unwrap_or_default())).await.ok()?;
+            part.extend_from_slice(&frame.ok()?.into_data().unwrap_or_default());
+            if part.len() >= PART_BYTES {
+                parts.send(Some(part.split().freeze())).await.ok()?;
+            }
         }
+        parts.send(Some(part.freeze())).await.ok()?;
         parts.send(None).await.ok()
     };
     let mut stored = pin!(blocking(move || store(Upload(upload))));
