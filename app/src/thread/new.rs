@@ -156,7 +156,7 @@ fn warm_on_intent(request: Memo<NewThread>) -> impl Fn() + Send + Sync + 'static
         spawn_local(async { _ = api::warm_up(request).await });
     };
     Effect::new(move || {
-        request.track();
+        drop(request.read());
         warm();
     });
     move || {

@@ -24,7 +24,8 @@ pub fn Frame() -> AnyView {
     });
     let path = use_location().pathname;
     Effect::new(move || {
-        path.track();
+        // Read, not only tracked: a memo announces a change when it is first computed.
+        drop(path.read());
         drawer.set(false);
         dialogs.close();
     });
