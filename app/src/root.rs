@@ -40,7 +40,7 @@ pub fn App() -> impl IntoView {
                 <Route path=path!("/setup") view=SetupPage />
                 <ParentRoute path=path!("") view=Frame>
                     <Route path=path!("") view=NewThreadPage />
-                    <Route path=path!("/threads/:id") view=ThreadPage />
+                    <Route path=path!("/threads/:id/*rest") view=ThreadPage />
                     <Route path=path!("/settings") view=ProfilePage />
                     <Route path=path!("/settings/profile") view=ProfilePage />
                     <Route path=path!("/settings/providers") view=ProvidersPage />

@@ -22,7 +22,7 @@ export class Chat {
   }
 
   get threadId(): string {
-    return this.page.url().split("/threads/")[1];
+    return this.page.url().split("/threads/")[1].split("/")[0];
   }
 
   /** Takes a whole address, or a path on the site that is open. */

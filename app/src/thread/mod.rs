@@ -1,5 +1,7 @@
 //! The page of one thread, and the page that starts one.
 
+pub mod tabs;
+
 mod actions;
 mod chat;
 mod header;
@@ -82,7 +84,7 @@ impl OpenThread {
         Self { workspace, thread, can_act, permissions, feed, outbox }
     }
 
-    fn id(self) -> ThreadId {
+    pub fn id(self) -> ThreadId {
         self.thread.read_untracked().id.clone()
     }
 
@@ -181,9 +183,7 @@ fn view(snapshot: Snapshot) -> AnyView {
     actions::offer(open);
     view! {
         {page_header(header::view(open))}
-        <div class="panes">
-            <div class="pane">{chat::view(open)}</div>
-        </div>
+        {tabs::view(open)}
     }
     .into_any()
 }

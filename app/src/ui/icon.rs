@@ -50,6 +50,7 @@ impl Icon {
     pub const GAUGE: Self = Self("M5 16v-4M10 16V8M15 16V4");
     pub const GLOBE: Self = Self(ring!("h14M10 3q-6 7 0 14q6-7 0-14"));
     pub const HALF: Self = Self(ring!("M10 6.5V10l2.3 1.5"));
+    pub const INBOX: Self = Self("M3 11l2.5-7h9l2.5 7v5H3zM3 11h4l1 2h4l1-2h4");
     pub const INFO: Self = Self(ring!("M10 9.5v4M10 6.5v.1"));
     pub const KEY: Self =
         Self("M3 13a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M9 10.5L16 3.5M13.5 6l2.5 2.5");
@@ -58,12 +59,18 @@ impl Icon {
     );
     pub const LOGO: Self =
         Self("M16.5 10A6.5 6.5 0 1 1 10 3.5M14.3 5.4a.3.3 0 1 0 .6 0a.3.3 0 1 0-.6 0");
+    pub const MAIL: Self =
+        Self("M4.5 5h11Q17 5 17 6.5v7q0 1.5-1.5 1.5h-11Q3 15 3 13.5v-7Q3 5 4.5 5zM3.5 6l6.5 5 6.5-5");
     pub const MOON: Self = Self("M16.5 12A7 7 0 1 1 8 3.5a6.2 6.2 0 0 0 8.5 8.5z");
     pub const MORE: Self = Self(
         "M4 10a.6.6 0 1 0 1.2 0A.6.6 0 1 0 4 10M9.4 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0M14.8 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0",
     );
     pub const PENCIL: Self = Self("M4 16l.8-3.6 8.7-8.7 2.8 2.8-8.7 8.7zM11.5 5.7l2.8 2.8");
+    pub const PEOPLE: Self = Self(
+        "M5 7a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0M2.5 16q.5-4 5-4t5 4M12.5 4.7a2.5 2.5 0 0 1 0 4.6M14.5 12.3q2.7.8 3 3.7",
+    );
     pub const PERSON: Self = Self("M7 7a3 3 0 1 0 6 0a3 3 0 1 0-6 0M4 17q.5-4.5 6-4.5t6 4.5");
+    pub const PIN: Self = Self("M6.5 3h7M8 3v5l-3 4h10l-3-4V3M10 12v5.5");
     pub const PLAY: Self = Self("M6.5 4l9 6-9 6z");
     pub const PLUG: Self = Self("M7.5 3v4M12.5 3v4M5 7h10v2a5 5 0 0 1-10 0zM10 14v3.5");
     pub const PLUS: Self = Self("M10 4.5v11M4.5 10h11");

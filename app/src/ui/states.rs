@@ -27,6 +27,16 @@ pub fn badge(tone: Tone, text: &str) -> AnyView {
     view! { <span class=format!("badge {}", tone.class())>{text.to_owned()}</span> }.into_any()
 }
 
+/// How many things wait somewhere. It is hidden while there are none.
+pub fn counter(count: Signal<u32>) -> AnyView {
+    let text = move || match count.get() {
+        0 => String::new(),
+        count @ 1..100 => count.to_string(),
+        _ => "99+".to_owned(),
+    };
+    view! { <span class="counter" hidden=move || count.get() == 0>{text}</span> }.into_any()
+}
+
 pub fn notice(tone: Tone, text: String, action: Option<AnyView>) -> AnyView {
     let urgent = tone == Tone::Danger;
     view! {
