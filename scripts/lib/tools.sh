@@ -82,6 +82,19 @@ need_test_servers() {
   fi
 }
 
+# GitHub's OpenAPI description, which its stand-in is held to.
+need_github_description() {
+  local version=24.0.0 folder
+  export OG_GITHUB_OPENAPI=$CACHE/github-openapi-$version.json
+  if [ -f "$OG_GITHUB_OPENAPI" ]; then return; fi
+  step "Fetching GitHub's OpenAPI description"
+  folder=$(mktemp -d "$CACHE/download.XXXXXX")
+  npm pack --silent --pack-destination "$folder" "@octokit/openapi@$version" >&2
+  tar -xzf "$folder"/*.tgz -C "$folder" package/generated/api.github.com.json
+  mv "$folder/package/generated/api.github.com.json" "$OG_GITHUB_OPENAPI"
+  rm -r "$folder"
+}
+
 find_browser() {
   local browser
   for browser in "${OG_CHROMIUM:-chromium}" chromium-browser google-chrome \

@@ -11,6 +11,8 @@ mod commands;
 mod conversation;
 mod decisions;
 mod files;
+mod git;
+mod github;
 mod lifecycle;
 mod mail;
 mod network;

@@ -25,6 +25,8 @@ pub struct Installation {
     pub address: String,
     /// The first-run link, or else the address to open.
     pub link: String,
+    /// A file for the next start's log, in place of the test's own output.
+    pub log: Option<PathBuf>,
     binary: PathBuf,
     id: Option<String>,
     server: Option<Child>,
@@ -50,6 +52,7 @@ impl Installation {
             settings,
             address,
             link: String::new(),
+            log: None,
             binary: binary.into(),
             id: None,
             server: None,
@@ -76,6 +79,9 @@ impl Installation {
     pub async fn start_with(&mut self, variables: &[(&str, &str)]) {
         let mut command = self.command();
         command.args(["serve", "--listen", &self.address]).envs(variables.iter().copied());
+        if let Some(log) = &self.log {
+            command.stderr(fs::File::create(log).expect("a writable folder"));
+        }
         let server =
             self.server.insert(command.stdout(Stdio::piped()).spawn().expect("the binary"));
         let stdout = tokio::process::ChildStdout::from_std(server.stdout.take().expect("piped"));

@@ -70,7 +70,12 @@ impl<'a> Tunnel<'a> {
             Some((_, rest)) => format!("{}{}", remote.url, rest.trim_start_matches(['/', '\''])),
             None => word.to_owned(),
         });
-        Error(ApiError { message: Vec::from_iter(words).join(" "), ..error })
+        let mut message = Vec::from_iter(words).join(" ");
+        // Git repeats what the remote says, and the remote has seen the token.
+        if let Credentials::Given { token, .. } = &remote.credentials {
+            message = message.replace(token.expose_secret(), "[hidden: token]");
+        }
+        Error(ApiError { message, ..error })
     }
 }
 

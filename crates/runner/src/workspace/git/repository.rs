@@ -63,7 +63,12 @@ impl Repository {
             .map(|entry| entry.split_once('\n').unwrap_or((entry, "true")))
             .map(|(key, value)| (key.to_owned(), value.to_owned()))
             .collect();
-        Ok(Self { name, folder, config, writer: None })
+        let repository = Self { name, folder, config, writer: None };
+        // Such a filter could not be switched off by its name.
+        if repository.sections("filter").iter().any(|it| it.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(failed("A filter's name in git's configuration is not UTF-8. Rename it."));
+        }
+        Ok(repository)
     }
 
     /// Waits for its turn among the API's changes, also those of the project's other threads.
