@@ -2,9 +2,9 @@
 
 use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
-use ongoing_types::{Credentials, NewOwner};
+use ongoing_types::{Credentials, NetworkPolicy, NewOwner, OrganizationChange};
 
-use crate::{api, browser, root::with_installation, ui::*};
+use crate::{api, browser, root::with_installation, settings::network, ui::*};
 
 #[component]
 pub fn SignInPage() -> AnyView {
@@ -46,7 +46,15 @@ pub fn SetupPage() -> AnyView {
             name: values.optional("name"),
             org_name: values.optional("orgName"),
         };
-        task.run(api::create_owner(owner), |_| browser::load_page("/"));
+        let change = OrganizationChange { name: None, network: network::read(&values) };
+        let call = async move {
+            api::create_owner(owner).await?;
+            // The default project is made later, and starts with this policy. The link is used up
+            // by now, so a failure leaves the stricter policy rather than this page.
+            _ = api::change_organization(change).await;
+            Ok(())
+        };
+        task.run(call, |()| browser::load_page("/"));
     };
     let owned = with_installation(|installation| {
         let action = view! { <a class="button small" href="/sign-in">"Sign in"</a> }.into_any();
@@ -67,6 +75,7 @@ pub fn SetupPage() -> AnyView {
                 required=true
             />
             <Field label="Organization" name="orgName" autocomplete="organization" placeholder="Optional" />
+            {network::policy_field("Network access of new projects", &network::POLICIES[..2], Some(NetworkPolicy::Ask))}
         </Form>
     };
     lone_page(

@@ -55,6 +55,12 @@ pub fn is_touch_screen() -> bool {
     matches_media("(pointer: coarse)")
 }
 
+pub fn is_visible(element: &Element) -> bool {
+    let style = window().get_computed_style(element).ok().flatten();
+    style
+        .is_some_and(|style| style.get_property_value("visibility").is_ok_and(|it| it == "visible"))
+}
+
 pub fn find(within: &Element, selector: &str) -> Option<HtmlElement> {
     within.query_selector(selector).ok().flatten().map(JsCast::unchecked_into)
 }

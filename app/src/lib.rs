@@ -3,9 +3,12 @@
 pub mod api;
 
 mod accounts;
+mod approvals;
 mod browser;
 mod commands;
 mod composer;
+mod files;
+mod git;
 mod root;
 mod settings;
 mod shell;

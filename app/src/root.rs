@@ -11,7 +11,11 @@ use ongoing_types::Installation;
 use crate::{
     accounts::{SetupPage, SignInPage, lone_page},
     api,
-    settings::{ApiKeysPage, ProfilePage, ProjectsPage, ProvidersPage},
+    approvals::ApprovalsPage,
+    settings::{
+        ApiKeysPage, GitHubPage, MailPage, OrganizationPage, ProfilePage, ProjectPage, ProjectsPage,
+        ProvidersPage,
+    },
     thread::{NewThreadPage, ThreadPage},
     ui::Ui,
     workspace::Frame,
@@ -41,11 +45,16 @@ pub fn App() -> impl IntoView {
                 <ParentRoute path=path!("") view=Frame>
                     <Route path=path!("") view=NewThreadPage />
                     <Route path=path!("/threads/:id/*rest") view=ThreadPage />
+                    <Route path=path!("/approvals") view=ApprovalsPage />
                     <Route path=path!("/settings") view=ProfilePage />
                     <Route path=path!("/settings/profile") view=ProfilePage />
                     <Route path=path!("/settings/providers") view=ProvidersPage />
                     <Route path=path!("/settings/projects") view=ProjectsPage />
+                    <Route path=path!("/settings/projects/:id") view=ProjectPage />
                     <Route path=path!("/settings/api-keys") view=ApiKeysPage />
+                    <Route path=path!("/settings/organization") view=OrganizationPage />
+                    <Route path=path!("/settings/mail") view=MailPage />
+                    <Route path=path!("/settings/github") view=GitHubPage />
                 </ParentRoute>
             </Routes>
         </Router>

@@ -1,25 +1,5 @@
-import { AxeBuilder } from "@axe-core/playwright";
-import type { Page } from "@playwright/test";
-
+import { check } from "../support/appearance";
 import { expect, test } from "../support/fixtures";
-
-/** In both themes. The screenshots go to the test's folder under test-results. */
-async function check(page: Page, name: string) {
-  for (const colorScheme of ["light", "dark"] as const) {
-    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
-    await page.screenshot({ path: test.info().outputPath(`${name}-${colorScheme}.png`) });
-    const axe = new AxeBuilder({ page }).setLegacyMode();
-    const { violations } = await (colorScheme === "dark" ? axe.withRules("color-contrast") : axe).analyze();
-    const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`));
-    expect.soft(found, `${name}, ${colorScheme}`).toEqual([]);
-  }
-  const tooWide = await page
-    .locator("body, main, .transcript, .settings, .start, dialog")
-    .evaluateAll((all: HTMLElement[]) =>
-      all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.className),
-    );
-  expect.soft(tooWide, name).toEqual([]);
-}
 
 for (const [screen, width, height] of [
   ["desktop", 1280, 800],

@@ -44,7 +44,7 @@ test("a thread is unread until seen, and asks before it ends or goes", async ({
 }) => {
   const id = await owner.createThread({ title: "Report", message: "say: Here it is." });
   await expect(chat.sidebar.getByRole("img", { name: "Unread" })).toBeVisible();
-  await expect(page).toHaveTitle("(1) New thread · Ongoing");
+  await expect(page).toHaveTitle("• New thread · Ongoing");
   await chat.sidebar.getByRole("link", { name: "Report" }).click();
   await expect(page).toHaveTitle("Report · Ongoing");
 

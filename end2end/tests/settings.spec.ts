@@ -99,10 +99,12 @@ test("a project is made, renamed, trusted and used", async ({ page, chat }) => {
   await chat.press("New project");
   await page.getByLabel("Name").fill("Site");
   await chat.press("Create");
-  await chat.press("Edit Site");
+  await expect(page.getByRole("heading", { name: "Site", exact: true })).toBeVisible();
   await page.getByLabel("Name").fill("Website");
   await page.getByLabel("Trust its repositories").check();
   await chat.press("Save");
+  await expect(page.getByText("The project is saved.")).toBeVisible();
+  await page.getByRole("link", { name: "Projects" }).click();
   await expect(page.getByRole("listitem").filter({ hasText: "Website" })).toContainText("Trusted");
 
   await chat.sidebar.getByRole("link", { name: "New thread", exact: true }).click();

@@ -8,6 +8,7 @@ use crate::ui::Icon;
 pub enum Command {
     Palette,
     NewThread,
+    Approvals,
     PreviousThread,
     NextThread,
     ToggleSidebar,
@@ -46,6 +47,7 @@ pub const TABLE: &[Entry] = {
     &[
         entry(Palette,        "Anywhere",    "Command palette",             Icon::SEARCH,     "Mod+K"),
         entry(NewThread,      "Anywhere",    "New thread",                  Icon::COMPOSE,    "Mod+Shift+O"),
+        entry(Approvals,      "Anywhere",    "Approvals",                   Icon::INBOX,      "Mod+Shift+Y"),
         entry(PreviousThread, "Anywhere",    "Previous thread",             Icon::ARROW_UP,   "Alt+ArrowUp"),
         entry(NextThread,     "Anywhere",    "Next thread",                 Icon::ARROW_DOWN, "Alt+ArrowDown"),
         entry(ToggleSidebar,  "Anywhere",    "Show or hide the sidebar",    Icon::SIDEBAR,    "Mod+B"),

@@ -1,13 +1,24 @@
 //! The settings pages.
 
+pub mod network;
+
 mod api_keys;
+mod github;
+mod mail;
+mod organization;
 mod profile;
+mod project;
 mod projects;
 mod providers;
+mod variables;
 
 pub use api_keys::ApiKeysPage;
+pub use github::GitHubPage;
 use leptos::prelude::*;
+pub use mail::MailPage;
+pub use organization::OrganizationPage;
 pub use profile::ProfilePage;
+pub use project::ProjectPage;
 pub use projects::ProjectsPage;
 pub use providers::{ProvidersPage, provider_form};
 
@@ -23,12 +34,33 @@ pub struct Section {
     lead: &'static str,
 }
 
-pub const SECTIONS: [&Section; 4] =
-    [&profile::SECTION, &providers::SECTION, &projects::SECTION, &api_keys::SECTION];
+pub const SECTIONS: [&Section; 7] = [
+    &profile::SECTION,
+    &providers::SECTION,
+    &projects::SECTION,
+    &api_keys::SECTION,
+    &organization::SECTION,
+    &mail::SECTION,
+    &github::SECTION,
+];
 
 /// `action` is the button that adds to the section's list.
 fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) -> AnyView {
     set_title(current.title);
+    let content = view! {
+        <div class="section-head">
+            <div>
+                <h2>{current.title}</h2>
+                <p class="muted">{current.lead}</p>
+            </div>
+            {action}
+        </div>
+        {content}
+    };
+    frame(current, content.into_any())
+}
+
+fn frame(current: &'static Section, content: AnyView) -> AnyView {
     let tab = |section: &'static Section| {
         view! {
             <a href=section.path aria-current=(section.path == current.path).then_some("page")>
@@ -41,13 +73,6 @@ fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) 
         <div class="settings">
             <div class="column">
                 <nav class="tabs" aria-label="Settings">{SECTIONS.map(tab)}</nav>
-                <div class="section-head">
-                    <div>
-                        <h2>{current.title}</h2>
-                        <p class="muted">{current.lead}</p>
-                    </div>
-                    {action}
-                </div>
                 {content}
             </div>
         </div>
@@ -56,7 +81,7 @@ fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) 
 }
 
 /// An entry of a settings list.
-fn entry(name: &str, badges: AnyView, detail: AnyView, actions: AnyView) -> AnyView {
+pub fn entry(name: &str, badges: AnyView, detail: AnyView, actions: AnyView) -> AnyView {
     view! {
         <li>
             <div><strong>{name.to_owned()}</strong> {badges} <small>{detail}</small></div>
@@ -66,6 +91,6 @@ fn entry(name: &str, badges: AnyView, detail: AnyView, actions: AnyView) -> AnyV
     .into_any()
 }
 
-fn list(entries: Vec<AnyView>, empty: impl FnOnce() -> AnyView) -> AnyView {
+pub fn list(entries: Vec<AnyView>, empty: impl FnOnce() -> AnyView) -> AnyView {
     if entries.is_empty() { empty() } else { view! { <ul class="list">{entries}</ul> }.into_any() }
 }

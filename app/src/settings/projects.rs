@@ -22,13 +22,10 @@ pub fn ProjectsPage() -> AnyView {
     page(|| {
         let (workspace, dialogs) = (Workspace::get(), Ui::get().dialogs);
         browser::on_mount(move || workspace.refresh());
-        let add = move || dialogs.open("New project", || form(None));
+        let add = move || dialogs.open("New project", form);
         let projects = move || {
-            let entries = workspace
-                .projects
-                .get()
-                .into_iter()
-                .map(|it| project_entry(workspace, dialogs, it));
+            let entries =
+                workspace.projects.get().into_iter().map(|it| project_entry(workspace, it));
             let advice = "Your first thread makes one, or you can name one now.";
             list(entries.collect(), || empty_state(Icon::FOLDER, "No projects yet", advice, None))
         };
@@ -36,62 +33,53 @@ pub fn ProjectsPage() -> AnyView {
     })
 }
 
-fn project_entry(workspace: Workspace, dialogs: Dialogs, project: Project) -> AnyView {
+pub fn summary(project: &Project) -> String {
+    let kind = if project.team { "Team" } else { "Personal" };
+    format!("{kind} project · {} of files", format::bytes(project.size_bytes))
+}
+
+fn project_entry(workspace: Workspace, project: Project) -> AnyView {
     let is_mine = workspace.is_me(&project.owner_id);
     let badges = (
         (is_mine && project.is_default).then(|| badge(Tone::Neutral, "Default")),
         (!is_mine).then(|| badge(Tone::Neutral, "Someone else’s")),
         project.trusted.then(|| badge(Tone::Good, "Trusted")),
     );
-    let stored = project.clone();
-    let edit = move || {
-        let project = stored.clone();
-        dialogs.open("Edit project", move || form(Some(project.clone())));
+    let link = view! {
+        <a class="icon-button whole-entry" href=path_of(&project) aria-label=format!("Settings of {}", project.name)>
+            {icon(Icon::CHEVRON_RIGHT)}
+        </a>
     };
-    let label = format!("Edit {}", project.name);
-    let actions =
-        (is_mine || workspace.is_admin()).then(|| icon_button(Icon::PENCIL, &label, edit));
-    entry(
-        &project.name,
-        badges.into_any(),
-        ("Created ", local_time(project.created_at)).into_any(),
-        actions.into_any(),
-    )
+    entry(&project.name, badges.into_any(), summary(&project).into_any(), link.into_any())
 }
 
-fn form(existing: Option<Project>) -> AnyView {
-    let (workspace, dialogs, task) = (Workspace::get(), Ui::get().dialogs, Task::default());
-    let (id, name, trusted) = match existing {
-        Some(project) => (Some(project.id), project.name, Some(project.trusted)),
-        None => (None, String::new(), None),
-    };
-    let label = if id.is_some() { "Save" } else { "Create" };
+fn form() -> AnyView {
+    let (workspace, task) = (Workspace::get(), Task::default());
     let submit = move |values: Values| {
-        let (id, name, trusted) = (id.clone(), values.text("name"), Some(values.has("trusted")));
-        let call = async move {
-            match id {
-                Some(id) => {
-                    api::change_project(
-                        id,
-                        ProjectChange { name: Some(name), trusted, ..Default::default() },
-                    )
-                    .await
-                }
-                None => api::create_project(NewProject { name, ..Default::default() }).await,
-            }
-        };
-        task.run(call, move |_| {
-            workspace.refresh();
-            dialogs.close();
+        let (name, team) = (values.text("name"), Some(values.has("team")));
+        task.run(api::create_project(NewProject { name, team, ..Default::default() }), move |it| {
+            workspace.go(&path_of(&it));
+            workspace.projects.write().push(it);
         });
     };
-    let hint =
-        "Their hooks, MCP servers and environment take effect, from each sandbox’s next start.";
     view! {
-        <Form task submit label cancellable=true>
-            <Field label="Name" name="name" value=name required=true />
-            {trusted.map(|trusted| checkbox("Trust its repositories", "trusted", hint, trusted))}
+        <Form task submit label="Create" cancellable=true>
+            <Field label="Name" name="name" required=true />
+            {team_field(false)}
         </Form>
     }
     .into_any()
+}
+
+pub fn team_field(checked: bool) -> AnyView {
+    checkbox(
+        "Team project",
+        "team",
+        "Every member can start threads in it, and act in all of them.",
+        checked,
+    )
+}
+
+fn path_of(project: &Project) -> String {
+    format!("{}/{}", SECTION.path, project.id)
 }

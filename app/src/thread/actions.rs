@@ -1,4 +1,4 @@
-//! What a thread's owner can do to it, offered as commands for the menu, the keys and the palette.
+//! What those who take part in a thread can do to it, offered as commands for the menu, the keys and the palette.
 
 use std::sync::Arc;
 

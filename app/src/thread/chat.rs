@@ -97,11 +97,12 @@ fn controls(open: OpenThread, draft: Draft) -> AnyView {
             </button>
         }
     };
+    let send = move |text| open.send_with(text, Some(draft.attachments));
     let history =
         move || open.feed.messages().into_iter().map(|(text, _)| text).collect::<Vec<_>>();
     view! {
         {permission::view(open, draft)}
-        <Composer draft placeholder send=move |text| open.send(text) typed history actions=stop>
+        <Composer draft thread=open.id() placeholder send typed history actions=stop>
             {options(choices, change)}
         </Composer>
     }
@@ -109,8 +110,10 @@ fn controls(open: OpenThread, draft: Draft) -> AnyView {
 }
 
 fn read_only(open: OpenThread) -> AnyView {
-    let text = if open.is_mine() {
+    let text = if open.thread.read().state == ThreadState::Ended {
         "This thread has ended. Its conversation and the project’s files stay."
+    } else if open.is_mine() {
+        "This thread’s project is now someone else’s personal one. You can still read it."
     } else {
         "This thread is someone else’s. You can read along, and only they can reply."
     };

@@ -30,7 +30,7 @@ pub fn view(open: OpenThread) -> AnyView {
                 <span class="truncate wide-only reason">{reason}</span>
             </span>
         </div>
-        {open.is_mine().then(menu)}
+        {move || (open.can_act.get() || open.is_mine()).then(menu)}
     }
     .into_any()
 }

@@ -1,13 +1,14 @@
 //! The page of one thread, and the page that starts one.
 
+pub mod permission;
 pub mod tabs;
 
 mod actions;
 mod chat;
 mod header;
+mod hosts;
 mod new;
 mod outbox;
-mod permission;
 mod settings;
 
 use leptos::{prelude::*, task::spawn_local};
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     api, browser,
     composer::Draft,
+    files::Batch,
     transcript::{FIRST_PAGE, Feed},
     ui::{Ui, set_title},
     workspace::{Workspace, page_header, page_with},
@@ -40,11 +42,11 @@ pub fn ThreadPage() -> AnyView {
 pub struct OpenThread {
     pub workspace: Workspace,
     pub thread: RwSignal<Thread>,
-    /// Whether it is the reader's own, and has not ended.
+    /// Whether the reader takes part in it, and it has not ended.
     pub can_act: Memo<bool>,
     /// Oldest first.
     permissions: RwSignal<Vec<PermissionRequest>>,
-    feed: Feed,
+    pub feed: Feed,
     outbox: Outbox,
 }
 
@@ -54,7 +56,11 @@ impl OpenThread {
     }
 
     pub fn send(self, text: String) {
-        self.outbox.add(text);
+        self.send_with(text, None);
+    }
+
+    fn send_with(self, text: String, attachments: Option<Batch>) {
+        self.outbox.add(text, attachments);
         self.feed.jump_to_end();
     }
 
@@ -79,7 +85,7 @@ impl OpenThread {
         let feed = Feed::new(workspace.live, id, snapshot.tail, on_event);
         browser::on_mount(move || outbox.start(feed));
         let can_act = Memo::new(move |_| {
-            thread.with(|it| workspace.is_me(&it.owner_id) && it.state != ThreadState::Ended)
+            thread.with(|it| workspace.takes_part_in(it) && it.state != ThreadState::Ended)
         });
         Self { workspace, thread, can_act, permissions, feed, outbox }
     }

@@ -10,6 +10,7 @@ use crate::{
     api,
     browser::{self, storage},
     composer::{Choices, Composer, Draft, chip, options},
+    files::Batch,
     settings,
     transcript::own_message,
     ui::*,
@@ -103,10 +104,11 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
     let send = move |text: String| {
         sent.set(Some(text.clone()));
         task.run(
-            create(NewThread { message: Some(text), ..request.get_untracked() }),
+            create(request.get_untracked(), text, draft.attachments),
             move |thread| {
                 // What is typed meanwhile is meant for this thread.
                 draft.move_to(thread.id.as_str());
+                draft.attachments.move_to(Batch::attachments(thread.id.as_str()), &thread.id);
                 workspace.go(&thread_path(&thread.id));
                 workspace.live.publish_thread(thread);
             },
@@ -121,7 +123,7 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
         Signal::derive(move || format!("Describe a task for {}", choices.read().agent.name()));
     view! {
         <h1>"What shall we work on?"</h1>
-        {move || sent.get().map(|text| own_message(text, spinner()))}
+        {move || sent.get().map(|text| own_message(text, ().into_any(), spinner()))}
         {move || task.error.get().map(|error| notice(Tone::Danger, error.message, None))}
         <Composer draft placeholder send typed held=Signal::derive(move || sent.read().is_some())>
             {options(choices, Callback::new(move |change| picks.apply(choices.get_untracked(), change)))}
@@ -133,8 +135,12 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
 
 /// Keeps the text as the stored draft until the server has it. Sending the same again, after a
 /// failure or a reload, uses the same idempotency key and so cannot make a second thread.
-async fn create(mut thread: NewThread) -> Result<Thread, ApiError> {
-    Draft::store(DRAFT, thread.message.as_deref().unwrap_or_default());
+///
+/// Attachments need the thread first, so a message with any is left to its outbox.
+async fn create(mut thread: NewThread, text: String, attachments: Batch) -> Result<Thread, ApiError> {
+    Draft::store(DRAFT, &text);
+    let waits = !attachments.is_empty();
+    thread.message = (!waits).then(|| text.clone());
     let request = serde_json::to_string(&thread).unwrap_or_default();
     let earlier =
         storage::get("creating").and_then(|it| it.strip_suffix(&request).map(str::to_owned));
@@ -142,6 +148,9 @@ async fn create(mut thread: NewThread) -> Result<Thread, ApiError> {
     storage::set("creating", &[key.as_str(), &request].concat());
     thread.client_id = Some(key);
     let thread = api::create_thread(thread).await?;
+    if waits {
+        super::outbox::store(&thread.id, &text, Some(attachments));
+    }
     storage::set("creating", "");
     Draft::store(DRAFT, "");
     Ok(thread)
@@ -182,15 +191,17 @@ impl Picks {
         }
     }
 
-    fn own_projects(self) -> Vec<Project> {
+    fn open_projects(self) -> Vec<Project> {
         let mut projects = self.workspace.projects.get();
-        projects.retain(|project| self.workspace.is_me(&project.owner_id));
+        projects.retain(|project| self.workspace.works_in(project));
+        // Another member's default project may be a team's.
+        projects.iter_mut().for_each(|it| it.is_default &= self.workspace.is_me(&it.owner_id));
         projects
     }
 
     /// None for an ephemeral thread, and while the person has no project yet.
     fn project(self) -> Option<Project> {
-        let (wanted, projects) = (self.wanted.read(), self.own_projects());
+        let (wanted, projects) = (self.wanted.read(), self.open_projects());
         let picked = projects.iter().find(|it| Some(&it.id) == wanted.project_id.as_ref());
         picked.or(projects.iter().find(|it| it.is_default)).filter(|_| !wanted.ephemeral).cloned()
     }
@@ -252,10 +263,17 @@ impl Picks {
                 .chosen(chosen)
         };
         let entries = move |()| {
-            let projects = self.own_projects();
+            let projects = self.open_projects();
             let unnamed =
                 projects.iter().all(|it| !it.is_default).then(|| item(UNNAMED, None, false));
-            let projects = projects.into_iter().map(|it| item(&it.name, Some(it.id), false));
+            let projects = projects.into_iter().map(|it| {
+                let item = item(&it.name, Some(it.id), false);
+                if it.team {
+                    item.icon(Icon::PEOPLE).hint("Every member can act in it")
+                } else {
+                    item
+                }
+            });
             let ephemeral =
                 item("Ephemeral", None, true).hint("No project: its files go when it sleeps");
             let manage =

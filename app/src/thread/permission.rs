@@ -1,4 +1,4 @@
-//! The card that asks whether the agent may do something. It shows the oldest open request.
+//! The card that asks whether the agent may do something.
 
 use std::{sync::Arc, time::Duration};
 
@@ -19,13 +19,35 @@ const URGENT_SECONDS: u64 = 30;
 /// A new card takes no answer for this long, so that a double click cannot allow two requests.
 const GUARD: Duration = Duration::from_millis(400);
 
-pub fn view(open: OpenThread, draft: Draft) -> AnyView {
+/// The thread that a request comes from.
+pub struct Asking {
+    pub thread_id: ThreadId,
+    pub agent: Agent,
+    pub ephemeral: bool,
+}
+
+/// The thread's oldest open request, docked at the composer.
+pub(super) fn view(open: OpenThread, draft: Draft) -> AnyView {
+    let behind = Signal::derive(move || open.permissions.read().len().saturating_sub(1));
+    let docked = move |request: PermissionRequest| {
+        let Thread { id: thread_id, agent, ephemeral, .. } = open.thread.get_untracked();
+        let id = request.request_id.clone();
+        let answered = move |()| open.permissions.write().retain(|it| it.request_id != id);
+        let pressed = Callback::new(move |()| draft.focus());
+        card(
+            Asking { thread_id, agent, ephemeral },
+            request,
+            Some(behind),
+            pressed,
+            Callback::new(answered),
+        )
+    };
     view! {
         <div aria-live="polite">
             <For
                 each=move || open.permissions.read().first().cloned()
                 key=|request| request.request_id.clone()
-                children=move |request| card(open, draft, request)
+                children=docked
             />
         </div>
     }
@@ -42,7 +64,18 @@ pub fn describe_rule(rule: &PermissionRule) -> String {
     }
 }
 
-fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
+/// A docked card has a number of requests `behind` it, and takes the shortcuts while it is in view.
+/// One among others takes them only while it has the focus.
+pub fn card(
+    asking: Asking,
+    request: PermissionRequest,
+    behind: Option<Signal<usize>>,
+    pressed: Callback<()>,
+    answered: Callback<()>,
+) -> AnyView {
+    let Asking { thread_id, agent, ephemeral } = asking;
+    let (thread_id, agent) = (StoredValue::new(thread_id), agent.name());
+    let element = NodeRef::<html::Fieldset>::new();
     let (commands, ui, task) = (Commands::get(), Ui::get(), Task::default());
     let reason = NodeRef::<html::Input>::new();
     let id = StoredValue::new(request.request_id.clone());
@@ -56,7 +89,7 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
         let reason = reason.filter(|text| behavior == Behavior::Deny && !text.is_empty());
         let response =
             PermissionResponse { request_id: id.get_value(), behavior, remember, reason };
-        let call = api::post_event(open.id(), NewEvent::PermissionResponse(response));
+        let call = api::post_event(thread_id.get_value(), NewEvent::PermissionResponse(response));
         let call = async move {
             match call.await {
                 Err(error) if error.code == ErrorCode::PermissionClosed => ui.toasts.report(&error),
@@ -64,22 +97,23 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
             }
             Ok(())
         };
-        task.run(call, move |()| {
-            open.permissions.write().retain(|request| request.request_id != *id.read_value());
-        });
-        draft.focus();
+        pressed.run(());
+        task.run(call, move |()| answered.run(()));
     };
     let allow_always = move |scope| answer(Behavior::Allow, Some(scope));
-    commands.offer(Command::Allow, move || answer(Behavior::Allow, None));
-    commands.offer(Command::Deny, move || answer(Behavior::Deny, None));
-    let has_rule = Signal::stored(request.rule.is_some());
-    commands.offer_when(
-        Command::AllowAlways,
-        has_rule,
-        Arc::new(move || allow_always(RuleScope::Thread)),
-    );
+    let takes_keys = Signal::derive(move || {
+        element.get().is_some_and(|card| match behind {
+            Some(_) => browser::is_visible(&card),
+            None => card.matches(":focus-within") == Ok(true),
+        })
+    });
+    let offer = |command, run: Handler| commands.offer_when(command, takes_keys, run);
+    offer(Command::Allow, Arc::new(move || answer(Behavior::Allow, None)));
+    offer(Command::Deny, Arc::new(move || answer(Behavior::Deny, None)));
+    if request.rule.is_some() {
+        offer(Command::AllowAlways, Arc::new(move || allow_always(RuleScope::Thread)));
+    }
 
-    let (agent, ephemeral) = open.thread.with_untracked(|it| (it.agent.name(), it.ephemeral));
     let always = request.rule.as_ref().map(describe_rule).map(|rule| {
         let scopes =
             RuleScope::ALL.iter().filter(|scope| **scope == RuleScope::Thread || !ephemeral);
@@ -87,8 +121,8 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
             button("quiet small", &format!("In this {scope}"), move || allow_always(*scope))
         });
         view! {
-            <div class="permission-rule" role="group" aria-labelledby="permission-rule">
-                <span id="permission-rule">{format!("Always allow {rule}")}</span>
+            <div class="permission-rule" role="group" aria-label=format!("Always allow {rule}")>
+                <span>{format!("Always allow {rule}")}</span>
                 <div>{buttons.collect_view()}</div>
             </div>
         }
@@ -99,16 +133,22 @@ fn card(open: OpenThread, draft: Draft, request: PermissionRequest) -> AnyView {
         }
     };
     let queue = move || {
-        let behind = open.permissions.read().len().saturating_sub(1);
+        let behind = behind?.get();
         (behind > 0).then(|| badge(Tone::Neutral, &format!("{behind} more")))
     };
     view! {
-        <fieldset class="permission" aria-label="Permission request" disabled=move || task.busy.get() || !armed.get()>
+        <fieldset
+            class="permission"
+            aria-label="Permission request"
+            tabindex="-1"
+            disabled=move || task.busy.get() || !armed.get()
+            node_ref=element
+        >
             <div class="permission-head">
                 {icon(Icon::SHIELD)}
                 <strong>{format!("{agent} wants to {}", intent(&request))}</strong>
                 {queue}
-                {time_left(request.expires_at)}
+                {time_left(request.expires_at, URGENT_SECONDS, "Without an answer by then, it is denied")}
             </div>
             <div class="permission-detail">{action_detail(&request.action, &request.input)}</div>
             {move || task.error.get().map(|error| notice(Tone::Danger, error.message, None))}
@@ -142,25 +182,4 @@ fn intent(request: &PermissionRequest) -> String {
         Action::Delegate { .. } => "start a sub-agent".to_owned(),
         Action::Other => format!("use {}", request.tool),
     }
-}
-
-fn time_left(deadline: Timestamp) -> AnyView {
-    let seconds = RwSignal::new(None);
-    browser::on_mount(move || {
-        let tick = move || seconds.set(Some(deadline.since(browser::now()).as_secs()));
-        tick();
-        browser::every(Duration::from_secs(1), tick);
-    });
-    view! {
-        <span
-            class="time-left"
-            class:urgent=move || seconds.get().is_some_and(|seconds| seconds <= URGENT_SECONDS)
-            role="timer"
-            aria-live="off"
-            title="Without an answer by then, it is denied"
-        >
-            {move || seconds.get().map(|seconds| format::countdown(seconds) + " left")}
-        </span>
-    }
-    .into_any()
 }

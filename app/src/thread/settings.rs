@@ -1,10 +1,14 @@
-//! The dialog with a thread's timeouts and what it allows without asking.
+//! The dialog with a thread's timeouts, its network, and what it allows without asking.
 
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{OpenThread, permission::describe_rule};
-use crate::{api, browser, ui::*};
+use super::{OpenThread, hosts, permission::describe_rule};
+use crate::{
+    api,
+    settings::{entry, list, network},
+    ui::*,
+};
 
 const MINUTE: u32 = 60;
 const HOUR: u32 = 60 * MINUTE;
@@ -12,6 +16,8 @@ const DAY: u32 = 24 * HOUR;
 
 pub fn view(open: OpenThread) -> AnyView {
     let (thread, task, dialogs) = (open.thread.get_untracked(), Task::default(), Ui::get().dialogs);
+    // A decision may change the network meanwhile, which an untouched form must not undo.
+    let shown_network = thread.network.clone();
     let submit = move |values: Values| {
         let thread = open.thread.get_untracked();
         let changed = |name, old| values.text(name).parse().ok().filter(|new| *new != old);
@@ -22,6 +28,8 @@ pub fn view(open: OpenThread) -> AnyView {
                 thread.permission_timeout_seconds,
             ),
             ttl_seconds: changed("ttlSeconds", thread.ttl_seconds),
+            unattended: Some(values.has("unattended")).filter(|new| *new != thread.unattended),
+            network: Some(network::read(&values)).filter(|new| *new != shown_network),
             ..Default::default()
         };
         task.run(api::change_thread(thread.id, change), move |thread| {
@@ -31,11 +39,22 @@ pub fn view(open: OpenThread) -> AnyView {
     };
     let waits = [MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 8 * HOUR, DAY];
     let lives = [DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY];
+    let (policy, allowed) = thread.network.map(|it| (it.policy, it.hosts)).unzip();
+    let inherited = if thread.ephemeral { "As the organization" } else { "As the project" };
+    let [ask, open_to_all, closed] = network::POLICIES;
+    let policies = [network::policy("", inherited, ""), ask, open_to_all, closed];
+    let unattended = "Nobody is asked: a decision takes its default, and a new host is refused.";
     view! {
         <Form task submit label="Save" cancellable=true>
             {duration("Sleep when idle for", "idleTimeoutSeconds", &waits, thread.idle_timeout_seconds)}
             {duration("Deny a request unanswered for", "permissionTimeoutSeconds", &waits, thread.permission_timeout_seconds)}
             {duration("End when unused for", "ttlSeconds", &lives, thread.ttl_seconds)}
+            {checkbox("Unattended", "unattended", unattended, thread.unattended)}
+            <div class="form own-network">
+                {network::policy_field("Network", &policies, policy)}
+                {network::hosts_field("Allowed hosts", &allowed.unwrap_or_default())}
+            </div>
+            {hosts::view(open.id())}
             {rules(open)}
         </Form>
     }
@@ -54,28 +73,23 @@ fn duration(label: &'static str, name: &'static str, usual: &[u32], current: u32
 }
 
 fn rules(open: OpenThread) -> AnyView {
-    let (rules, task) = (RwSignal::new(None::<Vec<RememberedRule>>), Task::default());
-    let load =
-        move || task.run(api::list_rules(open.id()), move |page| rules.set(Some(page.items)));
-    browser::on_mount(load);
+    let (toasts, changed) = (Ui::get().toasts, Trigger::new());
+    let load = move || {
+        changed.track();
+        api::list_rules(open.id())
+    };
     let rule = move |RememberedRule { id, scope, rule }| {
-        let forget = move || task.run(api::delete_rule(open.id(), id.clone()), move |()| load());
-        view! {
-            <li>
-                <div>{format::capitalized(&describe_rule(&rule))} <small>{format!("In this {scope}")}</small></div>
-                {button("small", "Forget", forget)}
-            </li>
-        }
+        let forget = move || {
+            let call = api::delete_rule(open.id(), id.clone());
+            toasts.attempt(async move { call.await.map(|()| changed.notify()) });
+        };
+        let (name, scope) =
+            (format::capitalized(&describe_rule(&rule)), format!("In this {scope}"));
+        entry(&name, ().into_any(), scope.into_any(), button("small", "Forget", forget))
     };
-    let list = move || {
-        match (task.error.get(), rules.get()) {
-        (Some(error), _) => notice(Tone::Danger, error.message, Some(button("small", "Try again", load))),
-        (_, None) => loading(),
-        (_, Some(rules)) if rules.is_empty() => {
-            view! { <p class="muted">"Nothing yet. “Always allow” on a permission card adds to this."</p> }.into_any()
-        }
-        (_, Some(rules)) => view! { <ul class="list">{rules.into_iter().map(rule).collect_view()}</ul> }.into_any(),
-    }
-    };
-    view! { <div class="field"><h3>"Allowed without asking"</h3> {list}</div> }.into_any()
+    let rules = loaded(load, move |rules| {
+        let rules = rules.items.into_iter().map(rule).collect();
+        list(rules, || hint("Nothing yet. “Always allow” on a permission card adds to this."))
+    });
+    view! { <div class="field"><h3>"Allowed without asking"</h3> {rules}</div> }.into_any()
 }

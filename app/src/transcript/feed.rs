@@ -57,6 +57,11 @@ impl Feed {
         self.window.read_untracked().latest()
     }
 
+    /// Whether the log goes on beyond what is loaded.
+    pub fn is_behind(self) -> bool {
+        self.window.read().has_more(Direction::Newer)
+    }
+
     pub fn is_empty(self) -> bool {
         self.rows.read().is_empty() && !self.window.read().has_more(Direction::Older)
     }

@@ -12,6 +12,7 @@ pub struct Row {
     pub kind: Kind,
     pub event: Logged,
     pub status: ToolStatus,
+    /// Of a call, or the latest change of a decision.
     pub result: Option<Logged>,
     /// The answer to its permission request.
     pub answer: Option<Logged>,
@@ -25,6 +26,7 @@ pub enum Kind {
     Tool,
     /// Consecutive reads and searches.
     Lookups,
+    Decision,
 }
 
 /// From best to worst.
@@ -64,6 +66,26 @@ impl Row {
         }
     }
 
+    pub fn decision(&self) -> Option<&Decision> {
+        match &self.result.as_ref().unwrap_or(&self.event).body {
+            EventBody::DecisionRequested(decision)
+            | EventBody::DecisionExtended(decision)
+            | EventBody::DecisionClosed(decision) => Some(decision),
+            _ => None,
+        }
+    }
+
+    /// A decision's row or the thread's title says all that these calls would, unless they fail.
+    fn is_redundant(&self) -> bool {
+        let says_nothing = |call: Call| {
+            matches!(
+                own_tool(call.tool),
+                Some("decision_request" | "decision_cancel" | "thread_title")
+            )
+        };
+        self.status <= ToolStatus::Running && self.call().is_some_and(says_nothing)
+    }
+
     fn is_lookup(&self) -> bool {
         let looks = |call: Call| matches!(call.action, Action::Read { .. } | Action::Search { .. });
         self.call().is_some_and(looks) && self.answer.is_none() && self.status != ToolStatus::Asking
@@ -74,6 +96,11 @@ pub fn fold<'a>(events: impl Iterator<Item = &'a Logged>) -> Vec<Row> {
     let mut nodes = Nodes::default();
     events.for_each(|event| nodes.add(event));
     nodes.into_rows()
+}
+
+/// The short name of one of the platform's own tools.
+pub fn own_tool(tool: &str) -> Option<&str> {
+    tool.strip_prefix("mcp__og-thread__og_")
 }
 
 #[derive(Default)]
@@ -144,6 +171,21 @@ impl Nodes {
                 self.all.pop_if(|last| matches!(last.row.event.body, EventBody::State { .. }));
                 self.push(event, Kind::Plain, None);
             }
+            EventBody::DecisionRequested(_) => _ = self.push(event, Kind::Decision, None),
+            EventBody::DecisionExtended(decision) | EventBody::DecisionClosed(decision) => {
+                let is_asked =
+                    |node: &Node| node.row.decision().is_some_and(|it| it.id == decision.id);
+                let asked = self.all.iter().position(is_asked);
+                if let Some(index) = asked {
+                    self.all[index].row.result = Some(event.clone());
+                }
+                // Further down, a line says why the agent goes on.
+                if decision.closed_at.is_some()
+                    && asked.is_none_or(|index| index + 1 < self.all.len())
+                {
+                    self.push(event, Kind::Plain, None);
+                }
+            }
             EventBody::Settings(change) if describe(change).is_empty() => {}
             EventBody::Message { .. }
             | EventBody::Undelivered { .. }
@@ -155,9 +197,6 @@ impl Nodes {
             | EventBody::Title { .. }
             | EventBody::Settled { .. }
             | EventBody::TurnStarted { .. }
-            | EventBody::DecisionRequested(_)
-            | EventBody::DecisionExtended(_)
-            | EventBody::DecisionClosed(_)
             | EventBody::Delta(_) => {}
         }
     }
@@ -208,7 +247,7 @@ impl Nodes {
 
 fn group_lookups(rows: impl Iterator<Item = Row>) -> Vec<Row> {
     let mut grouped: Vec<Row> = Vec::new();
-    for row in rows {
+    for row in rows.filter(|row| !row.is_redundant()) {
         match grouped.last_mut() {
             Some(last) if last.is_lookup() && row.is_lookup() => {
                 if last.kind == Kind::Tool {
@@ -237,6 +276,9 @@ pub fn describe(change: &ThreadChange) -> String {
         change.model.as_ref().map(|model| set("Model", model)),
         change.effort.as_ref().map(|effort| set("Effort", effort)),
         change.permission_mode.map(mode),
+        change.unattended.map(|on| {
+            if on { "Unattended from here on" } else { "No longer unattended" }.to_owned()
+        }),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
 }

@@ -11,7 +11,7 @@ mod window;
 
 pub use feed::Feed;
 use leptos::prelude::*;
-pub use rows::own_message;
+pub use rows::{disclosure, markdown_view, own_message};
 pub use tools::action_detail;
 use window::Direction;
 pub use window::FIRST_PAGE;
@@ -22,7 +22,7 @@ use crate::ui::{Icon, Tone, button, icon, notice, spinner};
 pub fn view(feed: Feed, tail: AnyView) -> AnyView {
     let viewport = feed.viewport;
     viewport.start(move || feed.page_if_near());
-    let at_end = Memo::new(move |_| !feed.window.read().has_more(Direction::Newer));
+    let at_end = Memo::new(move |_| !feed.is_behind());
     // What opens should unfold below the pointer, rather than push the row up and away.
     let hold_still = move |event: leptos::ev::MouseEvent| {
         if crate::browser::closest(&event, "[aria-expanded=false]").is_some() {

@@ -8,7 +8,9 @@ use super::{
     tools,
 };
 use crate::{
+    approvals,
     commands::{Command, Commands},
+    files,
     text::{ansi, markdown},
     thread::OpenThread,
     ui::*,
@@ -27,6 +29,9 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
         let content = match kind {
             Kind::Plain => (move || plain(&row.read().event)).into_any(),
             Kind::Tool | Kind::Lookups => tools::view(row),
+            Kind::Decision => approvals::row(Signal::derive(move || {
+                row.read().decision().cloned().expect("a row keeps its kind")
+            })),
         };
         view! { <div class="row" data-seq=key>{content}</div> }
     };
@@ -34,10 +39,12 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
 }
 
 /// A person's message, with a line of small print below it.
-pub fn own_message(text: String, footer: AnyView) -> AnyView {
+pub fn own_message(text: String, attachments: AnyView, footer: AnyView) -> AnyView {
+    let is_blank = text.is_empty();
     view! {
         <div class="message">
-            <p class="bubble">{text}</p>
+            {attachments}
+            <p class="bubble" hidden=is_blank>{text}</p>
             <div class="message-footer">{footer}</div>
         </div>
     }
@@ -73,7 +80,7 @@ fn plain(event: &Event) -> AnyView {
         format!("{what} {}", ansi::strip(cause.as_deref().unwrap_or_default()))
     };
     match &event.body {
-        EventBody::Message { text, .. } => message(event, text.clone()),
+        EventBody::Message { text, attachments, .. } => message(event, text.clone(), attachments),
         EventBody::Text(block) => {
             let text = block.text.clone();
             view! {
@@ -99,13 +106,14 @@ fn plain(event: &Event) -> AnyView {
             notice(Tone::Danger, failure("The agent could not start.", reason), Some(start_again()))
         }
         EventBody::Settings(change) => aside(describe(change)),
+        EventBody::DecisionClosed(decision) => aside(approvals::closing(decision)),
         EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),
         EventBody::Error { message } => notice(Tone::Danger, ansi::strip(message), None),
         _ => ().into_any(),
     }
 }
 
-fn message(event: &Event, text: String) -> AnyView {
+fn message(event: &Event, text: String, attachments: &[Attachment]) -> AnyView {
     let author = match &event.actor {
         Actor::User { id, name } if !OpenThread::get().workspace.is_me(id) => Some(name.clone()),
         _ => None,
@@ -115,7 +123,7 @@ fn message(event: &Event, text: String) -> AnyView {
         {author}
         <span class="on-hover">{local_time(event.ts)} {copy_button("Copy message", move || copied.clone())}</span>
     };
-    own_message(text, footer.into_any())
+    own_message(text, files::attachments(attachments), footer.into_any())
 }
 
 fn plan(steps: &[PlanStep]) -> AnyView {

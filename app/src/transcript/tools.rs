@@ -5,11 +5,13 @@ use ongoing_types::{Action, *};
 use serde_json::Value;
 
 use super::{
-    fold::{Call, Kind, Row, ToolStatus},
+    fold::{Call, Kind, Row, ToolStatus, own_tool},
     rows::{disclosure, list, markdown_view},
 };
 use crate::{
+    git,
     text::{ansi, diff, markdown, reveal_hidden},
+    thread::OpenThread,
     ui::*,
 };
 
@@ -80,7 +82,28 @@ fn summary(call: &Call) -> (Icon, [&'static str; 2], String) {
         }
         Action::Other => {
             let argument = telling_argument(call.input).unwrap_or_default();
-            (Icon::TOOL, ["Use", "Used"], format!("{} {argument}", call.tool))
+            let own = |symbol, verbs| {
+                (symbol, verbs, call.input["title"].as_str().unwrap_or_default().to_owned())
+            };
+            match own_tool(call.tool) {
+                Some("decision_request") => {
+                    own(Icon::INBOX, ["Ask for a decision", "Asked for a decision"])
+                }
+                Some("decision_status") => {
+                    own(Icon::INBOX, ["Check a decision", "Checked a decision"])
+                }
+                Some("decision_cancel") => {
+                    own(Icon::INBOX, ["Withdraw a decision", "Withdrew a decision"])
+                }
+                Some("thread_title") => own(Icon::PENCIL, ["Name the thread", "Named the thread"]),
+                Some("network_request") => {
+                    own(Icon::GLOBE, ["Ask for network access", "Asked for network access"])
+                }
+                Some("git_pull_request") => {
+                    own(Icon::BRANCH, ["Open a pull request", "Opened a pull request"])
+                }
+                _ => (Icon::TOOL, ["Use", "Used"], format!("{} {argument}", call.tool)),
+            }
         }
     }
 }
@@ -154,7 +177,14 @@ fn details(row: Memo<Row>) -> AnyView {
         });
         (result, answer.map(|event| view! { <p class="step-note">{verdict(&event)}</p> }))
     };
-    (request, steps, outcome).into_any()
+    let review = match call.action {
+        Action::Edit { files } => files.first().map(|file| {
+            let href = git::changes_path(&OpenThread::get().id(), &file.path);
+            view! { <p class="step-note"><a href=href>"Review in the Git tab"</a></p> }
+        }),
+        _ => None,
+    };
+    (request, steps, outcome, review).into_any()
 }
 
 fn output(result: &ToolResult) -> AnyView {

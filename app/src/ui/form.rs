@@ -62,6 +62,11 @@ impl Values {
         Some(self.text(name)).filter(|text| !text.is_empty())
     }
 
+    /// Of fields that share a name.
+    pub fn all(&self, name: &str) -> Vec<String> {
+        self.0.get_all(name).iter().filter_map(|value| value.as_string()).collect()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.has(name)
     }
@@ -71,7 +76,7 @@ impl Values {
     }
 }
 
-/// Name its fields as the API does, so that an error marks the field at fault.
+/// Name its fields as the API does, so that an error shows at the field at fault.
 #[component]
 pub fn Form(
     task: Task,
@@ -121,77 +126,6 @@ pub fn Form(
                 {actions.run()}
             </div>
         </form>
-    }
-    .into_any()
-}
-
-#[component]
-pub fn Field(
-    label: &'static str,
-    name: &'static str,
-    #[prop(default = "text")] kind: &'static str,
-    #[prop(optional, into)] value: String,
-    #[prop(optional, into)] placeholder: Signal<String>,
-    #[prop(optional)] hint: Option<&'static str>,
-    #[prop(default = "off")] autocomplete: &'static str,
-    #[prop(optional)] required: bool,
-    #[prop(optional)] autofocus: bool,
-) -> AnyView {
-    let task = expect_context::<Task>();
-    let at_fault = move || task.error.get().and_then(|error| error.field).as_deref() == Some(name);
-    let hint_id = hint.map(|_| format!("{name}-hint"));
-    view! {
-        <div class="field">
-            <label>
-                <span>{label}</span>
-                <input
-                    type=kind
-                    name=name
-                    value=value
-                    placeholder=placeholder
-                    autocomplete=autocomplete
-                    required=required
-                    autofocus=autofocus
-                    spellcheck="false"
-                    aria-describedby=hint_id.clone()
-                    aria-invalid=move || at_fault().then_some("true")
-                />
-            </label>
-            {hint.map(|hint| view! { <small id=hint_id>{hint}</small> })}
-        </div>
-    }
-    .into_any()
-}
-
-/// `options` are values with their labels.
-pub fn select(
-    label: &'static str,
-    name: &'static str,
-    options: Vec<(String, String)>,
-    chosen: &str,
-) -> AnyView {
-    let option = |(value, label): (String, String)| {
-        let selected = value == chosen;
-        view! { <option value=value selected=selected>{label}</option> }
-    };
-    let options = options.into_iter().map(option).collect_view();
-    view! {
-        <div class="field">
-            <label>
-                <span>{label}</span>
-                <select name=name>{options}</select>
-            </label>
-        </div>
-    }
-    .into_any()
-}
-
-pub fn checkbox(label: &str, name: &'static str, hint: &'static str, checked: bool) -> AnyView {
-    view! {
-        <label class="checkbox">
-            <input type="checkbox" name=name checked=checked />
-            <span>{label.to_owned()} <small>{hint}</small></span>
-        </label>
     }
     .into_any()
 }

@@ -33,7 +33,8 @@ pub fn duration(seconds: u32) -> String {
 pub fn countdown(seconds: u64) -> String {
     match seconds {
         0..3_600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        _ => format!("{} h {} min", seconds / 3_600, seconds % 3_600 / 60),
+        3_600..86_400 => format!("{} h {} min", seconds / 3_600, seconds % 3_600 / 60),
+        _ => format!("{} d {} h", seconds / 86_400, seconds % 86_400 / 3_600),
     }
 }
 
@@ -82,6 +83,9 @@ mod tests {
             [1, 90, 900, 86_400].map(duration),
             ["1 second", "90 seconds", "15 minutes", "1 day"]
         );
-        assert_eq!([5, 299, 3_660].map(countdown), ["0:05", "4:59", "1 h 1 min"]);
+        assert_eq!(
+            [5, 299, 3_660, 90_000].map(countdown),
+            ["0:05", "4:59", "1 h 1 min", "1 d 1 h"]
+        );
     }
 }

@@ -2,8 +2,10 @@
 
 mod button;
 mod dialog;
+mod fields;
 mod form;
 mod icon;
+mod loaded;
 mod menu;
 mod states;
 mod theme;
@@ -11,13 +13,15 @@ mod toast;
 
 pub mod format;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 pub use button::*;
 pub use dialog::*;
+pub use fields::*;
 pub use form::*;
 pub use icon::*;
 use leptos::prelude::*;
+pub use loaded::*;
 pub use menu::*;
 pub use states::*;
 pub use theme::*;
@@ -36,7 +40,9 @@ pub struct Ui {
     pub hydrated: RwSignal<bool>,
     pub title: RwSignal<String>,
     /// How many things wait for the person, which the title shows.
-    pub waiting: RwSignal<usize>,
+    pub waiting: RwSignal<u32>,
+    /// Whether there is news, which the title shows if nothing waits.
+    pub unread: RwSignal<bool>,
     pub toasts: Toasts,
     pub dialogs: Dialogs,
 }
@@ -47,6 +53,7 @@ impl Ui {
             hydrated: RwSignal::new(false),
             title: RwSignal::default(),
             waiting: RwSignal::new(0),
+            unread: RwSignal::new(false),
             toasts: Toasts::default(),
             dialogs: Dialogs::default(),
         };
@@ -64,6 +71,7 @@ impl Ui {
 
     pub fn document_title(self) -> String {
         let count = match self.waiting.get() {
+            0 if self.unread.get() => "• ".to_owned(),
             0 => String::new(),
             count => format!("({count}) "),
         };
@@ -83,4 +91,30 @@ pub fn local_time(time: ongoing_types::Timestamp) -> AnyView {
     let hydrated = Ui::get().hydrated;
     let text = move || hydrated.get().then(|| format::local_time(time));
     view! { <time datetime=time.to_string()>{text}</time> }.into_any()
+}
+
+/// Counts down, and stands out in its last `urgent_seconds`. `then` says what happens at the end.
+pub fn time_left(
+    deadline: ongoing_types::Timestamp,
+    urgent_seconds: u64,
+    then: &'static str,
+) -> AnyView {
+    let seconds = RwSignal::new(None);
+    browser::on_mount(move || {
+        let tick = move || seconds.set(Some(deadline.since(browser::now()).as_secs()));
+        tick();
+        browser::every(Duration::from_secs(1), tick);
+    });
+    view! {
+        <span
+            class="time-left"
+            class:urgent=move || seconds.get().is_some_and(|seconds| seconds <= urgent_seconds)
+            role="timer"
+            aria-live="off"
+            title=then
+        >
+            {move || seconds.get().map(|seconds| format::countdown(seconds) + " left")}
+        </span>
+    }
+    .into_any()
 }

@@ -1,8 +1,9 @@
 //! How a view says that it is loading, is empty or has something to tell.
 
 use leptos::prelude::*;
+use ongoing_types::ApiError;
 
-use super::{Icon, icon};
+use super::{Icon, button, icon};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -55,6 +56,15 @@ pub fn spinner() -> AnyView {
 
 pub fn loading() -> AnyView {
     view! { <div class="loading" role="status">{spinner()} "Loading…"</div> }.into_any()
+}
+
+pub fn failure(error: ApiError, retry: impl Fn() + Send + 'static) -> AnyView {
+    notice(Tone::Danger, error.message, Some(button("small", "Try again", retry)))
+}
+
+/// Stands in for a short list among other things.
+pub fn hint(text: &'static str) -> AnyView {
+    view! { <p class="muted">{text}</p> }.into_any()
 }
 
 /// Stands in for a list or a page. `advice` says what to do next.

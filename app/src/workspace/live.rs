@@ -7,7 +7,7 @@ use futures::{
     channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded},
 };
 use leptos::{ev, prelude::*, task::spawn_local_scoped_with_cancellation};
-use ongoing_types::{HEARTBEAT_SECONDS, StreamMessage, StreamRequest, Thread};
+use ongoing_types::{Decision, HEARTBEAT_SECONDS, StreamMessage, StreamRequest, Thread};
 use wasm_bindgen::{JsCast, closure::Closure};
 use web_sys::{MessageEvent, WebSocket};
 
@@ -69,6 +69,10 @@ impl Live {
 
     pub fn publish_thread(self, thread: Thread) {
         self.publish(&StreamMessage::Thread { thread: Box::new(thread) });
+    }
+
+    pub fn publish_decision(self, decision: Decision) {
+        self.publish(&StreamMessage::Decision { decision: Box::new(decision) });
     }
 
     pub fn retry_now(self) {

@@ -61,17 +61,19 @@ pub(super) struct Snapshot {
     pub projects: Vec<Project>,
     pub providers: Vec<Provider>,
     pub threads: Page<Thread>,
+    pub badges: Badges,
 }
 
 impl Snapshot {
     async fn load() -> Result<Self, ApiError> {
-        let (me, projects, providers, threads) = futures::try_join!(
+        let (me, projects, providers, threads, badges) = futures::try_join!(
             api::get_me(),
             api::list_projects(),
             api::list_providers(),
             api::list_threads(ThreadQuery { mine: Some(true), ..Default::default() }),
+            api::get_badges(),
         )?;
-        Ok(Self { me, projects: projects.items, providers: providers.items, threads })
+        Ok(Self { me, projects: projects.items, providers: providers.items, threads, badges })
     }
 }
 

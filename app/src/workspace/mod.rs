@@ -26,6 +26,8 @@ pub struct Workspace {
     pub projects: RwSignal<Vec<Project>>,
     pub providers: RwSignal<Vec<Provider>>,
     pub threads: ThreadIndex,
+    /// How many decisions and permission requests are open in the person's own threads.
+    pub waiting: RwSignal<u32>,
     pub catalogue: Catalogue,
     pub live: Live,
     navigate: Callback<String>,
@@ -49,6 +51,19 @@ impl Workspace {
         self.me.read_untracked().id == *user
     }
 
+    /// Whether the person may start threads there.
+    pub fn works_in(self, project: &Project) -> bool {
+        project.team || self.is_me(&project.owner_id)
+    }
+
+    /// The server's rule for who acts in a thread.
+    pub fn takes_part_in(self, thread: &Thread) -> bool {
+        let projects = self.projects.read();
+        let project = projects.iter().find(|it| Some(&it.id) == thread.project_id.as_ref());
+        let is_own = self.is_me(&thread.owner_id);
+        project.map_or(is_own, |project| project.team || (is_own && self.works_in(project)))
+    }
+
     /// The stream does not announce changes of projects and providers. On failure the old lists stay.
     pub fn refresh(self) {
         spawn_local(async move {
@@ -64,18 +79,23 @@ impl Workspace {
 
     fn new(snapshot: loading::Snapshot) -> Self {
         let navigate = leptos_router::hooks::use_navigate();
+        let projects = RwSignal::new(snapshot.projects);
         let workspace = Self {
-            threads: ThreadIndex::new(snapshot.me.id.clone(), snapshot.threads),
+            threads: ThreadIndex::new(snapshot.me.id.clone(), projects, snapshot.threads),
+            waiting: RwSignal::new(total(&snapshot.badges)),
             me: RwSignal::new(snapshot.me),
-            projects: RwSignal::new(snapshot.projects),
+            projects,
             providers: RwSignal::new(snapshot.providers),
             catalogue: Catalogue::default(),
             live: Live::new(),
             navigate: Callback::new(move |path: String| navigate(&path, Default::default())),
         };
         workspace.live.listen(move |message| workspace.hear(message));
-        let waiting = crate::ui::Ui::get().waiting;
-        Effect::new(move || waiting.set(workspace.threads.waiting()));
+        let ui = crate::ui::Ui::get();
+        Effect::new(move || {
+            ui.waiting.set(workspace.waiting.get());
+            ui.unread.set(workspace.threads.has_unread());
+        });
         workspace
     }
 
@@ -84,12 +104,21 @@ impl Workspace {
             StreamMessage::Ready => {
                 self.threads.reload();
                 self.refresh();
+                spawn_local(async move {
+                    if let Ok(badges) = api::get_badges().await {
+                        self.waiting.try_set(total(&badges));
+                    }
+                });
+            }
+            StreamMessage::Badges { badges } if self.is_me(&badges.user_id) => {
+                self.waiting.set(total(badges));
             }
             StreamMessage::Thread { thread } => {
                 let is_known = |id: &ProjectId| {
                     self.projects.read_untracked().iter().any(|known| known.id == *id)
                 };
-                if self.threads.update(thread) && !thread.project_id.as_ref().is_none_or(is_known) {
+                self.threads.update(thread);
+                if !thread.project_id.as_ref().is_none_or(is_known) {
                     self.refresh();
                 }
             }
@@ -101,6 +130,10 @@ impl Workspace {
 
 pub fn thread_path(id: &ThreadId) -> String {
     format!("/threads/{id}")
+}
+
+fn total(badges: &Badges) -> u32 {
+    badges.open_decisions + badges.open_permissions
 }
 
 /// Says whether that changed anything.

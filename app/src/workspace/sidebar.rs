@@ -6,7 +6,7 @@ use ongoing_types::{ProjectId, ThreadId};
 
 use super::{Status, Workspace, thread_index::Progress, thread_path};
 use crate::{
-    api, browser,
+    api, approvals, browser,
     commands::{Command, Commands},
     ui::*,
 };
@@ -89,13 +89,14 @@ fn offer_navigation(workspace: Workspace, groups: Memo<Groups>) {
         let groups = groups.get_untracked();
         let paths: Vec<_> =
             groups.iter().flat_map(|(_, threads)| threads).map(thread_path).collect();
-        let current = paths.iter().position(|path| *path == here.get_untracked());
+        let current = paths.iter().position(|path| here.read_untracked().starts_with(path));
         let next = current.map_or(Some(0), |index| index.checked_add_signed(by));
         if let Some(path) = next.and_then(|index| paths.get(index)) {
             workspace.go(path);
         }
     };
     commands.offer(Command::NewThread, move || workspace.go("/"));
+    commands.offer(Command::Approvals, move || workspace.go(approvals::PATH));
     commands.offer(Command::PreviousThread, move || step(-1));
     commands.offer(Command::NextThread, move || step(1));
 }
@@ -107,12 +108,13 @@ fn group(id: Option<ProjectId>, groups: Memo<Groups>) -> AnyView {
         workspace.projects.read().iter().find(|p| Some(&p.id) == id.read_value().as_ref()).cloned()
     });
     let name = move || match (project.get(), id.read_value().is_some()) {
+        (Some(project), _) if project.team => project.name + " · Team",
         (Some(project), _) => project.name,
         (None, true) => "Project".to_owned(),
         (None, false) => "Ephemeral".to_owned(),
     };
     let add = move || {
-        let project = project.get().filter(|project| workspace.is_me(&project.owner_id))?;
+        let project = project.get().filter(|project| workspace.works_in(project))?;
         let (href, label) =
             (format!("/?project={}", project.id), format!("New thread in {}", project.name));
         let title = label.clone();
@@ -138,7 +140,12 @@ fn thread_link(id: ThreadId) -> AnyView {
     let (workspace, here, path) = (Workspace::get(), use_location().pathname, thread_path(&id));
     let shown = Memo::new(move |_| {
         let thread = workspace.threads.find(&id)?;
-        Some((Status::of(&thread, workspace.is_me(&thread.owner_id)), thread.title))
+        // An agent may work or sleep while its decisions wait, which its own page tells apart.
+        let status = match thread.open_decisions > 0 && workspace.takes_part_in(&thread) {
+            true => Status::Waiting,
+            false => Status::of(&thread, workspace.is_me(&thread.owner_id)),
+        };
+        Some((status, thread.title))
     });
     let status = Memo::new(move |_| shown.read().as_ref().map_or(Status::Ready, |shown| shown.0));
     let title = move || shown.get().map(|shown| shown.1);
@@ -149,7 +156,7 @@ fn thread_link(id: ThreadId) -> AnyView {
                 class="sidebar-row"
                 class:unread=move || matches!(status.get(), Status::Unread | Status::Waiting)
                 href=href
-                aria-current=move || (here.get() == path).then_some("page")
+                aria-current=move || here.read().starts_with(&path).then_some("page")
             >
                 <span class="truncate">{title}</span>
                 <span role="img" aria-label=move || status.get().label() title=move || status.get().label()>
@@ -190,8 +197,15 @@ fn account_menu() -> AnyView {
             let entry = command.entry();
             MenuItem::new(entry.label, move || commands.run(command)).icon(entry.icon).into()
         };
+        let approvals =
+            MenuItem::new("Approvals", move || workspace.go(approvals::PATH)).icon(Icon::INBOX);
         let mut entries = vec![
             MenuEntry::Note(me.get().email),
+            match workspace.waiting.get() {
+                0 => approvals,
+                count => approvals.hint(&format!("{count} waiting for you")),
+            }
+            .into(),
             MenuItem::new("Settings", move || workspace.go("/settings/profile"))
                 .icon(Icon::SLIDERS)
                 .into(),
@@ -213,6 +227,7 @@ fn account_menu() -> AnyView {
     view! {
         <Menu label="Account" style="account" entries>
             <span class="avatar" aria-hidden="true">{move || me.read().name.chars().next()}</span>
+            {counter(workspace.waiting.into())}
             <span class="truncate">
                 {move || me.get().name} <small class="truncate">{move || me.get().org_name}</small>
             </span>

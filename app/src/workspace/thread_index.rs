@@ -6,7 +6,6 @@ use std::time::Duration;
 use leptos::{prelude::*, task::spawn_local};
 use ongoing_types::*;
 
-use super::Status;
 use crate::{api, browser};
 
 #[derive(Clone, Copy)]
@@ -22,6 +21,8 @@ pub struct ThreadIndex {
     /// Only the answer to the latest request counts.
     latest_request: StoredValue<u32>,
     me: StoredValue<UserId>,
+    /// The team projects, whose threads are listed with the person's own.
+    teams: Memo<Vec<ProjectId>>,
 }
 
 #[derive(Clone, Default, PartialEq)]
@@ -38,8 +39,16 @@ pub enum Progress {
 }
 
 impl ThreadIndex {
-    pub(super) fn new(me: UserId, first_page: Page<Thread>) -> Self {
-        Self {
+    pub(super) fn new(
+        me: UserId,
+        projects: RwSignal<Vec<Project>>,
+        first_page: Page<Thread>,
+    ) -> Self {
+        let teams = Memo::new(move |_| {
+            projects.read().iter().filter(|it| it.team).map(|it| it.id.clone()).collect()
+        });
+        let index = Self {
+            teams,
             filter: RwSignal::default(),
             progress: RwSignal::new(Progress::Loaded),
             next_page: RwSignal::new(next_page(&first_page)),
@@ -47,7 +56,12 @@ impl ThreadIndex {
             deleted: StoredValue::default(),
             latest_request: StoredValue::new(0),
             me: StoredValue::new(me),
-        }
+        };
+        Effect::new(move |earlier: Option<()>| {
+            teams.track();
+            earlier.into_iter().for_each(|()| index.reload());
+        });
+        index
     }
 
     /// The threads that pass the filter, with their projects.
@@ -62,16 +76,14 @@ impl ThreadIndex {
         self.known.read().iter().find(|thread| thread.id == *id).cloned()
     }
 
-    /// The person's own threads with these words in their titles.
+    /// The person's own and their teams' threads with these words in their titles.
     pub fn recent(self, words: &str) -> Vec<Thread> {
         let filter = Filter { words: words.to_owned(), everyone: false };
         self.known.read().iter().filter(|thread| self.passes(thread, &filter)).cloned().collect()
     }
 
-    /// How many of the person's own threads need an answer or have news.
-    pub fn waiting(self) -> usize {
-        let calls = |t: &&Thread| matches!(Status::of(t, true), Status::Waiting | Status::Unread);
-        self.known.read().iter().filter(|thread| self.is_mine(thread)).filter(calls).count()
+    pub fn has_unread(self) -> bool {
+        self.known.read().iter().any(|thread| thread.unread && self.is_mine(thread))
     }
 
     pub fn has_more(self) -> bool {
@@ -92,14 +104,11 @@ impl ThreadIndex {
         self.load(self.next_page.get_untracked().map(|(cursor, _)| cursor), Duration::ZERO);
     }
 
-    /// Says whether the thread is one that is kept.
-    pub(super) fn update(self, thread: &Thread) -> bool {
-        let wanted = (self.is_mine(thread) || self.filter.read_untracked().everyone)
-            && !self.deleted.read_value().contains(&thread.id);
-        if wanted {
+    pub(super) fn update(self, thread: &Thread) {
+        let wanted = self.is_near(thread) || self.filter.read_untracked().everyone;
+        if wanted && !self.deleted.read_value().contains(&thread.id) {
             self.known.update(|known| merge(known, thread));
         }
-        wanted
     }
 
     pub(super) fn remove(self, id: &ThreadId) {
@@ -125,11 +134,13 @@ impl ThreadIndex {
             let q = Some(filter.words.trim().to_owned()).filter(|words| !words.is_empty());
             let query =
                 ThreadQuery { q, mine: Some(!filter.everyone), cursor, ..Default::default() };
-            match api::list_threads(query).await {
+            let is_first = query.cursor.is_none() && !filter.everyone;
+            let teams = if is_first { self.teams.get_untracked() } else { Vec::new() };
+            match fetch(query, teams).await {
                 _ if !is_latest() => {}
-                Ok(page) => {
+                Ok((page, of_teams)) => {
                     self.known.update(|known| known.retain(|thread| !replaced.contains(thread)));
-                    page.items.iter().for_each(|thread| _ = self.update(thread));
+                    page.items.iter().chain(&of_teams).for_each(|thread| self.update(thread));
                     self.next_page.set(next_page(&page));
                     self.progress.set(Progress::Loaded);
                 }
@@ -145,14 +156,32 @@ impl ThreadIndex {
         thread.owner_id == *self.me.read_value()
     }
 
+    fn is_near(self, thread: &Thread) -> bool {
+        let is_team = |id: &ProjectId| self.teams.read_untracked().contains(id);
+        self.is_mine(thread) || thread.project_id.as_ref().is_some_and(is_team)
+    }
+
     fn passes(self, thread: &Thread, filter: &Filter) -> bool {
-        (filter.everyone || self.is_mine(thread)) && has_words(&thread.title, &filter.words)
+        (filter.everyone || self.is_near(thread)) && has_words(&thread.title, &filter.words)
     }
 }
 
 /// The server's rule for a search: every word, in any letter case.
 pub fn has_words(text: &str, words: &str) -> bool {
     words.split_whitespace().all(|word| text.to_lowercase().contains(&word.to_lowercase()))
+}
+
+/// The page, and beside it the latest threads of each of these projects.
+async fn fetch(
+    query: ThreadQuery,
+    projects: Vec<ProjectId>,
+) -> Result<(Page<Thread>, Vec<Thread>), ApiError> {
+    let mut more = Vec::new();
+    for project in projects {
+        let query = ThreadQuery { mine: None, project_id: Some(project), ..query.clone() };
+        more.extend(api::list_threads(query).await?.items);
+    }
+    Ok((api::list_threads(query).await?, more))
 }
 
 fn next_page(page: &Page<Thread>) -> Option<(String, Timestamp)> {

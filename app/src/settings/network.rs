@@ -1,0 +1,42 @@
+//! The fields for a network policy and its allowlist, as organizations, projects and threads have.
+
+use leptos::prelude::*;
+use ongoing_types::{Network, NetworkPolicy};
+
+use crate::ui::{Choice, Values, choice_group, text_area};
+
+const POLICY: &str = "network.policy";
+const HOSTS: &str = "network.hosts";
+
+pub const POLICIES: [Choice; 3] = [
+    policy("ask", "Ask first", "You decide about each new host that an agent tries to reach."),
+    policy("open", "Open", "Agents reach every public host without asking."),
+    policy("closed", "Closed", "Agents reach only the allowed hosts."),
+];
+
+pub const fn policy(
+    value: &'static str,
+    label: &'static str,
+    hint: &'static str,
+) -> Choice<'static> {
+    Choice { value, label, hint, recommended: false }
+}
+
+pub fn policy_field(
+    legend: &'static str,
+    choices: &[Choice],
+    chosen: Option<NetworkPolicy>,
+) -> AnyView {
+    choice_group(legend, "radio", POLICY, choices, Some(chosen.map_or("", NetworkPolicy::as_str)))
+}
+
+pub fn hosts_field(label: &str, hosts: &[String]) -> AnyView {
+    let hint = "One on each line: example.com, or *.example.com for its subdomains.";
+    text_area(label, HOSTS, &hosts.join("\n"), Some(hint))
+}
+
+/// None if the choice is not a policy.
+pub fn read(values: &Values) -> Option<Network> {
+    let hosts = values.text(HOSTS).split_whitespace().map(str::to_owned).collect();
+    Some(Network { policy: values.text(POLICY).parse().ok()?, hosts })
+}
