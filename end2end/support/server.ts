@@ -4,6 +4,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 
+import { expect } from "@playwright/test";
+
 import { Service, program, run } from "./processes";
 
 export interface LoggedEvent {
@@ -49,11 +51,13 @@ export class Server {
   async remove(): Promise<void> {
     const filter = ["--quiet", "--filter", `label=ongoing.installation=${await this.installation()}`];
     await this.service.kill();
-    const containers = await run("docker", ["ps", "--all", ...filter]);
-    // The engine may still be carrying out the server's last removals, and refuses a second one.
-    if (containers) await run("docker", ["rm", "--force", ...containers.split("\n")]).catch(String);
-    const volumes = await run("docker", ["volume", "ls", ...filter]);
-    if (volumes) await run("docker", ["volume", "rm", "--force", ...volumes.split("\n")]);
+    // The engine may still be carrying out the server's last requests, to create or to remove.
+    await expect(async () => {
+      const containers = await run("docker", ["ps", "--all", ...filter]);
+      if (containers) await run("docker", ["rm", "--force", ...containers.split("\n")]);
+      const volumes = await run("docker", ["volume", "ls", ...filter]);
+      if (volumes) await run("docker", ["volume", "rm", "--force", ...volumes.split("\n")]);
+    }).toPass({ timeout: 45_000 });
     await rm(this.folder, { recursive: true });
   }
 
