@@ -54,18 +54,26 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
         ErrorCode::Unauthenticated
             .because(format!("The API key {why}. Make one in Settings → API keys."))
     };
-    let mut db = control.store.read().await?;
     let query = sql!(
-        "SELECT user_id, read_only, expires_at FROM api_keys WHERE key_hash = $1",
+        "SELECT users.*, orgs.name AS org_name, read_only, expires_at FROM api_keys
+         JOIN users ON users.id = user_id JOIN orgs ON orgs.id = org_id WHERE key_hash = $1",
         tokens::hash(key)
     );
-    let (user, read_only, expires_at): (UserId, Flag, Option<Timestamp>) =
-        query.optional(&mut db).await?.ok_or_else(|| refuse("is wrong or was revoked"))?;
+    let holder = query.optional(&mut *control.store.read().await?).await?;
+    let Holder { user, read_only, expires_at } =
+        holder.ok_or_else(|| refuse("is wrong or was revoked"))?;
     if expires_at.is_some_and(|expiry| expiry <= control.now()) {
         return Err(refuse("has expired").into());
     }
-    let user = UserRow::by_id(&mut db, &user).await?.ok_or_else(|| refuse("has no user"))?;
     Ok(user.into_caller(Proof::ApiKey(key.to_owned()), read_only.into()))
+}
+
+#[derive(sqlx::FromRow)]
+struct Holder {
+    #[sqlx(flatten)]
+    user: UserRow,
+    read_only: Flag,
+    expires_at: Option<Timestamp>,
 }
 
 pub(super) async fn issue(

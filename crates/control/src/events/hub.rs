@@ -132,7 +132,7 @@ impl Channel {
             live.send(Frame::of(&event));
         }
         live.draft =
-            (!draft.text.is_empty()).then(|| Event { body: EventBody::Delta(draft), ..event });
+            (!draft.text.is_empty()).then_some(Event { body: EventBody::Delta(draft), ..event });
     }
 
     pub(super) fn subscribe(&self) -> Option<Subscription> {

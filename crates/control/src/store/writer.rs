@@ -145,16 +145,14 @@ impl Lender {
         while (1..MAX_BATCH).contains(&commits.len())
             && let Ok(next) = self.borrowers.try_recv()
         {
+            // Savepoints nest, and the commit releases them all, which saves a statement for each.
             execute(&mut connection, "SAVEPOINT lent").await?;
             let returned = lend(connection, next).await?;
             connection = returned.connection;
-            let end = if returned.commit.is_some() {
-                "RELEASE lent"
-            } else {
-                "ROLLBACK TO lent; RELEASE lent"
-            };
-            commits.extend(returned.commit);
-            execute(&mut connection, end).await?;
+            match returned.commit {
+                Some(commit) => commits.push(commit),
+                None => execute(&mut connection, "ROLLBACK TO lent; RELEASE lent").await?,
+            }
         }
         execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
         self.idle = Some(connection);
