@@ -1,23 +1,27 @@
 //! Where messages are written. The text lives in the `<textarea>` and in storage, so that neither
 //! hydration nor a reload loses it.
 
+mod attach;
 mod options;
 mod recall;
 
+use attach::Attaching;
 use leptos::{ev::KeyboardEvent, html, prelude::*};
-use ongoing_types::limits::MESSAGE_BYTES;
+use ongoing_types::{ThreadId, limits::MESSAGE_BYTES};
 pub use options::{Choices, chip, options};
 use recall::Recall;
 
 use crate::{
     browser::{self, storage},
     commands::Command,
+    files::{self, Batch},
     ui::{Icon, Tone, icon, notice},
 };
 
-/// The text being written.
+/// The message being written.
 #[derive(Clone, Copy)]
 pub struct Draft {
+    pub attachments: Batch,
     field: NodeRef<html::Textarea>,
     key: StoredValue<String>,
     is_blank: RwSignal<bool>,
@@ -27,7 +31,8 @@ impl Draft {
     /// `name` tells it from other drafts in storage.
     pub fn new(name: &str) -> Self {
         let key = StoredValue::new(storage_key(name));
-        Self { field: NodeRef::new(), key, is_blank: RwSignal::new(true) }
+        let attachments = Batch::attachments(name);
+        Self { attachments, field: NodeRef::new(), key, is_blank: RwSignal::new(true) }
     }
 
     /// Changes what is stored under a name, whether or not its composer is shown.
@@ -92,8 +97,11 @@ impl Draft {
 #[component]
 pub fn Composer(
     draft: Draft,
+    /// Where attachments go. Without one, they wait.
+    #[prop(optional)]
+    thread: Option<ThreadId>,
     #[prop(into)] placeholder: Signal<String>,
-    /// Gets the text, which has left the draft by then.
+    /// Gets the text, which has left the draft by then. The attachments are still in it.
     #[prop(into)]
     send: Callback<String>,
     /// While true, text can be written but not sent.
@@ -110,6 +118,7 @@ pub fn Composer(
     children: Children,
 ) -> AnyView {
     let oversize = RwSignal::new(None);
+    let attaching = Attaching::new(draft, thread);
     let recall = StoredValue::new(Recall::default());
     browser::on_mount(move || {
         draft.restore(&storage::get(&draft.key.read_value()).unwrap_or_default());
@@ -126,9 +135,11 @@ pub fn Composer(
     let submit = move || {
         let text = draft.text();
         oversize.set(Some(text.len()).filter(|size| *size > MESSAGE_BYTES));
-        if !text.trim().is_empty() && text.len() <= MESSAGE_BYTES && !held.get_untracked() {
+        let has_content = !text.trim().is_empty() || !draft.attachments.is_empty();
+        if has_content && text.len() <= MESSAGE_BYTES && !held.get_untracked() {
             let set_aside = recall.write_value().finish();
             draft.set(&set_aside);
+            attaching.refusal.set(None);
             send.run(text.trim_end().to_owned());
         }
     };
@@ -154,6 +165,7 @@ pub fn Composer(
     let on_input = move |_| {
         recall.write_value().edited();
         oversize.set(None);
+        attaching.refusal.set(None);
         draft.fit();
         draft.save();
         typed.run(());
@@ -170,7 +182,9 @@ pub fn Composer(
     };
     view! {
         {move || oversize.get().map(refusal)}
-        <div class="composer">
+        {move || attaching.refusal.get().map(|text| notice(Tone::Danger, text, None))}
+        <div class="composer" class:dropping=attaching.dropping>
+            {files::tray(draft.attachments)}
             <div class="composer-field">
                 <textarea
                     aria-label="Message"
@@ -180,9 +194,11 @@ pub fn Composer(
                     node_ref=draft.field
                     on:keydown=on_key
                     on:input=on_input
+                    on:paste=move |event| files::take_paste(&event, attaching.take)
                 ></textarea>
             </div>
             <div class="composer-bar">
+                {attaching.menu()}
                 <div class="chips">{children()}</div>
                 {actions.run()}
                 <button
@@ -190,7 +206,7 @@ pub fn Composer(
                     class="round-button"
                     aria-label="Send"
                     title="Send"
-                    disabled=move || draft.is_blank.get() || held.get()
+                    disabled=move || (draft.is_blank.get() && draft.attachments.is_empty()) || held.get()
                     on:click=move |_| {
                         submit();
                         draft.focus();

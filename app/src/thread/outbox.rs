@@ -8,6 +8,7 @@ use crate::{
     api,
     browser::{self, storage},
     composer::Draft,
+    files::{self, Batch},
     transcript::{Feed, own_message},
     ui::{Icon, button, icon},
 };
@@ -39,7 +40,7 @@ impl Outbox {
     }
 
     /// Brings back what an earlier visit left unconfirmed. That may be long ago, so it is not sent
-    /// without being asked.
+    /// without being asked, unless it only waits for its attachments.
     pub fn start(self, feed: Feed) {
         self.feed.set_value(Some(feed));
         let logged: Vec<_> = feed.messages().into_iter().filter_map(|(_, id)| id).collect();
@@ -47,18 +48,23 @@ impl Outbox {
             all.retain(|(id, _)| !logged.contains(id))
         });
         let failure = Some("The server never confirmed it.".to_owned());
-        let messages =
-            stored.into_iter().map(|(id, text)| Message { id, text, failure: failure.clone() });
-        self.messages.set(messages.collect());
+        for (id, text) in stored {
+            let attachments = Batch::attachments(&id);
+            attachments.restore(Some(self.thread.get_value()));
+            let message = Message { id: id.clone(), text: text.clone(), failure: failure.clone() };
+            self.messages.write().push(message);
+            if attachments.is_under_way() {
+                self.post(id, text);
+            }
+        }
     }
 
     pub fn is_empty(self) -> bool {
         self.messages.read().is_empty()
     }
 
-    pub fn add(self, text: String) {
-        let id = browser::random_id();
-        change_stored(&self.thread.read_value(), &|all| all.push((id.clone(), text.clone())));
+    pub fn add(self, text: String, attachments: Option<Batch>) {
+        let id = store(&self.thread.read_value(), &text, attachments);
         self.messages.write().push(Message { id: id.clone(), text: text.clone(), failure: None });
         self.post(id, text);
     }
@@ -70,11 +76,13 @@ impl Outbox {
 
     pub fn view(self, draft: Draft) -> AnyView {
         let message = move |Message { id, text, failure }| {
+            let attachments = Batch::attachments(&id);
             let footer = failure.map(|cause| {
                 let retried = (id.clone(), text.clone());
                 let edited = (id, text.clone());
                 let edit = move || {
                     draft.restore(&edited.1);
+                    attachments.move_to(draft.attachments, &self.thread.read_value());
                     draft.focus();
                     self.remove(&edited.0);
                 };
@@ -84,7 +92,7 @@ impl Outbox {
                     {button("quiet small", "Edit", edit)}
                 }
             });
-            view! { <div class="row pending">{own_message(text, footer.into_any())}</div> }
+            view! { <div class="row pending">{own_message(text, files::tray(attachments), footer.into_any())}</div> }
         };
         let key = |message: &Message| (message.id.clone(), message.failure.clone());
         view! { <For each=move || self.messages.get() key=key children=message /> }.into_any()
@@ -96,8 +104,13 @@ impl Outbox {
         let (thread, turn) = (self.thread.get_value(), self.turn.get_value());
         spawn_local(async move {
             let _turn = turn.lock().await;
-            let message = NewMessage { text, client_id: Some(id.clone()), ..NewMessage::default() };
-            match api::post_event(thread.clone(), NewEvent::Message(message)).await {
+            let posted = async {
+                let attachments = Batch::attachments(&id).finish().await?;
+                let message =
+                    NewMessage { text, attachments, client_id: Some(id.clone()), effort: None };
+                api::post_event(thread.clone(), NewEvent::Message(message)).await
+            };
+            match posted.await {
                 Ok(event) => {
                     forget(&thread, &id);
                     // It stays on screen until the stream brings its event, unless that has passed.
@@ -120,6 +133,16 @@ impl Outbox {
     }
 }
 
+/// Keeps a message, and starts uploading its attachments. Returns its id.
+pub fn store(thread: &ThreadId, text: &str, attachments: Option<Batch>) -> String {
+    let id = browser::random_id();
+    change_stored(thread, &|all| all.push((id.clone(), text.to_owned())));
+    if let Some(attachments) = attachments {
+        attachments.move_to(Batch::attachments(&id), thread);
+    }
+    id
+}
+
 /// Ids with their texts.
 type Stored = Vec<(String, String)>;
 
@@ -135,5 +158,6 @@ fn change_stored(thread: &ThreadId, change: &dyn Fn(&mut Stored)) -> Stored {
 }
 
 fn forget(thread: &ThreadId, id: &str) {
+    Batch::attachments(id).clear();
     change_stored(thread, &|all| all.retain(|(known, _)| known != id));
 }

@@ -17,6 +17,13 @@ pub fn icon_button(symbol: Icon, label: &str, press: impl Fn() + Send + 'static)
     symbol_button(symbol, label, Box::new(move |_| press()))
 }
 
+/// Opens another site in a new tab. Only a web address is followed.
+pub fn outside_link(class: &'static str, label: &'static str, url: String) -> AnyView {
+    let url = Some(url).filter(|url| url.starts_with("http"));
+    view! { <a class=class href=url target="_blank" rel="noopener noreferrer">{label}</a> }
+        .into_any()
+}
+
 pub fn copy_button(label: &str, text: impl Fn() -> String + Send + 'static) -> AnyView {
     let press = move |event: MouseEvent| {
         if let Some(button) = browser::closest(&event, "button") {

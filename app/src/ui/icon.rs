@@ -34,6 +34,7 @@ impl Icon {
     pub const CHEVRON_DOWN: Self = Self("M6 8l4 4 4-4");
     pub const CHEVRON_RIGHT: Self = Self("M8 6l4 4-4 4");
     pub const CIRCLE: Self = Self(ring!(""));
+    pub const CLIP: Self = Self("M15.5 9.5l-5.6 5.6a3.5 3.5 0 0 1-5-5l6.2-6.2a2.3 2.3 0 0 1 3.3 3.3l-6 6a1.1 1.1 0 0 1-1.6-1.6l5.4-5.4");
     pub const CLOSE: Self = Self("M5 5l10 10M15 5L5 15");
     pub const COMPOSE: Self = Self(
         "M9 4H6a2 2 0 0 0-2 2v8a2 2 0 0 0 2 2h8a2 2 0 0 0 2-2v-3M8.5 11.5l.5-2.5 6-6 2 2-6 6z",
@@ -48,9 +49,11 @@ impl Icon {
     pub const FOLDER: Self =
         Self("M3 6q0-1.5 1.5-1.5H8l2 2h5.5Q17 6.5 17 8v6q0 1.5-1.5 1.5h-11Q3 15.5 3 14z");
     pub const GAUGE: Self = Self("M5 16v-4M10 16V8M15 16V4");
+    pub const GIT: Self = Self("M6 3v10M4 15a2 2 0 1 0 4 0a2 2 0 1 0-4 0M12 6a2 2 0 1 0 4 0a2 2 0 1 0-4 0M14 8q0 6-6 7");
     pub const GLOBE: Self = Self(ring!("h14M10 3q-6 7 0 14q6-7 0-14"));
     pub const HALF: Self = Self(ring!("M10 6.5V10l2.3 1.5"));
     pub const INBOX: Self = Self("M3 11l2.5-7h9l2.5 7v5H3zM3 11h4l1 2h4l1-2h4");
+    pub const IMAGE: Self = Self("M5 4h10a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM3 13l4-4 7 7M13 8h.1");
     pub const INFO: Self = Self(ring!("M10 9.5v4M10 6.5v.1"));
     pub const KEY: Self =
         Self("M3 13a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M9 10.5L16 3.5M13.5 6l2.5 2.5");
@@ -74,6 +77,7 @@ impl Icon {
     pub const PLAY: Self = Self("M6.5 4l9 6-9 6z");
     pub const PLUG: Self = Self("M7.5 3v4M12.5 3v4M5 7h10v2a5 5 0 0 1-10 0zM10 14v3.5");
     pub const PLUS: Self = Self("M10 4.5v11M4.5 10h11");
+    pub const REFRESH: Self = Self("M16 10a6 6 0 1 1-2-4.5L16 7.5M16 3.5v4h-4");
     pub const SCREEN: Self = Self(
         "M4.5 4h11Q17 4 17 5.5v6q0 1.5-1.5 1.5h-11Q3 13 3 11.5v-6Q3 4 4.5 4zM7 16.5h6M10 13v3.5",
     );
@@ -93,6 +97,7 @@ impl Icon {
     pub const THOUGHT: Self = Self("M7.5 13.5v-1.2a5 5 0 1 1 5 0v1.2zM8.3 16.5h3.4");
     pub const TOOL: Self = Self("M10 3l6 3.5v7L10 17l-6-3.5v-7zM4 6.5l6 3.5 6-3.5M10 10v7");
     pub const TRASH: Self = Self("M4 6h12M8 6V3.5h4V6M5.5 6l.7 10.5h7.6L14.5 6");
+    pub const UPLOAD: Self = Self("M10 12.5v-9M6.5 6.5L10 3l3.5 3.5M4 16h12");
 
     /// For HTML that is built as text.
     pub fn html(self) -> String {

@@ -32,7 +32,10 @@ where
 }
 
 /// Builds `view` afresh whenever `key` changes, and reuses none of its elements.
-pub fn keyed(key: Signal<String>, view: impl Fn(String) -> AnyView + Send + Sync + 'static) -> AnyView {
+pub fn keyed(
+    key: Signal<String>,
+    view: impl Fn(String) -> AnyView + Send + Sync + 'static,
+) -> AnyView {
     keyed_by(key, Arc::new(view))
 }
 

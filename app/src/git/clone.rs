@@ -1,0 +1,84 @@
+//! Cloning: from an address, or from among the GitHub App's repositories.
+
+use leptos::prelude::*;
+use ongoing_types::*;
+
+use super::{Git, remote::token_fields};
+use crate::{api, ui::*};
+
+pub fn ask(git: Git) {
+    git.ui.dialogs.open("Clone a repository", move || form(git));
+}
+
+fn form(git: Git) -> AnyView {
+    let task = Task::default();
+    let start = Callback::new(move |clone: GitClone| {
+        let call = api::git_clone(git.id.get_value(), clone);
+        // The list follows even if the dialog was closed meanwhile.
+        let call = async move { call.await.inspect(|_| git.changes.notify()) };
+        task.run(call, move |status| {
+            git.ui.dialogs.close();
+            git.select(&status.repo);
+        });
+    });
+    let submit = move |values: Values| {
+        start.run(GitClone {
+            url: values.text("url"),
+            path: values.optional("path"),
+            branch: None,
+            token: values.optional("token"),
+            username: values.optional("username"),
+        });
+    };
+    let has_app = git.github.get_value().is_some_and(|github| !github.installations.is_empty());
+    view! {
+        {has_app.then(|| picker(start))}
+        <Form task submit label="Clone" cancellable=true>
+            <Field label="Address" name="url" kind="url" placeholder="https://example.com/team/project.git" required=true />
+            <Field label="Folder" name="path" placeholder="The repository’s name" />
+            {token_fields(false)}
+        </Form>
+    }
+    .into_any()
+}
+
+fn picker(start: Callback<GitClone>) -> AnyView {
+    let search = RwSignal::new(String::new());
+    let load = move || {
+        let search = Some(search.get()).filter(|text| !text.is_empty());
+        api::list_github_repositories(GitHubRepositoryQuery {
+            search,
+            cursor: None,
+            limit: Some(50),
+        })
+    };
+    let choice = move |repository: GitHubRepository| {
+        let clone = GitClone { url: repository.clone_url, ..Default::default() };
+        view! {
+            <button type="button" class="menu-item" on:click=move |_| start.run(clone.clone())>
+                <span>{repository.full_name} " " <small>{repository.description}</small></span>
+                {repository.private.then(|| badge(Tone::Neutral, "Private"))}
+            </button>
+        }
+    };
+    let show = move |page: Page<GitHubRepository>| {
+        let note = match (page.items.is_empty(), page.next_cursor) {
+            (true, _) => Some("None match. An admin chooses the app’s repositories on GitHub."),
+            (_, more) => more.map(|_| "Search to find the others."),
+        };
+        let note = note.map(|note| view! { <p class="menu-note">{note}</p> });
+        (page.items.into_iter().map(choice).collect_view(), note).into_any()
+    };
+    view! {
+        <div class="field">
+            <label>
+                <span>"From GitHub"</span>
+                <input type="search" placeholder="Search" on:input=move |event| search.set(event_target_value(&event)) />
+            </label>
+            <div class="repositories">{loaded(load, show)}</div>
+            <small>"The project’s agents may then read and write that repository."</small>
+        </div>
+        <p class="aside clone-divider">"or from any host"</p>
+    }
+    .into_any()
+}

@@ -1,0 +1,161 @@
+//! Pulling, pushing and pull requests, and what to do when they fail.
+
+use leptos::prelude::*;
+use ongoing_types::*;
+
+use super::Repo;
+use crate::{api, ui::*, workspace::thread_path};
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Pull,
+    Push,
+}
+
+/// Asks for a token if the remote wants one.
+pub fn transfer(repo: Repo, direction: Direction) {
+    let call = run(repo, direction, GitTransfer::default());
+    let call = async move {
+        match call.await {
+            Err(error) if error.code == ErrorCode::CredentialsRefused => Ok(true),
+            other => other.map(|()| false),
+        }
+    };
+    repo.task.run(call, move |refused| {
+        if refused {
+            repo.git
+                .ui
+                .dialogs
+                .open("The remote asks for a token", move || token_form(repo, direction));
+        }
+    });
+}
+
+/// The fields go with their form, so the token is kept nowhere.
+pub fn token_fields(required: bool) -> AnyView {
+    let hint = if required {
+        "It serves this one operation, and is never stored."
+    } else {
+        "Only for a private repository. It serves this one operation, and is never stored."
+    };
+    view! {
+        <Field label="Access token" name="token" kind="password" autocomplete="one-time-code" required hint=hint />
+        <Field label="User name" name="username" placeholder="Most hosts need none" />
+    }
+    .into_any()
+}
+
+pub fn propose(repo: Repo) {
+    let dialogs = repo.git.ui.dialogs;
+    dialogs.open("Open a pull request", move || {
+        let task = Task::default();
+        let submit = move |values: Values| {
+            let request = NewPullRequest {
+                repo: repo.name(),
+                title: values.text("title"),
+                body: values.optional("body"),
+                base: values.optional("base"),
+                branch: None,
+                draft: Some(values.has("draft")),
+            };
+            task.run(api::create_pull_request(repo.thread(), request), move |opened| {
+                dialogs.close();
+                repo.pull_request.try_set(Some(opened));
+                repo.git.changes.notify();
+            });
+        };
+        view! {
+            <Form task submit label="Push and open" cancellable=true>
+                <Field label="Title" name="title" required=true />
+                {text_area("Description", "body", "", None)}
+                <Field label="Merge into" name="base" placeholder="The default branch" />
+                {checkbox("Draft", "draft", "It cannot be merged until it is marked as ready.", false)}
+            </Form>
+        }
+        .into_any()
+    });
+}
+
+/// How the last operation ended, with the next step.
+pub fn outcome(repo: Repo) -> AnyView {
+    let ask_agent = move |task: &'static str| {
+        let open = repo.git.open;
+        let ask = move || {
+            open.send(format!("In the repository `{}`, {task}", repo.path.read_value()));
+            repo.task.error.set(None);
+            open.workspace.go(&thread_path(&repo.thread()));
+        };
+        open.can_act.get().then(|| button("small", "Ask the agent to resolve it", ask))
+    };
+    if let Some(error) = repo.task.error.get() {
+        let next = match error.code {
+            ErrorCode::PushRejected => {
+                Some(button("small", "Pull now", move || transfer(repo, Direction::Pull)))
+            }
+            ErrorCode::MergeConflict => {
+                ask_agent("merge the upstream branch and resolve the conflicts.")
+            }
+            _ => None,
+        };
+        return notice(Tone::Danger, error.message, next);
+    }
+    let conflicts = repo.status.read().conflicts.len();
+    if conflicts > 0 {
+        let text = format!(
+            "Conflicts in {} must be resolved before the next commit.",
+            format::count(conflicts, "file")
+        );
+        return notice(Tone::Warning, text, ask_agent("resolve the conflicts."));
+    }
+    let opened =
+        repo.pull_request.get().map(|PullRequest { number, url, title, created, .. }| {
+            let text = format!(
+                "Pull request #{number} {} open: {title}",
+                if created { "is" } else { "was already" }
+            );
+            notice(Tone::Good, text, Some(outside_link("button small", "View on GitHub", url)))
+        });
+    opened.into_any()
+}
+
+fn token_form(repo: Repo, direction: Direction) -> AnyView {
+    let (task, dialogs) = (Task::default(), repo.git.ui.dialogs);
+    let submit = move |values: Values| {
+        let (token, username) = (values.optional("token"), values.optional("username"));
+        let call = run(repo, direction, GitTransfer { token, username, ..Default::default() });
+        // Only a refused token can be set right in here.
+        let call = async move {
+            match call.await {
+                Err(error) if error.code == ErrorCode::CredentialsRefused => Err(error.at("token")),
+                other => Ok(other.err()),
+            }
+        };
+        task.run(call, move |failure| {
+            dialogs.close();
+            repo.task.error.try_set(failure);
+        });
+    };
+    let label = match direction {
+        Direction::Pull => "Pull",
+        Direction::Push => "Push",
+    };
+    view! { <Form task submit label cancellable=true>{token_fields(true)}</Form> }.into_any()
+}
+
+fn run(
+    repo: Repo,
+    direction: Direction,
+    credentials: GitTransfer,
+) -> impl Future<Output = Result<(), ApiError>> {
+    let (thread, transfer) = (repo.thread(), GitTransfer { repo: repo.name(), ..credentials });
+    async move {
+        let (answer, done) = match direction {
+            Direction::Pull => (api::git_pull(thread, transfer).await, "Pulled."),
+            Direction::Push => (api::git_push(thread, transfer).await, "Pushed."),
+        };
+        // A pull that fails has still loaded, which changes how far behind the branch is.
+        repo.changed(answer.inspect_err(|_| repo.git.changes.notify())?);
+        repo.git.ui.toasts.say(done);
+        Ok(())
+    }
+}
