@@ -54,6 +54,7 @@ answers! {
         pub status: GitChangeKind,
     }
 
+    #[derive(Default)]
     pub struct GitDiff {
         /// The first 300 changed files.
         pub files: Vec<GitFileDiff>,

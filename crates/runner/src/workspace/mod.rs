@@ -24,7 +24,7 @@ type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 /// Answers one stream. A handler is dropped if the server gives up on it.
 pub async fn serve(mut stream: Stream) {
-    let service = service_fn(async |request| {
+    let service = service_fn(|request| async {
         Ok::<_, Infallible>(dispatch(request).await.unwrap_or_else(|error| refuse(&error)))
     });
     http1::Builder::new().serve_connection(TokioIo::new(&mut stream), service).await.ok();

@@ -89,7 +89,7 @@ impl Git {
 
     pub fn index(mut self, file: &Path) -> Self {
         self.command.env("GIT_INDEX_FILE", file);
-        self
+        self.set("core.splitIndex", "false")
     }
 
     pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Self {

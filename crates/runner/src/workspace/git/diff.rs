@@ -2,20 +2,14 @@
 //! as are shown.
 
 use std::{
-    fs::{self, File},
-    io,
-    path::{Path, PathBuf},
+    env, fs,
+    path::PathBuf,
     sync::atomic::{AtomicU64, Ordering},
 };
 
 use ongoing_types::{GitChange, GitChangeKind, GitDiff, GitDiffQuery, GitFileDiff};
 
-use super::{
-    Result, check_paths,
-    command::{Git, failed},
-    repository::Repository,
-    status,
-};
+use super::{Result, check_paths, command::Git, repository::Repository, status};
 
 const MAX_FILES: usize = 300;
 const FILE_BYTES: usize = 256 * 1024;
@@ -42,10 +36,15 @@ async fn of_commit(repository: &Repository, commit: &str, paths: &[String]) -> R
 async fn of_working_tree(repository: &Repository, paths: &[String]) -> Result<GitDiff> {
     let status = status::within(repository, paths).await?;
     let head = [or_empty_tree(repository, status.commit).await?];
-    // Git compares only the files that the index knows, so a copy of it learns of the new ones.
-    let index = IndexCopy::of(&repository.file("index").await?)
-        .map_err(|error| failed(format!("The repository's index cannot be copied: {error}.")))?;
+    if status.files.is_empty() {
+        return Ok(GitDiff::default());
+    }
+    // Git compares only what an index knows, so one is made that also has the new files. It has
+    // nothing but those shown, because passing over the rest of a large one takes git seconds.
+    let index = ScratchIndex::new();
     let git = || repository.git().index(&index.0);
+    let known = repository.git().args(["ls-files", "--stage", "-z"]).paths(shown(&status.files));
+    git().args(["update-index", "-z", "--index-info"]).input(known.run().await?).run().await?;
     let new =
         status.files.iter().take(MAX_FILES).filter(|it| it.status == GitChangeKind::Untracked);
     let new = Vec::from_iter(new.map(|change| &change.path));
@@ -83,15 +82,19 @@ fn compare(git: Git, range: &[String]) -> Git {
 }
 
 async fn hunks(comparison: Git, changes: &[GitChange], total: u32) -> Result<GitDiff> {
-    let shown = &changes[..changes.len().min(MAX_FILES)];
-    if shown.is_empty() {
-        return Ok(GitDiff { files: Vec::new(), total_files: 0 });
+    if changes.is_empty() {
+        return Ok(GitDiff::default());
     }
-    let paths = shown.iter().flat_map(|change| change.old_path.iter().chain([&change.path]));
-    let output = comparison.args(["--unified=3"]).paths(paths).attempt().await?.checked()?;
+    let output =
+        comparison.args(["--unified=3"]).paths(shown(changes)).attempt().await?.checked()?;
     let files = parse(&output.stdout, output.is_cut);
     // Two of the listed changes may have turned out to be one renaming.
-    Ok(GitDiff { total_files: total - shown.len() as u32 + files.len() as u32, files })
+    let total_files = total - changes.len().min(MAX_FILES) as u32 + files.len() as u32;
+    Ok(GitDiff { files, total_files })
+}
+
+fn shown(changes: &[GitChange]) -> impl Iterator<Item = &String> {
+    changes.iter().take(MAX_FILES).flat_map(|change| change.old_path.iter().chain([&change.path]))
 }
 
 /// The records of `--raw -z`, and the patch that follows them.
@@ -139,24 +142,17 @@ fn parse(output: &str, is_cut: bool) -> Vec<GitFileDiff> {
     changes.into_iter().take(MAX_FILES).map(read).collect()
 }
 
-struct IndexCopy(PathBuf);
+struct ScratchIndex(PathBuf);
 
-impl IndexCopy {
-    fn of(index: &Path) -> io::Result<Self> {
+impl ScratchIndex {
+    fn new() -> Self {
         static COUNT: AtomicU64 = AtomicU64::new(0);
         let name = format!(".ongoing-index-{}", COUNT.fetch_add(1, Ordering::Relaxed));
-        let copy = Self(std::env::temp_dir().join(name));
-        // A repository has no index until something is added.
-        if let Ok(metadata) = fs::metadata(index) {
-            fs::copy(index, &copy.0)?;
-            // By this time git tells which files may have changed unnoticed.
-            File::open(&copy.0)?.set_modified(metadata.modified()?)?;
-        }
-        Ok(copy)
+        Self(env::temp_dir().join(name))
     }
 }
 
-impl Drop for IndexCopy {
+impl Drop for ScratchIndex {
     fn drop(&mut self) {
         fs::remove_file(&self.0).ok();
     }

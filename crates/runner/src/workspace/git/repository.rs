@@ -134,12 +134,6 @@ impl Repository {
             )
         })
     }
-
-    /// Where one of git's own files is, such as `index`.
-    pub async fn file(&self, name: &str) -> Result<PathBuf> {
-        let path = self.git().args(["rev-parse", "--git-path", name]).run().await?;
-        Ok(self.folder.join(path.trim_end()))
-    }
 }
 
 pub fn name_of(folder: &Path) -> String {
