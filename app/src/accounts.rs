@@ -75,7 +75,7 @@ pub fn SetupPage() -> AnyView {
                 required=true
             />
             <Field label="Organization" name="orgName" autocomplete="organization" placeholder="Optional" />
-            {network::policy_field("Network access of new projects", &network::POLICIES[..2], Some(NetworkPolicy::Ask))}
+            {network::policy_field("Network access of new projects", &network::POLICIES[..2], NetworkPolicy::Ask)}
         </Form>
     };
     lone_page(

@@ -1,7 +1,7 @@
 //! One decision with all that can be done to it. Its form is made once, so that nothing that
 //! happens to the decision disturbs what is being typed.
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
 use leptos::{html, prelude::*};
 use ongoing_types::*;
 
@@ -41,7 +41,8 @@ pub fn view(
     let submit = move |values: Values| {
         let Decision { id, thread, question, .. } = decision.get_untracked();
         let call = api::answer_decision(thread.thread_id, id, answer::read(&question, &values));
-        task.run(call, finish);
+        // The reader may have left the page by then.
+        task.run(call.inspect_ok(|sent| Unsent::forget(&sent.id)), finish);
     };
     Effect::new(move |_| {
         let outcome = task.error.get()?.decision?;
@@ -64,13 +65,14 @@ pub fn view(
     };
     let kept = move || {
         let text = "It closed before you sent this. What you wrote is kept here.".to_owned();
-        (closed.get() && unsent.exists.get()).then(|| {
+        // The stream may tell of the reader's own answer before the call does.
+        (closed.get() && unsent.exists.get() && !task.busy.get()).then(|| {
             notice(Tone::Warning, text, Some(button("small", "Discard", move || unsent.discard())))
         })
     };
     let (title, path) = (first.question.title.clone(), path_of(&first));
     let body = markdown::to_html(&first.question.body.join("\n\n"));
-    let fields = answer::fields(&first.question);
+    let question = first.question.clone();
     view! {
         <div
             class=move || class(&decision.read())
@@ -84,7 +86,7 @@ pub fn view(
             <a class="decision-title" href=path>{title}</a>
             <div class="markdown" hidden=move || folded() && !detailed inner_html=body></div>
             <fieldset hidden=folded disabled=move || !can_act.get()>
-                <Form task submit label actions>{fields} {deadline}</Form>
+                <Form task submit label actions>{answer::fields(&question)} {deadline}</Form>
             </fieldset>
             {kept}
             <div role="status">{move || outcome(&decision.read())}</div>
@@ -101,7 +103,7 @@ pub fn class(decision: &Decision) -> String {
 
 /// Who asks and, while it is open, how urgently.
 pub fn head(decision: &Decision) -> AnyView {
-    let symbol = if decision.asked_by == Actor::Platform { Icon::LOGO } else { Icon::AGENT };
+    let symbol = if decision.asked_by == Actor::Platform { Icon::SHIELD } else { Icon::AGENT };
     let urgency = is_open(decision).then(|| {
         let priority = match decision.question.priority {
             Priority::High => Some(badge(Tone::Danger, "High priority")),

@@ -45,6 +45,8 @@ pub struct Queue {
     wanted: StoredValue<u32>,
     /// Whether something has changed since the last fetch began.
     stale: RwSignal<bool>,
+    /// Whether the next page is asked for, and waits for the fetch before it.
+    wants_more: RwSignal<bool>,
     task: Task,
     element: NodeRef<html::Div>,
 }
@@ -88,12 +90,19 @@ impl Queue {
             items: RwSignal::new(first.map(by_thread)),
             wanted: StoredValue::new(PAGE),
             stale: RwSignal::new(true),
+            wants_more: RwSignal::new(false),
             task: Task::default(),
             element: NodeRef::new(),
         };
         queue.workspace.live.listen(move |message| queue.hear(message));
         Effect::new(move || {
-            if queue.stale.get() && !queue.task.busy.get() {
+            if queue.task.busy.get() {
+                return;
+            }
+            if queue.wants_more.get() {
+                queue.wants_more.set(false);
+                queue.load(queue.next_page.get_untracked());
+            } else if queue.stale.get() {
                 queue.stale.set(false);
                 queue.load(None);
             }
@@ -118,9 +127,16 @@ impl Queue {
             (_, Some(items)) if items.is_empty() => empty_state(symbol, title, advice, None),
             _ => ().into_any(),
         };
-        let more = move || self.load(self.next_page.get_untracked());
+        let more = move || self.wants_more.set(true);
+        // What is answered folds away, so the second half of a double click could hit the next card.
+        let single_clicks = |event: leptos::ev::MouseEvent| {
+            if event.detail() > 1 && browser::closest(&event, "button").is_some() {
+                event.prevent_default();
+                event.stop_propagation();
+            }
+        };
         view! {
-            <div class="queue" node_ref=self.element>
+            <div class="queue" node_ref=self.element on:click:capture=single_clicks>
                 <For
                     each=move || self.items.get().unwrap_or_default()
                     key=|item| item.id().to_owned()
@@ -222,26 +238,27 @@ impl Queue {
         let holds_still = is_more
             || self.dialogs.is_open()
             || self.element.get_untracked().is_some_and(has_focus);
-        let mut kept = Vec::new();
-        for old in self.items.get_untracked().unwrap_or_default() {
+        let mut still = Vec::new();
+        for (place, old) in self.items.get_untracked().into_iter().flatten().enumerate() {
             match (fetched.iter().position(|new| new.id() == old.id()), old.decision()) {
                 (Some(index), known) => {
                     if known.zip(fetched[index].decision()).is_some_and(|(a, b)| supersedes(a, b)) {
                         fetched[index] = old;
                     }
-                    kept.extend(holds_still.then(|| fetched.remove(index)));
+                    still.extend(holds_still.then(|| fetched.remove(index)));
                 }
                 (None, Some(known)) if holds_still || Unsent::is_stored(&known.id) => {
                     if is_open(known) && !is_more {
                         self.check(known);
                     }
-                    kept.push(old);
+                    let list = if holds_still { &mut still } else { &mut fetched };
+                    list.insert(place.min(list.len()), old);
                 }
                 (None, _) => {}
             }
         }
-        kept.append(&mut fetched);
-        self.items.set(Some(kept));
+        still.append(&mut fetched);
+        self.items.set(Some(still));
     }
 
     /// A decision that is no longer listed has closed, or has been pushed to a later page.

@@ -28,6 +28,10 @@ impl Unsent {
         storage::get(&key(id)).is_some()
     }
 
+    pub fn forget(id: &DecisionId) {
+        storage::set(&key(id), "");
+    }
+
     pub fn save(self) {
         let fields = self.fields().filter(|field| !is_choice(field) || field.checked());
         let entries = fields.map(|field| (field.name(), field.value()));

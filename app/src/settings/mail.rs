@@ -29,7 +29,7 @@ fn view(first: MailStatus) -> AnyView {
 fn summary(status: RwSignal<MailStatus>) -> AnyView {
     let MailStatus { delivers, details } = status.get();
     let text = match (delivers, &details) {
-        (true, _) => "Mail is delivered.".to_owned(),
+        (true, _) => "Mail goes out through a mail server.".to_owned(),
         (false, None) => {
             "No mail is delivered. The installation’s owner can set up a mail server here."
                 .to_owned()
@@ -46,7 +46,7 @@ fn summary(status: RwSignal<MailStatus>) -> AnyView {
         notice(Tone::Warning, format!("Waiting for another attempt: {count}. {cause}"), None)
     });
     let (test, failure) = test.unzip();
-    (notice(if delivers { Tone::Good } else { Tone::Warning }, text, test), failure, waiting)
+    (notice(if delivers { Tone::Neutral } else { Tone::Warning }, text, test), failure, waiting)
         .into_any()
 }
 
@@ -106,9 +106,8 @@ fn smtp_form(status: RwSignal<MailStatus>, smtp: Option<SmtpSettings>) -> AnyVie
     });
     let securities = [("starttls", "STARTTLS"), ("tls", "TLS"), ("none", "None")];
     let securities = securities.map(|(value, label)| (value.to_owned(), label.to_owned()));
-    let kept = Signal::derive(move || {
-        if status.read().delivers { "Leave empty to keep it" } else { "" }.to_owned()
-    });
+    let kept =
+        Signal::derive(move || if status.read().delivers { "Unchanged" } else { "" }.to_owned());
     view! {
         <div class="card">
             <h3>"SMTP server"</h3>

@@ -36,7 +36,7 @@ fn view(Organization { name, network }: Organization) -> AnyView {
         <fieldset class="card" disabled=!workspace.is_admin()>
             <Form task submit label="Save">
                 <Field label="Name" name="name" value=name required=true />
-                {network::policy_field("Network of new projects and ephemeral threads", &network::POLICIES, Some(network.policy))}
+                {network::policy_field("Network of new projects and ephemeral threads", &network::POLICIES, network.policy)}
                 {network::hosts_field("Hosts that every thread may reach", &network.hosts)}
             </Form>
         </fieldset>

@@ -98,7 +98,7 @@ fn network_form(project: RwSignal<Project>) -> AnyView {
     view! {
         <h3>"Network" <small>"Changes apply at once. The organization’s hosts are allowed too."</small></h3>
         <Form task submit label="Save network" style="">
-            {network::policy_field("Policy", &network::POLICIES, Some(policy))}
+            {network::policy_field("Policy", &network::POLICIES, policy)}
             {network::hosts_field("Allowed hosts", &hosts)}
         </Form>
     }

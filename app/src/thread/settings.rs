@@ -41,8 +41,6 @@ pub fn view(open: OpenThread) -> AnyView {
     let lives = [DAY, 7 * DAY, 30 * DAY, 90 * DAY, 365 * DAY];
     let (policy, allowed) = thread.network.map(|it| (it.policy, it.hosts)).unzip();
     let inherited = if thread.ephemeral { "As the organization" } else { "As the project" };
-    let [ask, open_to_all, closed] = network::POLICIES;
-    let policies = [network::policy("", inherited, ""), ask, open_to_all, closed];
     let unattended = "Nobody is asked: a decision takes its default, and a new host is refused.";
     view! {
         <Form task submit label="Save" cancellable=true>
@@ -51,7 +49,7 @@ pub fn view(open: OpenThread) -> AnyView {
             {duration("End when unused for", "ttlSeconds", &lives, thread.ttl_seconds)}
             {checkbox("Unattended", "unattended", unattended, thread.unattended)}
             <div class="form own-network">
-                {network::policy_field("Network", &policies, policy)}
+                {network::override_field(inherited, policy)}
                 {network::hosts_field("Allowed hosts", &allowed.unwrap_or_default())}
             </div>
             {hosts::view(open.id())}
