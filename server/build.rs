@@ -32,9 +32,6 @@ fn main() {
     // changes, so the inner builds get a lasting folder beside it.
     let targets =
         out.ancestors().nth(3).expect("OUT_DIR is in the profile's folder").join("embedded");
-    // Hydration fails unless both sides agree on this flag. The others are meant for the server.
-    let is_erased = env::var_os("CARGO_CFG_ERASE_COMPONENTS").is_some();
-    let flags = if is_erased { "--cfg\x1ferase_components" } else { "" };
     let status = Command::new(variable("CARGO"))
         .args([
             "run",
@@ -51,7 +48,9 @@ fn main() {
         .current_dir("..")
         .env("CARGO_TARGET_DIR", &targets)
         .env("CARGO_BUILD_BUILD_DIR", &targets)
-        .env("CARGO_ENCODED_RUSTFLAGS", flags)
+        // The outer build's flags are meant for the server. The WASM takes .cargo/config.toml's.
+        .env_remove("CARGO_ENCODED_RUSTFLAGS")
+        .env_remove("RUSTFLAGS")
         .env_remove("CARGO_BUILD_TARGET")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()

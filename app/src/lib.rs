@@ -7,6 +7,7 @@ mod approvals;
 mod browser;
 mod commands;
 mod composer;
+mod deferred;
 mod files;
 mod git;
 mod root;
@@ -18,5 +19,6 @@ mod transcript;
 mod ui;
 mod workspace;
 
+pub use deferred::prepare_to_hydrate;
 pub use root::App;
 pub use shell::shell;

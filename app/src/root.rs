@@ -9,13 +9,8 @@ use leptos_router::{
 use ongoing_types::Installation;
 
 use crate::{
-    accounts::{SetupPage, SignInPage, lone_page},
-    api,
-    approvals::ApprovalsPage,
-    settings::{
-        ApiKeysPage, GitHubPage, MailPage, OrganizationPage, ProfilePage, ProjectPage, ProjectsPage,
-        ProvidersPage,
-    },
+    accounts::lone_page,
+    api, deferred,
     thread::{NewThreadPage, ThreadPage},
     ui::Ui,
     workspace::Frame,
@@ -34,27 +29,27 @@ pub fn App() -> impl IntoView {
         Some(view! { <aside class="banner" aria-label="Announcement">{text}</aside> }.into_any())
     });
     view! {
-        <Title text=move || ui.document_title() />
+        {view! { <Title text=move || ui.document_title() /> }.into_any()}
         {banner}
         <div class="progress" hidden=move || !routing.get()></div>
         // Being told of routing is also what keeps a page in view until the next has its data.
         <Router set_is_routing=routing.write_only()>
             <Routes fallback=not_found>
-                <Route path=path!("/sign-in") view=SignInPage />
-                <Route path=path!("/setup") view=SetupPage />
+                <Route path=path!("/sign-in") view=deferred::sign_in />
+                <Route path=path!("/setup") view=deferred::setup />
                 <ParentRoute path=path!("") view=Frame>
                     <Route path=path!("") view=NewThreadPage />
                     <Route path=path!("/threads/:id/*rest") view=ThreadPage />
-                    <Route path=path!("/approvals") view=ApprovalsPage />
-                    <Route path=path!("/settings") view=ProfilePage />
-                    <Route path=path!("/settings/profile") view=ProfilePage />
-                    <Route path=path!("/settings/providers") view=ProvidersPage />
-                    <Route path=path!("/settings/projects") view=ProjectsPage />
-                    <Route path=path!("/settings/projects/:id") view=ProjectPage />
-                    <Route path=path!("/settings/api-keys") view=ApiKeysPage />
-                    <Route path=path!("/settings/organization") view=OrganizationPage />
-                    <Route path=path!("/settings/mail") view=MailPage />
-                    <Route path=path!("/settings/github") view=GitHubPage />
+                    <Route path=path!("/approvals") view=deferred::approvals />
+                    <Route path=path!("/settings") view=deferred::profile />
+                    <Route path=path!("/settings/profile") view=deferred::profile />
+                    <Route path=path!("/settings/providers") view=deferred::providers />
+                    <Route path=path!("/settings/projects") view=deferred::projects />
+                    <Route path=path!("/settings/projects/:id") view=deferred::project />
+                    <Route path=path!("/settings/api-keys") view=deferred::api_keys />
+                    <Route path=path!("/settings/organization") view=deferred::organization />
+                    <Route path=path!("/settings/mail") view=deferred::mail />
+                    <Route path=path!("/settings/github") view=deferred::github />
                 </ParentRoute>
             </Routes>
         </Router>

@@ -59,7 +59,7 @@ impl File {
     fn respond(&self, request: &HeaderMap) -> Response {
         // Weak, because one tag stands for all three encodings.
         let tag = format!("\"{}\"", self.hash);
-        let is_hashed = self.path.starts_with(&format!("pkg/{}.", output_name()));
+        let is_hashed = self.path.starts_with("pkg/");
         let caching = if is_hashed { "public, max-age=31536000, immutable" } else { "no-cache" };
         let headers = [
             (header::ETAG, format!("W/{tag}")),

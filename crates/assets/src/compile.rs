@@ -12,23 +12,25 @@ use anyhow::{Context, Result, ensure};
 pub enum Profile {
     Dev,
     Small,
+    Runner,
 }
 
 const WASM_TARGET: &str = "wasm32-unknown-unknown";
 
 /// Returns the path of the WASM module, before its bindings are generated.
 pub fn frontend(profile: Profile) -> Result<PathBuf> {
-    let folder = build(cargo(), "ongoing-frontend", WASM_TARGET, profile)?;
+    // Splitting it needs its symbols and relocations.
+    let flags: &[_] =
+        if profile == Profile::Small { &["-Cstrip=none", "-Clink-arg=--emit-relocs"] } else { &[] };
+    let folder = build("ongoing-frontend", WASM_TARGET, profile, flags)?;
     Ok(folder.join("ongoing_frontend.wasm"))
 }
 
 pub fn runner(profile: Profile, architecture: &str) -> Result<Vec<u8>> {
     let target = runner_target(architecture);
     // Rust's own linker needs no C toolchain for the target, so macOS can link for Linux.
-    let linker = format!("CARGO_TARGET_{}_LINKER", target.to_uppercase().replace('-', "_"));
-    let mut cargo = cargo();
-    cargo.env(linker, "rust-lld");
-    crate::read(&build(cargo, "ongoing-runner", &target, profile)?.join("ongoing-runner"))
+    let folder = build("ongoing-runner", &target, profile, &["-Clinker=rust-lld"])?;
+    crate::read(&folder.join("ongoing-runner"))
 }
 
 /// Names every missing target at once, before minutes are spent on one that is there.
@@ -55,22 +57,21 @@ fn require(targets: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn cargo() -> Command {
-    Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
-}
-
 /// Returns the folder that holds the result.
-fn build(mut cargo: Command, package: &str, target: &str, profile: Profile) -> Result<PathBuf> {
+fn build(package: &str, target: &str, profile: Profile, flags: &[&str]) -> Result<PathBuf> {
     require(&[target])?;
     let (profile, folder) = match profile {
         Profile::Dev => ("dev", "debug"),
         Profile::Small => ("small", "small"),
+        Profile::Runner => ("runner", "runner"),
     };
     let targets = PathBuf::from(env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()));
-    let status = cargo
-        .args(["build", "--package", package, "--target", target, "--profile", profile])
+    let status = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()))
+        .args(["rustc", "--package", package, "--target", target, "--profile", profile])
         .arg("--target-dir")
         .arg(&targets)
+        .arg("--")
+        .args(flags)
         .status()
         .context("cannot run cargo")?;
     ensure!(status.success(), "{package} did not compile");

@@ -23,11 +23,13 @@ pub fn generate(folder: &Path, architecture: &str) -> Result<()> {
         Ok(format!("include_bytes!({path:?})"))
     };
 
-    let runner = include("runner", &compile::runner(Profile::Small, architecture)?)?;
+    let runner = include("runner", &compile::runner(Profile::Runner, architecture)?)?;
     let site = site::build(Profile::Small)?;
-    let name = format!("{}-{}", site::NAME, hash(&site));
+    let version = hash(&site.bundle);
+    let name = format!("{version}/{}", site::NAME);
     let mut files = String::new();
-    for (index, (path, contents)) in site.files(&name).into_iter().enumerate() {
+    for (index, (path, contents)) in site.files(&format!("pkg/{version}")).enumerate() {
+        let contents = &contents[..];
         let brotli = drain(brotli::CompressorReader::new(contents, 1 << 16, 11, 22))?;
         let gzip = drain(flate2::read::GzEncoder::new(contents, flate2::Compression::best()))?;
         writeln!(

@@ -33,8 +33,8 @@ fn run() -> Result<()> {
     match arguments[..] {
         ["site", folder] => {
             let site = site::build(Profile::Dev)?;
-            for (path, contents) in site.files(site::NAME) {
-                write(&Path::new(folder).join("site").join(path), contents)?;
+            for (path, contents) in site.files("pkg") {
+                write(&Path::new(folder).join("site").join(path), &contents)?;
             }
             Ok(())
         }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use wasm_bindgen_cli_support::Bindgen;
 
 use crate::{
@@ -13,62 +13,71 @@ use crate::{
     read,
 };
 
-/// What the files under `pkg/` are called. A release adds a hash.
+/// What the bundle's main files are called.
 pub const NAME: &str = "ongoing";
 
-#[derive(Hash)]
+/// Files by their paths.
+pub type Files = Vec<(String, Vec<u8>)>;
+
 pub struct Site {
-    wasm: Vec<u8>,
-    script: Vec<u8>,
-    style: Vec<u8>,
-    /// Files whose paths are fixed.
-    others: Vec<(String, Vec<u8>)>,
+    /// These refer to each other by relative paths, so they can be served from any one folder.
+    pub bundle: Files,
+    pub public: Files,
 }
 
 impl Site {
     /// Each file with its path from the site's root.
-    pub fn files(&self, name: &str) -> Vec<(String, &[u8])> {
-        let bundle = [("wasm", &self.wasm), ("js", &self.script), ("css", &self.style)];
-        let bundle = bundle.map(|(kind, contents)| (format!("pkg/{name}.{kind}"), &contents[..]));
-        let others = self.others.iter().map(|(path, contents)| (path.clone(), &contents[..]));
-        bundle.into_iter().chain(others).collect()
+    pub fn files(self, bundle_folder: &str) -> impl Iterator<Item = (String, Vec<u8>)> {
+        let bundle = self
+            .bundle
+            .into_iter()
+            .map(move |(path, contents)| (format!("{bundle_folder}/{path}"), contents));
+        bundle.chain(self.public)
     }
 }
 
 pub fn build(profile: Profile) -> Result<Site> {
     let is_small = profile == Profile::Small;
-    let mut bindings = Bindgen::new()
-        .input_path(compile::frontend(profile)?)
+    let mut wasm = compile::frontend(profile)?;
+    let (scratch, bundle) = (tempfile::tempdir()?, tempfile::tempdir()?);
+    if is_small {
+        wasm = split(&wasm, scratch.path(), bundle.path())?;
+    }
+    Bindgen::new()
+        .input_path(wasm)
         .out_name(NAME)
         .web(true)?
+        .typescript(false)
         .demangle(false)
+        .keep_lld_exports(is_small)
         .remove_name_section(is_small)
         .remove_producers_section(is_small)
-        .generate_output()?;
+        .generate(bundle.path())?;
+    fs::rename(
+        bundle.path().join(format!("{NAME}_bg.wasm")),
+        bundle.path().join(format!("{NAME}.wasm")),
+    )?;
 
-    let mut others = Vec::new();
-    for (module, snippets) in bindings.snippets() {
-        for (index, snippet) in snippets.iter().enumerate() {
-            others
-                .push((format!("pkg/snippets/{module}/inline{index}.js"), snippet.clone().into()));
-        }
-    }
-    for (path, module) in bindings.local_modules() {
-        others.push((format!("pkg/snippets/{path}"), module.clone().into()));
-    }
-    for path in files_in(Path::new("public"))? {
-        others.push((path.strip_prefix("public")?.display().to_string(), read(&path)?));
-    }
-    others.sort();
+    let mut bundle = contents_of(bundle.path())?;
+    let styles =
+        contents_of(Path::new("style"))?.into_iter().filter(|(path, _)| path.ends_with(".css"));
+    bundle.push((format!("{NAME}.css"), styles.flat_map(|(_, style)| style).collect()));
+    Ok(Site { bundle, public: contents_of(Path::new("public"))? })
+}
 
-    let mut style = Vec::new();
-    for path in files_in(Path::new("style"))? {
-        if path.extension().is_some_and(|extension| extension == "css") {
-            style.extend(read(&path)?);
-        }
-    }
-    let script = bindings.js().into();
-    Ok(Site { wasm: bindings.wasm_mut().emit_wasm(), script, style, others })
+/// Moves the deferred views into chunks in `bundle`, and returns the path of what is left.
+fn split(wasm: &Path, scratch: &Path, bundle: &Path) -> Result<PathBuf> {
+    let (whole, main, script) = (read(wasm)?, scratch.join("main.wasm"), format!("./{NAME}.js"));
+    let mut options = wasm_split_cli_support::Options::new(&whole);
+    (options.output_dir, options.main_out_path, options.main_module) = (bundle, &main, &script);
+    wasm_split_cli_support::transform(options)
+        .map_err(|error| anyhow!("cannot split the WASM: {error:#}"))?;
+    Ok(main)
+}
+
+fn contents_of(folder: &Path) -> Result<Files> {
+    let file = |path: PathBuf| Ok((path.strip_prefix(folder)?.display().to_string(), read(&path)?));
+    files_in(folder)?.into_iter().map(file).collect()
 }
 
 /// Every file below a folder, in the order of their names.
