@@ -147,6 +147,22 @@ test("a half-written answer stays put, through arrivals, a reload and its closin
   await expect(other).toContainText("Dismissed by");
 });
 
+test("an answer that comes second is shown the one that won", async ({ page, chat, owner, expectFailures }) => {
+  expectFailures(/status of 409/);
+  await threadThatAsks(owner, {}, request("What name?", { type: "text" }));
+  // A stream that says nothing, so that only the refusal can tell.
+  await page.routeWebSocket(/stream/, () => undefined);
+  await chat.open("/approvals");
+  const card = cardOf(page, "What name?");
+  await card.getByLabel("Your answer").fill("Heron");
+  await owner.call("POST", `${await pathOf(owner, "What name?")}/answer`, { text: "Egret" });
+  await chat.press("Send answer");
+  await expect(card.locator(".outcome")).toContainText("Egret");
+  await card.getByRole("link").click();
+  await expect(page.getByRole("region", { name: "Approvals" }).getByLabel("Your answer")).toHaveValue("Heron");
+  await expect(card).toContainText("It closed before you sent this");
+});
+
 test("a tab keeps the chat and its draft, and can be pinned beside it", async ({ page, chat, owner }) => {
   const thread = await threadThatAsks(
     owner,
