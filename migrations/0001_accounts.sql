@@ -56,7 +56,6 @@ CREATE INDEX api_keys_by_user ON api_keys (user_id);
 CREATE TABLE idempotent_answers (
     user_id TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
     idempotency_key TEXT NOT NULL,
-    request_hash TEXT NOT NULL,
     sealed_answer TEXT NOT NULL,
     expires_at BIGINT NOT NULL,
     PRIMARY KEY (user_id, idempotency_key)

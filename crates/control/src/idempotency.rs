@@ -34,17 +34,16 @@ pub fn claim(mut caller: Caller, key: &[u8], path: &str, body: &[u8]) -> Result<
 /// The JSON that this request was answered with before, if it was.
 pub async fn recall(control: &Control, caller: &Caller) -> Result<Option<String>> {
     let Some(claim) = &caller.claim else { return Ok(None) };
-    let earlier: Option<(String, String)> = sql!(
-        "SELECT request_hash, sealed_answer FROM idempotent_answers
+    let earlier: Option<(String,)> = sql!(
+        "SELECT sealed_answer FROM idempotent_answers
          WHERE user_id = $1 AND idempotency_key = $2",
         caller.id(),
         claim.key,
     )
     .optional(&mut *control.store.read().await?)
     .await?;
-    let Some((request_hash, sealed)) = earlier else { return Ok(None) };
-    let answer = control.store.vault.unseal(caller.id().as_str(), &sealed);
-    Ok(Some(answer.filter(|_| request_hash == claim.request_hash).ok_or_else(conflict)?))
+    let Some((sealed,)) = earlier else { return Ok(None) };
+    Ok(Some(control.store.vault.unseal(&claim.request_hash, &sealed).ok_or_else(conflict)?))
 }
 
 /// The same, once a copy of the request that is being committed right now has been.
@@ -61,14 +60,14 @@ pub(crate) async fn commit<T: Serialize>(
     answer: T,
 ) -> Result<T> {
     if let Some(claim) = &caller.claim {
-        // Sealed, because an answer may hold a new secret.
+        // An answer may hold a new secret. It opens only for the same request, whose hash is not
+        // stored, because a password in it could be guessed from that.
         let json = serde_json::to_string(&answer).expect("answers are plain data");
         let stored = sql!(
-            "INSERT INTO idempotent_answers VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+            "INSERT INTO idempotent_answers VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
             caller.id(),
             claim.key,
-            claim.request_hash,
-            control.store.vault.seal(caller.id().as_str(), &json),
+            control.store.vault.seal(&claim.request_hash, &json),
             control.now() + KEPT_FOR,
         );
         if stored.run(&mut tx).await? == 0 {

@@ -15,18 +15,20 @@ answers! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub turn_id: Option<TurnId>,
         pub actor: Actor,
-        #[serde(flatten)]
+        #[cfg_attr(not(target_arch = "wasm32"), serde(flatten))]
+        #[cfg_attr(target_arch = "wasm32", serde(rename = "..body"))]
         pub body: EventBody,
     }
 
-    #[serde(tag = "type")]
+    #[cfg_attr(not(target_arch = "wasm32"), serde(tag = "type"))]
     pub enum Actor {
         User { id: UserId, name: String },
         Agent,
         Platform,
     }
 
-    #[serde(tag = "kind", content = "payload", rename_all_fields = "camelCase")]
+    #[cfg_attr(not(target_arch = "wasm32"), serde(tag = "kind", content = "payload"))]
+    #[serde(rename_all_fields = "camelCase")]
     pub enum EventBody {
         #[serde(rename = "input.text")]
         Message {
@@ -162,7 +164,7 @@ words! {
     UndeliveredStatus {
         /// The thread was stopped before the agent took the message.
         Cancelled = "cancelled",
-        /// The sandbox died, and it cannot be told whether the agent took the message.
+        /// The sandbox died or slept, and it cannot be told whether the agent took the message.
         Unconfirmed = "unconfirmed",
     }
 }

@@ -15,6 +15,7 @@ use ongoing_control::{
     accounts::{api_keys, sessions::Sessions, sign_in},
 };
 use ongoing_types::{ApiError, ErrorCode};
+use tokio_util::task::AbortOnDropHandle;
 use tower_sessions::{Expiry, Session, SessionManagerLayer, cookie::SameSite};
 
 pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
@@ -43,8 +44,10 @@ pub struct SignedIn {
 
 impl SignedIn {
     /// Finishes when a stream has to end: the server stops, or the caller's access was revoked.
+    /// It checks in a task of its own, since a stalled response is not polled.
     pub async fn until_over(self) {
-        let revoked = async {
+        let stopping = self.control.stopping.clone();
+        let revoked = async move {
             loop {
                 self.control.sleep(RECHECK_EVERY).await;
                 if !self.caller.is_current(&self.control).await {
@@ -52,7 +55,7 @@ impl SignedIn {
                 }
             }
         };
-        self.control.stopping.run_until_cancelled(revoked).await;
+        stopping.run_until_cancelled(AbortOnDropHandle::new(tokio::spawn(revoked))).await;
     }
 }
 

@@ -58,6 +58,20 @@ scenarios! {
         assert_eq!(page("since=9999").await, (vec![], None));
     }
 
+    async fn a_page_of_large_events_ends_early_and_says_so(setup) {
+        let (_installation, admin) = setup.start_without_docker().await;
+        let mut chat = setup.thread(&admin).await;
+        // Each control character takes six bytes of JSON.
+        for _ in 0..25 {
+            chat.send(&"\u{1}".repeat(250_000)).await;
+        }
+        let last = chat.post("thread.title", json!({ "title": "Last" })).await.expect(202);
+        let page = admin.get(&format!("{}/events?before=1000", chat.path)).await;
+        assert_eq!(page["nextCursor"], format!("before-{}", page["items"][0]["seq"]));
+        assert_eq!(chat.history().await.all("input.text").len(), 25);
+        chat.until_event("the last", |event| event["seq"] == last["seq"]).await;
+    }
+
     /// `Chat` itself fails on any gap or repeat.
     async fn readers_that_stall_reconnect_or_outlast_the_server_miss_nothing(setup) {
         let (mut installation, admin) = setup.start_without_docker().await;

@@ -27,6 +27,8 @@ const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(20);
 const GOODBYE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The most reports in one transaction.
 const MAX_BATCH: usize = 128;
+/// Far more inbox items than a runner that works ever leaves lying.
+const MAX_UNCONSUMED: usize = 1_000;
 
 type Received = Option<io::Result<FromRunner>>;
 
@@ -42,7 +44,8 @@ pub struct Exchange<'s, 'a> {
     lost_because: Option<String>,
     handed_over: HashSet<InputId>,
     ready_by: Option<Instant>,
-    stopped_by: Option<Instant>,
+    /// An interrupt, and when it must have taken effect.
+    stopping: Option<(InputId, Instant)>,
     has_exited: bool,
 }
 
@@ -62,7 +65,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             lost_because: None,
             handed_over: HashSet::new(),
             ready_by: None,
-            stopped_by: None,
+            stopping: None,
             has_exited: false,
             session,
         };
@@ -92,7 +95,8 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         self.hand_over().await?;
         loop {
-            let deadline = self.ready_by.into_iter().chain(self.stopped_by).min();
+            let deadline =
+                self.ready_by.into_iter().chain(self.stopping.as_ref().map(|(_, by)| *by)).min();
             tokio::select! {
                 _ = self.session.driver.roused.changed() => self.hand_over().await?,
                 Some(stream) = self.link.connections.recv() => self.relay.serve(stream),
@@ -135,16 +139,26 @@ impl<'s, 'a> Exchange<'s, 'a> {
         let thread = &self.session.thread;
         let entries = inbox::entries(&mut *control.store.read().await?, &thread.id).await?;
         self.handed_over.retain(|id| entries.iter().any(|entry| entry.id == *id));
+        if entries.len() > MAX_UNCONSUMED {
+            return Err(Halt::Died(
+                "The sandbox stopped taking input. Send a message to continue.".to_owned(),
+            ));
+        }
+        let mut follows_message = false;
         for entry in entries {
+            follows_message |= entry.is_message();
             if matches!(entry.item.0, Item::Interrupt) {
-                self.stopped_by.get_or_insert(Instant::now() + INTERRUPT_TIMEOUT);
+                self.stopping.get_or_insert((entry.id.clone(), Instant::now() + INTERRUPT_TIMEOUT));
                 // It is meant for the turn that a message is about to start, so it waits for that.
-                if thread.turn_id.is_none() && thread.waiting_messages > 0 {
+                if thread.turn_id.is_none() && follows_message {
                     continue;
                 }
             }
             if self.handed_over.insert(entry.id.clone()) {
-                self.send(ToRunner::Deliver { id: entry.id.clone(), item: entry.into_item() });
+                self.send(ToRunner::Deliver {
+                    id: entry.id.clone(),
+                    item: entry.into_item(thread),
+                });
             }
         }
         Ok(())
@@ -202,10 +216,17 @@ impl<'s, 'a> Exchange<'s, 'a> {
             if number <= edit.thread.last_report {
                 continue;
             }
-            match report {
+            match &report {
                 Report::Ready => self.ready_by = None,
-                Report::TurnStarted => edit.rouse |= self.stopped_by.is_some(),
-                Report::TurnCompleted { .. } => self.stopped_by = None,
+                Report::TurnStarted | Report::Unconfirmed(_) => {
+                    edit.rouse |= self.stopping.is_some()
+                }
+                Report::TurnCompleted { .. } => self.stopping = None,
+                Report::Consumed(id) if edit.thread.turn_id.is_none() => {
+                    // The interrupt found no turn, or else a message that it waited for started none.
+                    self.stopping.take_if(|(interrupt, _)| interrupt == id);
+                    edit.rouse |= self.stopping.is_some();
+                }
                 _ => {}
             }
             let stored = std::mem::replace(&mut edit.thread.last_report, number);
@@ -220,9 +241,6 @@ impl<'s, 'a> Exchange<'s, 'a> {
         self.send(ToRunner::Ack(self.session.thread.last_report));
         if was_busy && !self.session.thread.is_busy() {
             self.gauge.refresh_soon();
-        }
-        if self.session.thread.turn_id.is_none() && self.session.thread.waiting_messages == 0 {
-            self.stopped_by = None;
         }
         match sequel {
             None => Ok(()),

@@ -1,7 +1,7 @@
 //! Passes a sandbox's model requests to the thread's provider.
 
 use axum::{
-    body::to_bytes,
+    body::{HttpBody, to_bytes},
     extract::{Request, State},
     response::Response,
 };
@@ -12,7 +12,7 @@ use super::relay::Sandbox;
 use crate::{Result, providers::ProviderRow};
 
 /// The vendors take no more than this either.
-const MAX_MODEL_REQUEST_BYTES: usize = 32 * 1024 * 1024;
+pub const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
 
 pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response {
     let kind = match request.uri().path().starts_with("/v1/") {
@@ -25,15 +25,20 @@ pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response
     response
 }
 
-async fn forward(Sandbox { control, thread, .. }: &Sandbox, request: Request) -> Result<Response> {
+async fn forward(
+    Sandbox { control, thread, room, .. }: &Sandbox,
+    request: Request,
+) -> Result<Response> {
     let (request, body) = request.into_parts();
+    let length = body.size_hint().exact().unwrap_or(u64::MAX).min(MAX_REQUEST_BYTES as u64);
+    let _held = room.acquire_many(length as u32).await;
     let provider =
         async { ProviderRow::of_thread(&mut *control.store.read().await?, thread).await };
-    let (body, provider) = tokio::join!(to_bytes(body, MAX_MODEL_REQUEST_BYTES), provider);
+    let (body, provider) = tokio::join!(to_bytes(body, MAX_REQUEST_BYTES), provider);
     let body = body.map_err(|_| {
         ErrorCode::TooLarge.because(format!(
             "The request to the model is over {} MiB. Start a new thread in the same project.",
-            MAX_MODEL_REQUEST_BYTES >> 20
+            MAX_REQUEST_BYTES >> 20
         ))
     })?;
     let provider = provider?;

@@ -17,7 +17,7 @@ use ongoing_link::{
 };
 use ongoing_types::{ApiError, ThreadId};
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
+use tokio::{sync::Semaphore, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::model;
@@ -36,12 +36,18 @@ pub struct Sandbox {
     pub control: Control,
     pub thread: ThreadId,
     pub fault: Arc<Mutex<Option<ApiError>>>,
+    /// A permit for each byte of model requests that the server will hold for it.
+    pub room: Arc<Semaphore>,
 }
 
 impl Relay {
     pub fn new(control: &Control, thread: &ThreadId) -> Self {
-        let sandbox =
-            Sandbox { control: control.clone(), thread: thread.clone(), fault: Arc::default() };
+        let sandbox = Sandbox {
+            control: control.clone(),
+            thread: thread.clone(),
+            fault: Arc::default(),
+            room: Arc::new(Semaphore::new(2 * model::MAX_REQUEST_BYTES)),
+        };
         let router = Router::new()
             .nest_service(MODEL_PATH, any(model::serve).with_state(sandbox.clone()))
             .route_service(MCP_PATH, tools::service(control, thread))

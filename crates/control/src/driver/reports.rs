@@ -29,10 +29,13 @@ pub enum Sequel {
 }
 
 pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result<Option<Sequel>> {
+    // Scrubbed first, since a secret that is cut in two is no longer found.
+    let scrubber = edit.scrubber.clone();
+    let brief = |text: &str| shorten(&scrubber.text(text), MESSAGE_CHARS);
     let mut event = None;
     match report {
         Report::Ready => edit.transition(Trigger::AgentReady, None)?,
-        Report::Exited { cause } => return Ok(Some(Sequel::Bury(shorten(&cause, MESSAGE_CHARS)))),
+        Report::Exited { cause } => return Ok(Some(Sequel::Bury(brief(&cause)))),
         Report::Catalogue(models) => {
             catalogue::remember(&mut edit.tx, &edit.thread.org_id, edit.thread.agent, &models)
                 .await?;
@@ -56,16 +59,14 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
         Report::TurnCompleted { status, usage, error, resume_point } => {
             keep_resume_point(edit, resume_point).await?;
             let fault = relay.take_fault().filter(|_| status == TurnStatus::Failed);
-            let error = fault.or(error.map(|error| shorten(&error, MESSAGE_CHARS)));
+            let error = fault.or(error.map(|error| brief(&error)));
             edit.complete_turn(Actor::Agent, status, usage, error).await?;
         }
         Report::Background(running) => edit.thread.background = running,
         Report::Text(block) => event = Some(EventBody::Text(block)),
         Report::Thinking(block) => event = Some(EventBody::Thinking(block)),
         Report::Plan(steps) => event = Some(EventBody::Plan { steps }),
-        Report::Notice(message) => {
-            event = Some(EventBody::Notice { message: shorten(&message, MESSAGE_CHARS) })
-        }
+        Report::Notice(message) => event = Some(EventBody::Notice { message: brief(&message) }),
         Report::ToolCall(call) => event = Some(EventBody::ToolCall(call)),
         Report::OutputPart { call_id, text } => outputs::add_part(edit, &call_id, &text).await?,
         Report::ToolResult { call_id, output, is_error } => {
@@ -74,9 +75,15 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             ));
         }
         Report::PermissionAsked { key, call_id, tool, input, action } => {
-            permissions::ask(edit, Ask { key, call_id, tool, input, action }).await?;
+            permissions::ask(
+                edit,
+                Ask { key: shorten(&key, NAME_CHARS), call_id, tool, input, action },
+            )
+            .await?;
         }
-        Report::Asked { key, questions } => park(edit, key, questions).await?,
+        Report::Asked { key, questions } => {
+            park(edit, shorten(&key, NAME_CHARS), questions).await?
+        }
         Report::PermissionWithdrawn { key } => permissions::withdraw(edit, Some(&key)).await?,
     }
     if let Some(body) = event {

@@ -1,6 +1,9 @@
 //! One sandbox, from getting it, or finding it again after a restart, until it is gone.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::pin,
+    time::{Duration, Instant},
+};
 
 use ongoing_link::Link;
 use ongoing_sandbox::SandboxSpec;
@@ -17,6 +20,9 @@ use crate::{
 const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How often in a row a link may break while its container keeps running.
 const MAX_RELINKS: usize = 3;
+/// How long an engine may be out of reach before its sandbox, which may be in mid-turn, is given up.
+const RELINK_PATIENCE: Duration = Duration::from_secs(30);
+const RELINK_PAUSE: Duration = Duration::from_secs(1);
 /// How long requests may go on using a sandbox that has to stop.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -155,10 +161,10 @@ impl<'a> Session<'a> {
         };
         let mut relinks = 0;
         loop {
-            let reported = self.thread.last_report;
+            let linked_at = Instant::now();
             Exchange::run(self, sandbox).await?;
             self.driver.door.close();
-            relinks = if self.thread.last_report > reported { 0 } else { relinks + 1 };
+            relinks = if linked_at.elapsed() > RELINK_PATIENCE { 0 } else { relinks + 1 };
             if relinks > MAX_RELINKS {
                 return Err(Halt::Died(
                     "The link to the sandbox keeps breaking. Check the Docker engine.".to_owned(),
@@ -214,10 +220,16 @@ impl<'a> Session<'a> {
         // The sandbox is there whether or not the region has room for it.
         self.take_free_slot();
         let engine = &self.region.engine;
-        match engine.connect(&self.thread.id).await {
-            Ok(Some(link)) => Ok(self.sandbox(link)),
-            Ok(None) => Err(Halt::Died(engine.cause_of_death(&self.thread.id).await)),
-            Err(error) => Err(Halt::Died(error.to_string())),
+        let since = Instant::now();
+        loop {
+            match engine.connect(&self.thread.id).await {
+                Ok(Some(link)) => return Ok(self.sandbox(link)),
+                Ok(None) => return Err(Halt::Died(engine.cause_of_death(&self.thread.id).await)),
+                Err(_) if since.elapsed() < RELINK_PATIENCE => {
+                    tokio::time::sleep(RELINK_PAUSE).await
+                }
+                Err(error) => return Err(Halt::Died(error.to_string())),
+            }
         }
     }
 

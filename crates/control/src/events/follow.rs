@@ -8,10 +8,10 @@ use futures::Stream;
 use ongoing_types::{ApiError, Delta, Event, EventBody, StreamMessage, ThreadId};
 use tokio::sync::broadcast::error::RecvError;
 
-use super::{Frame, hub::Subscription};
+use super::{Frame, Keep, hub::Subscription, stored};
 use crate::{Caller, Control, Result, threads::ThreadRow};
 
-const CATCH_UP_EVENTS: usize = 200;
+const CATCH_UP_EVENTS: u64 = 200;
 
 /// Every event after `since`, once and in order, with the deltas between them. The stream ends
 /// with an error when the thread is deleted.
@@ -28,9 +28,9 @@ pub async fn follow(
 
     Ok(try_stream! {
         loop {
-            let stored = stored_after(&control, &id, seen).await?;
-            let more = stored.len() == CATCH_UP_EVENTS;
-            for frame in stored {
+            let frames = stored_after(&control, &id, seen).await?;
+            let more = !frames.is_empty();
+            for frame in frames {
                 seen += 1;
                 yield frame;
             }
@@ -77,13 +77,8 @@ pub fn watch_threads(
 }
 
 async fn stored_after(control: &Control, id: &ThreadId, seq: u64) -> Result<Vec<Frame>> {
-    let query = sql!(
-        "SELECT seq, event FROM events WHERE thread_id = $1 AND seq > $2 ORDER BY seq LIMIT $3",
-        id,
-        seq,
-        CATCH_UP_EVENTS,
-    );
-    let rows: Vec<(i64, String)> = query.all(&mut *control.store.read().await?).await?;
+    let query = stored(id, seq, seq.saturating_add(CATCH_UP_EVENTS), Keep::First);
+    let rows: Vec<(i64, String)> = control.store.read_apart(query).await?;
     let frame = |(seq, json): (i64, String)| Frame {
         seq: Some(seq as u64),
         json: json.into(),

@@ -13,11 +13,13 @@ pub(crate) use hub::{Channel, Hub};
 
 use crate::{
     Caller, Control, Result, fields,
-    store::{Connection, Json, Tx},
+    store::{Connection, Json, Sql, Tx},
     threads::ThreadRow,
 };
 
 const DEFAULT_LIMIT: u32 = 200;
+/// The most that is read at once. It is several times the largest event.
+const READ_BYTES: usize = 32 * 1024 * 1024;
 
 pub async fn history(
     control: &Control,
@@ -40,14 +42,17 @@ pub async fn history(
     // The log has no gaps, so a page is a range of numbers.
     let low = since.unwrap_or(0).min(thread.last_seq);
     let high = before.map_or(u64::MAX, |seq| seq.saturating_sub(1)).clamp(low, thread.last_seq);
-    let (after, until, next_cursor) = if high - low <= limit {
-        (low, high, None)
-    } else if backwards {
-        (high - limit, high, Some(format!("before-{}", high - limit + 1)))
-    } else {
-        (low, low + limit, Some(format!("since-{}", low + limit)))
+    let rows = match backwards {
+        true => stored(id, high.saturating_sub(limit).max(low), high, Keep::Last),
+        false => stored(id, low, (low + limit).min(high), Keep::First),
     };
-    Ok(Page { items: range(&mut db, id, after, until).await?, next_cursor })
+    let items = parsed(rows.all(&mut db).await?);
+    let count = items.len() as u64;
+    let next_cursor = (count < high - low).then(|| match backwards {
+        true => format!("before-{}", high - count + 1),
+        false => format!("since-{}", low + count),
+    });
+    Ok(Page { items, next_cursor })
 }
 
 impl Control {
@@ -58,18 +63,42 @@ impl Control {
     }
 }
 
-/// The events after `after`, up to and including `until`.
-pub(crate) async fn range(
+/// The latest events, up to so many.
+pub(crate) async fn tail(
     db: &mut Connection,
-    id: &ThreadId,
-    after: u64,
-    until: u64,
+    thread: &ThreadRow,
+    count: u64,
 ) -> Result<Vec<Event>> {
-    let query = sql!(
-        "SELECT event FROM events WHERE thread_id = $1 AND seq > $2 AND seq <= $3 ORDER BY seq",
+    let rows =
+        stored(&thread.id, thread.last_seq.saturating_sub(count), thread.last_seq, Keep::Last);
+    Ok(parsed(rows.all(db).await?))
+}
+
+/// Which end of a range to keep when not all of it fits in `READ_BYTES`.
+enum Keep {
+    First,
+    Last,
+}
+
+/// Selects `seq` and the JSON of the events after `after`, up to and including `until`.
+fn stored(id: &ThreadId, after: u64, until: u64, keep: Keep) -> Sql {
+    let order = match keep {
+        Keep::First => "seq",
+        Keep::Last => "seq DESC",
+    };
+    sql!(
+        "SELECT seq, event FROM events WHERE thread_id = $1 AND seq IN (SELECT seq FROM (",
         id,
         after,
         until,
-    );
-    Ok(query.all(db).await?.into_iter().map(|(Json(event),)| event).collect())
+        READ_BYTES
+    )
+    .push("SELECT seq, SUM(octet_length(event)) OVER (ORDER BY ")
+    .push(order)
+    .push(") AS total FROM events WHERE thread_id = $1 AND seq > $2 AND seq <= $3")
+    .push(") AS sizes WHERE total <= $4) ORDER BY seq")
+}
+
+fn parsed(rows: Vec<(i64, Json<Event>)>) -> Vec<Event> {
+    rows.into_iter().map(|(_, Json(event))| event).collect()
 }

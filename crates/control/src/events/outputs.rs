@@ -7,7 +7,6 @@ use ongoing_types::{ApiError, OutputId, ThreadId, ToolResult, limits};
 
 use crate::{
     Caller, Control, Result,
-    store::Connection,
     threads::{Edit, ThreadRow},
     tokens::new_id,
 };
@@ -18,9 +17,8 @@ pub async fn download(
     thread: &ThreadId,
     output: &OutputId,
 ) -> Result<impl Stream<Item = Result<String>> + Send + use<>> {
-    let mut db = control.store.read().await?;
-    ThreadRow::find(&mut db, caller, thread).await?;
-    let mut part = part_after(&mut db, thread, output, 0).await?;
+    ThreadRow::find(&mut *control.store.read().await?, caller, thread).await?;
+    let mut part = part_after(control, thread, output, 0).await?;
     if part.is_none() {
         return Err(ApiError::not_found("output").into());
     }
@@ -28,7 +26,7 @@ pub async fn download(
     Ok(try_stream! {
         while let Some((position, text)) = part {
             yield text;
-            part = part_after(&mut *control.store.read().await?, &thread, &output, position as u64).await?;
+            part = part_after(&control, &thread, &output, position).await?;
         }
     })
 }
@@ -106,10 +104,10 @@ async fn take_open_end(edit: &mut Edit<'_>, call_id: &str) -> Result<String> {
 }
 
 async fn part_after(
-    db: &mut Connection,
+    control: &Control,
     thread: &ThreadId,
     output: &OutputId,
-    position: u64,
+    position: i64,
 ) -> Result<Option<(i64, String)>> {
     let query = sql!(
         "SELECT position, text FROM output_parts
@@ -118,5 +116,5 @@ async fn part_after(
         output,
         position,
     );
-    query.optional(db).await
+    Ok(control.store.read_apart(query).await?.pop())
 }

@@ -35,7 +35,11 @@ pub fn allow(rules: &[PermissionRule], tool: &str, action: &Action) -> bool {
         _ => None,
     });
     let prefixes: Vec<_> = prefixes.collect();
-    let covered = |words: &Vec<String>| prefixes.iter().any(|prefix| words.starts_with(prefix));
+    let covered = |words: &Vec<String>| {
+        prefixes
+            .iter()
+            .any(|prefix| words == prefix || (words.starts_with(prefix) && !is_launcher(&words[0])))
+    };
     commands_in(command)
         .is_some_and(|commands| !commands.is_empty() && commands.iter().all(covered))
 }
@@ -58,22 +62,24 @@ fn commands_in(line: &str) -> Option<Vec<Vec<String>>> {
 
 /// The program with its subcommand, like `git commit` or `npm run build`.
 fn prefix_of(words: &[String]) -> Option<String> {
-    let program =
-        words[0].rsplit('/').next()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     let is_subcommand = |word: &&String| {
         word.starts_with(char::is_alphabetic)
             && word.chars().all(|c| c.is_alphanumeric() || "-:".contains(c))
     };
-    let length = if words[0].contains('=')
-        || program.is_empty()
-        || LAUNCHERS.split(' ').any(|it| it == program)
-    {
+    let length = if is_launcher(&words[0]) {
         words.len()
     } else {
         let depth = if words.get(1).is_some_and(|word| word == "run") { 2 } else { 1 };
         1 + words[1..].iter().take(depth).take_while(is_subcommand).count()
     };
     shlex::try_join(words[..length].iter().map(String::as_str)).ok()
+}
+
+/// A variable's assignment counts, since a program follows it.
+fn is_launcher(word: &str) -> bool {
+    let name = word.rsplit('/').next().unwrap_or_default();
+    let program = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    word.contains('=') || program.is_empty() || LAUNCHERS.split(' ').any(|it| it == program)
 }
 
 fn is_in_workspace(file: &FileEdit) -> bool {
@@ -125,7 +131,7 @@ mod tests {
 
     #[test]
     fn a_prefix_covers_only_plain_commands_that_start_with_it() {
-        let rules = [prefix("git commit"), prefix("tail")];
+        let rules = [prefix("git commit"), prefix("tail"), prefix("find . -name x")];
         for command in
             ["git commit", "git  commit -am \"two words\"", "cd x && git commit 2>&1 | tail -3"]
         {
@@ -134,6 +140,7 @@ mod tests {
         for command in [
             "",
             "git push",
+            "find . -name x -delete",
             "git commit-tree",
             "git commit; rm x",
             "git commit || rm x",

@@ -12,7 +12,7 @@ const MAX_VARIABLES: i64 = 100;
 const MAX_VALUE_BYTES: usize = 16 * 1024;
 /// Hiding a shorter value everywhere, or a plain word, would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 16;
+const MIN_WORD_BYTES: usize = 28;
 
 /// What the sandbox sets itself, to reach the model and the network.
 const RESERVED: [&str; 6] =
@@ -124,16 +124,20 @@ fn check(mut new: NewVariable) -> Result<NewVariable> {
             "value",
             format_args!("needs at least {MIN_SECRET_BYTES} characters to be kept secret."),
         )
-    } else if new.secret
-        && new.value.len() < MIN_WORD_BYTES
-        && new.value.chars().all(char::is_lowercase)
-    {
+    } else if new.secret && is_ordinary(new.value.trim()) {
         ApiError::invalid(
             "value",
-            "is a plain word, which cannot be hidden wherever it occurs. Use a stronger secret, or a plain variable.",
+            "is a plain word or a number, which cannot be hidden wherever it occurs. Use a stronger secret, or a plain variable.",
         )
     } else {
         return Ok(new);
     };
     Err(refusal.into())
+}
+
+/// Such a value may be part of a model request's own syntax, which hiding it would break.
+fn is_ordinary(value: &str) -> bool {
+    let is_word =
+        value.len() < MIN_WORD_BYTES && value.chars().all(|c| c.is_lowercase() || c == '_');
+    is_word || value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c))
 }

@@ -85,6 +85,7 @@ pub async fn change(
     let mut provider =
         ProviderRow::find(&mut *control.store.read().await?, caller.org(), id).await?;
     caller.require_admin(MANAGE)?;
+    let before = provider.clone();
     if let Some(name) = change.name {
         provider.name = fields::name("name", &name)?;
     }
@@ -104,10 +105,16 @@ pub async fn change(
     }
     check(control, &provider, change.verify).await?;
 
-    match control.store.execute(provider.update()).await? {
-        0 => Err(ApiError::not_found("provider").into()),
-        _ => Ok(provider.view()),
+    // The check may have taken a while, and this must not undo what was saved meanwhile.
+    let mut tx = control.store.write().await?;
+    if ProviderRow::find(&mut tx, caller.org(), id).await? != before {
+        return Err(ErrorCode::Conflict
+            .because("Someone has just changed this provider. Try again.")
+            .into());
     }
+    provider.update().run(&mut tx).await?;
+    tx.commit().await?;
+    Ok(provider.view())
 }
 
 pub async fn delete(control: &Control, caller: &Caller, id: &ProviderId) -> Result<()> {

@@ -10,7 +10,7 @@ use crate::{
     store::{Connection, Flag, Sql, Store},
 };
 
-#[derive(sqlx::FromRow)]
+#[derive(Clone, PartialEq, sqlx::FromRow)]
 pub struct ProviderRow {
     pub id: ProviderId,
     pub org_id: OrgId,

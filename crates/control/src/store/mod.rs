@@ -23,8 +23,9 @@ pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;
 
-use crate::{Result, tokens};
+use crate::{Error, Result, tokens};
 use dialect::Dialect;
+use sql::Row;
 use writer::Writer;
 
 #[derive(Clone)]
@@ -88,6 +89,14 @@ impl Store {
     /// A connection for reading what is committed.
     pub(crate) async fn read(&self) -> Result<PoolConnection<Any>> {
         Ok(self.readers.acquire().await?)
+    }
+
+    /// Reads in a task of its own, for a response's stream. A client that stalls stops that from
+    /// being polled, and must not keep a connection by it.
+    pub(crate) async fn read_apart<T: Row + 'static>(&self, query: Sql) -> Result<Vec<T>> {
+        let readers = self.readers.clone();
+        let read = tokio::spawn(async move { query.all(&mut *readers.acquire().await?).await });
+        read.await.map_err(Error::internal)?
     }
 
     /// A transaction. They run one at a time, so do nothing slow in one, and never open a second.

@@ -119,7 +119,8 @@ impl<'a> Edit<'a> {
         self.control.announce(&mut self.tx, &self.thread.org_id, message);
     }
 
-    async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
+    /// Writes the changes, and gives the transaction back uncommitted.
+    pub(super) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
         if self.before.busy && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
             self.thread.quiet_since = self.now;
             self.log(

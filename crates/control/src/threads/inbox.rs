@@ -4,7 +4,7 @@
 use ongoing_link::protocol::Item;
 use ongoing_types::{Actor, EventBody, InputId, ThreadId, UndeliveredStatus};
 
-use super::{Edit, neighbours};
+use super::{Edit, ThreadRow, neighbours};
 use crate::{
     Result,
     store::{Connection, Flag, Json},
@@ -22,16 +22,17 @@ pub struct Entry {
 }
 
 impl Entry {
-    pub fn into_item(self) -> Item {
+    pub fn into_item(self, thread: &ThreadRow) -> Item {
         let mut item = self.item.0;
         if let Item::Message { resent, text, .. } = &mut item {
-            *resent = self.losses > 0;
+            // A conversation that starts afresh needs the platform's news in any case.
+            *resent = self.losses > 0 && !(self.insistent && thread.conversation.is_none());
             text.extend(self.note.map(|note| format!("\n\n[A note from the platform] {note}")));
         }
         item
     }
 
-    fn is_message(&self) -> bool {
+    pub fn is_message(&self) -> bool {
         matches!(self.item.0, Item::Message { .. })
     }
 }
@@ -115,8 +116,12 @@ pub async fn keep_only_messages(edit: &mut Edit<'_>) -> Result<()> {
     give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.is_message()).await
 }
 
-pub async fn count_loss(edit: &mut Edit<'_>) -> Result<()> {
-    let statement =
-        sql!("UPDATE inbox SET losses = losses + 1 WHERE thread_id = $1", edit.thread.id);
+/// For the items that were added up to this `seq`.
+pub async fn count_loss(edit: &mut Edit<'_>, until: i64) -> Result<()> {
+    let statement = sql!(
+        "UPDATE inbox SET losses = losses + 1 WHERE thread_id = $1 AND seq <= $2",
+        edit.thread.id,
+        until
+    );
     statement.run(&mut edit.tx).await.map(drop)
 }

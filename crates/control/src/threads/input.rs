@@ -75,7 +75,8 @@ pub(super) async fn send(
     }
 
     if !thread.renamed && thread.title == PLACEHOLDER_TITLE {
-        thread.title = fields::shorten(&gist.replace(char::is_control, " "), PLACEHOLDER_CHARS);
+        let gist = edit.scrubber.text(gist).replace(char::is_control, " ");
+        thread.title = fields::shorten(&gist, PLACEHOLDER_CHARS);
     }
     thread.active_at = edit.now;
     let tuning = Tuning { effort: effort.clone().or(thread.effort.clone()), ..thread.tuning() };

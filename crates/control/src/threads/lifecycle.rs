@@ -47,11 +47,15 @@ impl Edit<'_> {
     pub async fn slept(&mut self) -> Result<()> {
         let asked_at = self.thread.sleep_after_seq.unwrap_or(i64::MAX);
         let (reason, wake_again) = (self.thread.state_reason.take(), self.thread.wake_again);
+        // A CLI that is being stopped may still take a message without saying so.
+        let status = match self.thread.state == ThreadState::Live {
+            true => {
+                inbox::count_loss(self, asked_at).await.map(|()| UndeliveredStatus::Unconfirmed)?
+            }
+            false => UndeliveredStatus::Cancelled,
+        };
         self.forget_sandbox(TurnStatus::Interrupted, None).await?;
-        inbox::give_up(self, UndeliveredStatus::Cancelled, |entry| {
-            entry.seq <= asked_at && !entry.insistent
-        })
-        .await?;
+        inbox::give_up(self, status, |entry| entry.seq <= asked_at && !entry.insistent).await?;
         self.transition(Trigger::Slept, reason)?;
         if wake_again || self.thread.waiting_messages > 0 { self.wake() } else { Ok(()) }
     }
@@ -65,8 +69,9 @@ impl Edit<'_> {
         if was_live && self.thread.turn_id.is_none() {
             self.log(Actor::Platform, EventBody::Error { message: cause.clone() });
         }
-        if self.thread.runner_boot.is_some() {
-            inbox::count_loss(self).await?;
+        // A CLI that resumes may have saved a message although its `Ready` never arrived.
+        if was_live || (self.thread.runner_boot.is_some() && self.thread.conversation.is_some()) {
+            inbox::count_loss(self, i64::MAX).await?;
         }
         self.forget_sandbox(TurnStatus::Failed, Some(cause.clone())).await?;
         self.transition(Trigger::Died, Some(cause))?;

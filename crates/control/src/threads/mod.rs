@@ -13,7 +13,7 @@ mod row;
 mod settings;
 mod state;
 
-use ongoing_types::{StreamMessage, Thread, ThreadId};
+use ongoing_types::{Project, StreamMessage, Thread, ThreadId};
 
 pub use create::{create, warm_up};
 pub(crate) use edit::Edit;
@@ -23,7 +23,11 @@ pub(crate) use row::ThreadRow;
 pub use settings::change;
 pub(crate) use state::Trigger;
 
-use crate::{Caller, Control, Result, decisions::waiting, store::Tx};
+use crate::{
+    Caller, Control, Result,
+    decisions::{self, waiting},
+    store::Tx,
+};
 
 pub async fn get(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
     Ok(ThreadRow::find(&mut *control.store.read().await?, caller, id).await?.view())
@@ -59,6 +63,28 @@ pub async fn mark_read(control: &Control, caller: &Caller, id: &ThreadId) -> Res
     let mut edit = Edit::by_member(control, caller, id).await?;
     edit.thread.unread &= edit.thread.owner_id != *caller.id();
     edit.answer(caller, |_| ()).await
+}
+
+/// Stops other members' threads in a project that has become personal, and closes their decisions,
+/// which nobody could answer now and whose expiry would wake them.
+pub(crate) async fn shut_out_others(
+    control: &Control,
+    mut tx: Tx,
+    project: &Project,
+) -> Result<Tx> {
+    let query = sql!(
+        "SELECT * FROM threads WHERE project_id = $1 AND owner_id <> $2
+         AND (state IN ('starting', 'live') OR open_decisions > 0)",
+        project.id,
+        project.owner_id,
+    );
+    for thread in query.all(&mut tx).await? {
+        let mut edit = Edit::new(control, tx, thread);
+        decisions::cancel_all(&mut edit).await?;
+        edit.fall_asleep(Some("Its project is no longer the team's."))?;
+        (tx, _) = edit.finish().await?;
+    }
+    Ok(tx)
 }
 
 /// Deletes a thread's rows, and records that its sandbox and home volume are to go.
