@@ -32,18 +32,13 @@ impl Gateway {
     /// A client for `url`'s origin and no other. It follows no redirect. `vouched_for` says that
     /// the installation's owner entered the address, which may then be a private one.
     pub async fn client(&self, url: &Url, vouched_for: bool) -> Result<Client, PrivateAddress> {
-        let target = Target::of_url(url).ok_or(PrivateAddress)?;
-        let proxy = self.proxies.intercept(&target.uri());
-        // Neither a literal address nor a name that goes to the proxy reaches the resolver.
-        if !vouched_for && (proxy.is_some() || target.literal().is_some()) {
-            self.rules.vet_every_address(&target).await?;
-        }
-        let route = match (&proxy, vouched_for) {
-            (Some(_), _) => Route::Proxied,
-            (None, true) => Route::Unguarded,
-            (None, false) => Route::Guarded(target.port),
-        };
-        Ok(self.clients.lock().entry(route).or_insert_with(|| self.build(route, proxy)).clone())
+        self.client_with(url, vouched_for, Some(READ_TIMEOUT)).await
+    }
+
+    /// The same for a caller that sets its own limit of time. A read timeout also runs while a
+    /// request's body is sent, so it would end every long upload.
+    pub async fn client_for_uploads(&self, url: &Url) -> Result<Client, PrivateAddress> {
+        self.client_with(url, false, None).await
     }
 
     /// Refuses an address that is known to be private now, so that its author hears of it at once.
@@ -57,13 +52,41 @@ impl Gateway {
         }
     }
 
-    fn build(&self, route: Route, through: Option<Intercept>) -> Client {
+    async fn client_with(
+        &self,
+        url: &Url,
+        vouched_for: bool,
+        read_timeout: Option<Duration>,
+    ) -> Result<Client, PrivateAddress> {
+        let target = Target::of_url(url).ok_or(PrivateAddress)?;
+        let proxy = self.proxies.intercept(&target.uri());
+        // Neither a literal address nor a name that goes to the proxy reaches the resolver.
+        if !vouched_for && (proxy.is_some() || target.literal().is_some()) {
+            self.rules.vet_every_address(&target).await?;
+        }
+        let route = match (&proxy, vouched_for) {
+            (Some(_), _) => Route::Proxied,
+            (None, true) => Route::Unguarded,
+            (None, false) => Route::Guarded(target.port),
+        };
+        let build = || self.build(route, proxy, read_timeout);
+        Ok(self.clients.lock().entry((route, read_timeout)).or_insert_with(build).clone())
+    }
+
+    fn build(
+        &self,
+        route: Route,
+        through: Option<Intercept>,
+        read_timeout: Option<Duration>,
+    ) -> Client {
         let mut builder = Client::builder()
             .no_proxy()
             .tls_certs_merge(self.certificates.parsed.clone())
             .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(READ_TIMEOUT);
+            .connect_timeout(CONNECT_TIMEOUT);
+        if let Some(timeout) = read_timeout {
+            builder = builder.read_timeout(timeout);
+        }
         if let Route::Guarded(port) = route {
             builder = builder.dns_resolver(Resolver { rules: self.rules.clone(), port });
         }

@@ -27,7 +27,7 @@ pub struct Gateway {
     /// Says which hosts are reached through the operator's proxy.
     proxies: hyper_util::client::proxy::matcher::Matcher,
     certificates: settings::Certificates,
-    clients: Mutex<HashMap<client::Route, reqwest::Client>>,
+    clients: Mutex<HashMap<(client::Route, Option<std::time::Duration>), reqwest::Client>>,
 }
 
 impl Gateway {

@@ -73,5 +73,7 @@ pub struct Route {
     pub remote: String,
     /// As the repository has it, with any credentials.
     pub url: String,
+    /// The same for the opposite direction.
+    pub opposite_url: String,
     pub branch: String,
 }

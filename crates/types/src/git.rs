@@ -39,6 +39,8 @@ answers! {
         pub behind: u32,
         /// Where the branch is pushed, without any credentials.
         pub remote_url: Option<String>,
+        /// Where it is pulled from, which is usually the same.
+        pub pull_url: Option<String>,
         /// The files with unresolved conflicts.
         pub conflicts: Vec<String>,
         /// The first 1,000 changed files.
@@ -182,6 +184,9 @@ requests! {
         pub repo: Option<String>,
         /// A remote's name. By default the branch's own, or else `origin`.
         pub remote: Option<String>,
+        /// The address that you expect: the status's `pullUrl`, or `remoteUrl` for a push. The agent
+        /// can change a remote, so send this with a `token`. Nothing is sent to any other address.
+        pub url: Option<String>,
         /// The remote's branch to pull, or the local branch to push. By default, the current one.
         pub branch: Option<String>,
         /// Serves this operation alone, and is never stored.

@@ -1,6 +1,7 @@
 //! Git in a workspace, against a real Gitea.
 
 use ongoing_testkit::gitea::Gitea;
+use tokio::net::{TcpListener, TcpStream};
 
 use crate::support::*;
 
@@ -195,6 +196,65 @@ async fn each_failure_has_its_code_and_leaves_the_workspace_as_it_was() {
     shell("echo more >> large.bin");
     let checkout = chat.attempt("checkout", json!({ "branch": "main" })).await;
     checkout.refused(409, "local_changes", "large.bin");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_token_goes_only_to_the_address_that_the_person_saw() {
+    let (gitea, other) = (Gitea::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let (installation, admin) = start_beside(CLAUDE, &gitea.address).await;
+    let chat = CLAUDE.thread(&admin).await;
+    let (url, token) = (&gitea.url, &gitea.token);
+    chat.git("clone", json!({ "url": url, "token": token })).await;
+    let set = |key: &str, url: &str| {
+        chat.shell(&installation, &format!("git -C shop config remote.origin.{key} '{url}'"))
+    };
+
+    let elsewhere = format!("http://{}/", other.local_addr().unwrap());
+    let misleading = url.replace("http://", &format!("{}\\@", elsewhere.trim_end_matches('/')));
+    for (pulled, pushed) in [(&elsewhere, url), (&misleading, &misleading)] {
+        set("url", pulled);
+        set("pushurl", pushed);
+        assert!(text(&chat.read("status").await["pullUrl"]).starts_with(&elsewhere));
+        let unnamed = chat.attempt("pull", json!({ "token": token })).await;
+        unnamed.refused(400, "invalid_input", &elsewhere);
+        let named = chat.attempt("pull", json!({ "token": token, "url": url })).await;
+        named.refused(409, "conflict", &elsewhere);
+    }
+    set("url", url);
+    chat.git("pull", json!({ "token": token, "url": url })).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_pull_leaves_alone_a_merge_that_began_while_it_fetched() {
+    // The test carries the fetch to Gitea, once it has begun the merge.
+    let (gitea, carrier) = (Gitea::start().await, TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let address = carrier.local_addr().unwrap().to_string();
+    let (installation, admin) = start_beside(CLAUDE, &address).await;
+    let chat = CLAUDE.thread(&admin).await;
+    chat.read("repositories").await;
+    let shell = |script: &str| chat.shell(&installation, script);
+    shell(&format!(
+        "git init -qb main; git remote add origin {}; {COMMIT} --allow-empty -m First
+         git switch -qc side; touch side; git add side; {COMMIT} -m Side; git switch -q main",
+        gitea.url.replace(&gitea.address, &address)
+    ));
+
+    let carry = async {
+        let mut next = carrier.accept().await;
+        shell("git -c user.name=Ann -c user.email=ann@example.com merge --no-ff --no-commit side");
+        while let Ok((mut from, _)) = next {
+            let mut to = TcpStream::connect(&gitea.address).await.unwrap();
+            tokio::spawn(async move { tokio::io::copy_bidirectional(&mut from, &mut to).await });
+            next = carrier.accept().await;
+        }
+    };
+    tokio::select! {
+        pull = chat.attempt("pull", json!({ "token": gitea.token })) => {
+            pull.refused(409, "local_changes", "merge is under way");
+        }
+        () = carry => panic!("the carrier stopped"),
+    }
+    assert_eq!(shell("git rev-parse MERGE_HEAD; ls"), shell("git rev-parse side; echo side"));
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -174,6 +174,21 @@ scenarios! {
         assert_has(chat.turn(&ask).await.output(), "password=[hidden: GitHub token]");
     }
 
+    async fn an_agents_pull_request_asks_first_and_never_pushes_the_default_branch(setup) {
+        let (github, installation, admin) = connected(setup).await;
+        let mut chat = setup.thread_with(&admin, json!({ "permissionMode": "ask" })).await;
+        chat.git("clone", json!({ "url": format!("{}/acme/shop.git", github.url()) })).await;
+        chat.shell(&installation, "touch shop/new");
+        let commit = chat.git("commit", json!({ "message": "Unreviewed" })).await;
+
+        chat.send(&tool("og_git_pull_request", json!({ "title": "A", "branch": "main", "base": "other" }))).await;
+        let request = chat.next_of("permission_request").await;
+        assert_has(text(&request["tool"]), "og_git_pull_request");
+        chat.change(json!({ "permissionMode": "skip" })).await;
+        assert_has(chat.until("thread.settled").await.output(), "default branch");
+        assert_ne!(github.repository("acme/shop").git(&["rev-parse", "main"]), commit["id"]);
+    }
+
     async fn the_first_touch_of_a_repository_asks_the_person(setup) {
         let (github, _installation, admin) = connected(setup).await;
         let mut chat = setup.thread(&admin).await;

@@ -33,6 +33,9 @@ pub async fn change(
             .at("name")
             .into());
     }
+    if network != load(&mut tx, caller.org()).await?.network {
+        network::changed(control, &mut tx, caller.org());
+    }
     sql!(
         "UPDATE orgs SET name = $1, name_key = $2, network = $3 WHERE id = $4",
         name,
@@ -42,7 +45,6 @@ pub async fn change(
     )
     .run(&mut tx)
     .await?;
-    network::changed(control, &mut tx, caller.org());
     tx.commit().await?;
     Ok(Organization { name, network })
 }

@@ -103,13 +103,21 @@ pub async fn ask(
     let edit = Edit::by_platform(control, thread).await?.filter(|edit| edit.thread.is_awake());
     let mut edit = edit.ok_or_else(|| ApiError::not_found("running thread"))?;
     let deadline = edit.now + patience;
-    let decision = match raise(&mut edit, subject, None).await? {
+    let before = (edit.thread.last_seq, edit.thread.open_decisions);
+    let asked = raise(&mut edit, subject, None).await?;
+    // Most calls are retries, which find a decision and leave nothing to store.
+    let is_new = (edit.thread.last_seq, edit.thread.open_decisions) != before;
+    let decision = match asked {
         Asked::Open(decision) => decision,
-        Asked::Settled(granted) => return edit.commit().await.map(|_| outcome(granted)),
+        Asked::Settled(granted) if is_new => return edit.commit().await.map(|_| outcome(granted)),
+        Asked::Settled(granted) => return Ok(outcome(granted)),
     };
     // Inside the transaction, so that no answer can come first.
     let mut answer = control.waiters.join(&decision.id);
-    edit.commit().await?;
+    match is_new {
+        true => drop(edit.commit().await?),
+        false => drop(edit),
+    }
 
     tokio::select! {
         _ = answer.wait_for(Option::is_some) => {}

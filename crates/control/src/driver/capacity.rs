@@ -1,5 +1,5 @@
 //! Making room in a full region: unused visits go first, then spares, and then the thread that has
-//! been idle longest. A sandbox that a request is using stays.
+//! been idle longest. A sandbox that a request uses or awaits stays.
 
 use std::time::Duration;
 
@@ -44,7 +44,7 @@ async fn evict_one(control: &Control, region: &Region) -> Result<()> {
     );
     let awake: Vec<ThreadRow> = query.all(&mut tx).await?;
     let Some(idlest) = awake.into_iter().find(|thread| {
-        !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_in_use(&thread.id)
+        !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_wanted(&thread.id)
     }) else {
         return Ok(());
     };

@@ -17,11 +17,14 @@ pub struct Door {
     /// Each pass holds a receiver.
     passes: watch::Sender<()>,
     entered: Notify,
+    changed: Arc<Notify>,
 }
 
 /// The use of a link. Unless the sandbox has to stop at once, it stays while a pass is held.
 #[derive(Clone)]
 pub struct Pass {
+    /// Told when the workspace's size may have changed.
+    pub changed: Arc<Notify>,
     opener: Opener,
     places: Arc<Semaphore>,
     _counted: Option<watch::Receiver<()>>,
@@ -50,6 +53,7 @@ impl Door {
         let pass = state
             .open
             .get_or_insert_with(|| Pass {
+                changed: self.changed.clone(),
                 opener: opener.clone(),
                 places: Arc::new(Semaphore::new(MAX_REQUESTS)),
                 _counted: None,

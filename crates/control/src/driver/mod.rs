@@ -63,6 +63,12 @@ impl Control {
         self.drivers.running.lock().get(id).is_some_and(|driver| driver.door.is_in_use())
     }
 
+    /// Whether a request is using the thread's sandbox, or waiting for it.
+    fn is_wanted(&self, id: &ThreadId) -> bool {
+        let running = self.drivers.running.lock();
+        running.get(id).is_some_and(|driver| driver.door.is_awaited() || driver.door.is_in_use())
+    }
+
     fn with_driver<T>(&self, id: &ThreadId, action: impl FnOnce(&Handle) -> T) -> T {
         let mut running = self.drivers.running.lock();
         if let Some(handle) = running.get(id) {

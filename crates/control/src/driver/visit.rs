@@ -9,7 +9,11 @@ use super::{
     Driver,
     session::{Halt, Sandbox, Session},
 };
-use crate::{Result, threads::ThreadRow};
+use crate::{
+    Result,
+    threads::ThreadRow,
+    workspace::{Gauge, Runner},
+};
 
 /// How long the sandbox stays after its last use.
 const LINGER: Duration = Duration::from_secs(60);
@@ -58,7 +62,8 @@ async fn start(session: &mut Session<'_>) -> Result<Sandbox, Halt> {
 async fn attend(session: &mut Session<'_>, sandbox: &mut Sandbox) -> Result<(), Halt> {
     let (control, region, door) = (session.control, session.region, session.driver.door.clone());
     let Sandbox { link, relay, is_spent } = sandbox;
-    door.open(&link.opener);
+    let _gauge =
+        Gauge::new(control, Runner(door.open(&link.opener)), session.thread.project_id.clone());
     let is_spent = *is_spent;
     let mut unused = std::pin::pin!(async {
         if is_spent {

@@ -81,8 +81,9 @@ pub(crate) async fn add(
         control.now(),
         thread.org_id,
     );
-    statement.run(tx).await?;
-    network::changed(control, tx, &thread.org_id);
+    if statement.run(tx).await? > 0 {
+        network::changed(control, tx, &thread.org_id);
+    }
     Ok(())
 }
 

@@ -75,13 +75,22 @@ impl Proposal {
         Ok(Self { covered, request, route, remote })
     }
 
+    /// A pull request into another `base` would otherwise be an agent's way to push there.
+    pub async fn refuse_default_branch(&self, control: &Control) -> Result<()> {
+        if self.route.branch != default_branch(control, &self.covered).await? {
+            return Ok(());
+        }
+        let problem = "is the repository's default branch. Make a branch for the changes first.";
+        Err(ApiError::invalid("branch", problem).into())
+    }
+
     pub async fn open(self, git: &Git<'_>) -> Result<PullRequest> {
         let Self { covered, request, route, remote } = self;
         let call = async |path: &str, body| call(git.control, &covered, path, body).await;
         let branch = route.branch.clone();
         let base = match request.base {
             Some(base) => base,
-            None => call("", None).await?.json::<Listed>()?.default_branch,
+            None => default_branch(git.control, &covered).await?,
         };
         // Before the push, which would otherwise put the changes there unreviewed.
         if base == branch {
@@ -113,6 +122,10 @@ impl Proposal {
         let url = api::page_url(&covered.app.base_url, &html_url);
         Ok(PullRequest { number, url, title, branch, base: base.name, created })
     }
+}
+
+async fn default_branch(control: &Control, covered: &Covered) -> Result<String> {
+    Ok(call(control, covered, "", None).await?.json::<Listed>()?.default_branch)
 }
 
 /// `path` is below the repository's own. With a body, it is a POST.

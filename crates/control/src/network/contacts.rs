@@ -26,7 +26,11 @@ pub enum Contact<'a> {
 }
 
 #[derive(Default)]
-pub struct Tallies(Mutex<HashMap<ThreadId, HashMap<String, Tally>>>);
+pub struct Tallies {
+    pending: Mutex<HashMap<ThreadId, HashMap<String, Tally>>>,
+    /// Held while a batch is on its way to the store, so that a list never overtakes it.
+    storing: tokio::sync::Mutex<()>,
+}
 
 #[derive(Default)]
 struct Tally {
@@ -53,7 +57,7 @@ pub async fn list(control: &Control, caller: &Caller, id: &ThreadId) -> Result<P
 }
 
 pub(super) fn record(control: &Control, thread: &ThreadId, host: &str, contact: Contact<'_>) {
-    let mut tallies = control.network.tallies.0.lock();
+    let mut tallies = control.network.tallies.pending.lock();
     let hosts = tallies.entry(thread.clone()).or_insert_with(|| {
         let (later, thread) = (control.clone(), thread.clone());
         control.spawn(async move {
@@ -78,9 +82,13 @@ pub(super) fn record(control: &Control, thread: &ThreadId, host: &str, contact: 
 }
 
 async fn store(control: &Control, thread: &ThreadId) -> Result<()> {
+    let Tallies { pending, storing } = &control.network.tallies;
+    let _storing = storing.lock().await;
+    if !pending.lock().contains_key(thread) {
+        return Ok(());
+    }
     let edit = Edit::by_platform(control, thread).await?;
-    // Taken inside the transaction, so that a list never overtakes a batch on its way.
-    let tallies = control.network.tallies.0.lock().remove(thread).unwrap_or_default();
+    let tallies = pending.lock().remove(thread).unwrap_or_default();
     let Some(mut edit) = edit else { return Ok(()) };
     let known = sql!("SELECT host, noticed FROM thread_hosts WHERE thread_id = $1", thread);
     let mut noticed: HashMap<String, i64> = known.all(&mut edit.tx).await?.into_iter().collect();

@@ -19,6 +19,7 @@ use crate::{
 
 /// How long a connection waits for the person.
 const HOLD: Duration = Duration::from_secs(60);
+const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Gate {
@@ -79,7 +80,16 @@ impl Gate {
 
     async fn revocation(self, host: String, mut changes: watch::Receiver<()>) {
         let revoked = async {
-            while changes.changed().await.is_ok() && matches!(self.barring(&host).await, Ok(None)) {
+            while changes.changed().await.is_ok() {
+                match self.barring(&host).await {
+                    Ok(Some(_)) => break,
+                    Ok(None) => {}
+                    // Rules that could not be read have revoked nothing yet.
+                    Err(_) => {
+                        tokio::time::sleep(RETRY_AFTER).await;
+                        changes.mark_changed();
+                    }
+                }
             }
         };
         self.unlinked.run_until_cancelled(revoked).await;

@@ -59,6 +59,7 @@ impl Tool for PullRequest {
         if access["status"] != "allowed" {
             return Ok(access);
         }
+        proposal.refuse_default_branch(&call.control).await?;
         Ok(json!(proposal.open(&git).await?))
     }
 }

@@ -84,7 +84,8 @@ pub async fn rename(
 pub async fn delete(control: &Control, caller: &Caller, id: &ThreadId, path: &str) -> Result<()> {
     let thread = writable(control, caller, id).await?;
     let path = WorkspacePath::parse_entry("path", path)?;
-    Runner::of(control, &thread).await?.json("/files/delete", &path).await
+    let runner = Runner::of(control, &thread).await?;
+    runner.json("/files/delete", &path).await.inspect(|()| runner.note_change())
 }
 
 pub async fn usage(control: &Control, caller: &Caller, id: &ThreadId) -> Result<DiskUsage> {

@@ -12,17 +12,32 @@ pub(crate) use attachments::Attached;
 pub(crate) use runner::Runner;
 pub(crate) use sizes::Gauge;
 
-use ongoing_types::ThreadId;
+use ongoing_types::{ErrorCode, ThreadId, ThreadState};
 
 use crate::{Caller, Control, Result, threads::ThreadRow};
 
-/// A thread whose workspace the caller may read: any of their organization's.
+/// A thread whose workspace the caller may read: any of their organization's. Reading wakes an
+/// ephemeral thread, which is only for those who may act in it.
 async fn readable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
-    ThreadRow::find(&mut *control.store.read().await?, caller, id).await
+    let mut db = control.store.read().await?;
+    let thread = ThreadRow::find(&mut db, caller, id).await?;
+    let would_wake = thread.project_id.is_none()
+        && thread.state != ThreadState::Ended
+        && (!thread.is_awake() || thread.sleep_after_seq.is_some());
+    if would_wake && (caller.read_only || thread.owner_id != *caller.id()) {
+        let message = "This ephemeral thread is asleep, so it has no files. Only its owner can \
+                       wake it, and not with a read-only key.";
+        return Err(ErrorCode::Forbidden.because(message).into());
+    }
+    Ok(thread)
 }
 
 /// A thread whose workspace the caller may change.
-pub(crate) async fn writable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
+pub(crate) async fn writable(
+    control: &Control,
+    caller: &Caller,
+    id: &ThreadId,
+) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
     let thread = ThreadRow::find(&mut db, caller, id).await?;
     thread.require_participant(&mut db, caller).await?;

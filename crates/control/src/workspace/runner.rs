@@ -62,6 +62,11 @@ impl Runner {
             .map(Self)
     }
 
+    /// Has the workspace measured soon.
+    pub(crate) fn note_change(&self) {
+        self.0.changed.notify_one();
+    }
+
     pub(crate) async fn json<T: DeserializeOwned>(
         &self,
         path: &str,

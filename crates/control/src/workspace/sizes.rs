@@ -11,7 +11,8 @@ use crate::{Control, Result};
 
 /// A message that follows at once is not kept waiting by a measurement.
 const DELAY: Duration = Duration::from_secs(2);
-const AT_MOST_EVERY: Duration = Duration::from_secs(60);
+/// Well within the time that a visit lingers, so that its last change is measured too.
+const AT_MOST_EVERY: Duration = Duration::from_secs(30);
 
 /// Measures in the background when asked, for as long as it is kept.
 pub struct Gauge {
@@ -21,7 +22,7 @@ pub struct Gauge {
 
 impl Gauge {
     pub fn new(control: &Control, runner: Runner, project: Option<ProjectId>) -> Self {
-        let stale = Arc::new(Notify::new());
+        let stale = runner.0.changed.clone();
         let (control, asked) = (control.clone(), stale.clone());
         let task = tokio::spawn(async move {
             while project.is_some() {

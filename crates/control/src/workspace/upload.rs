@@ -60,6 +60,7 @@ impl Upload {
         let path: String = form_urlencoded::byte_serialize(path.as_str().as_bytes()).collect();
         let answer =
             runner.request(&format!("{operation}?path={path}"), Body::from_stream(parts)).await;
+        runner.note_change();
         match fault.get() {
             Some(fault) => Err(fault.clone().into()),
             None => answer?.json().await,

@@ -8,7 +8,7 @@ use std::{
 
 use bollard::{
     errors::Error,
-    models::{ContainerConfig, ContainerCreateBody, HostConfig},
+    models::{ContainerConfig, ContainerCreateBody, HostConfig, HostConfigLogConfig},
     query_parameters::{
         CommitContainerOptions, CreateImageOptions, LogsOptions, UploadToContainerOptions,
     },
@@ -23,6 +23,9 @@ use crate::{EngineError, Progress, image};
 const LAYER_LABEL: &str = "ongoing.layer";
 /// No step of a build takes this long, so an older container is abandoned.
 const STEP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// How much of a failed installation's output is quoted.
+const QUOTED_LINES: usize = 20;
+const QUOTED_LINE_CHARS: usize = 200;
 
 impl Docker {
     pub(super) async fn build_image(
@@ -155,6 +158,10 @@ impl Builder<'_> {
                 security_opt: Some(vec!["no-new-privileges".into()]),
                 memory: Some(1 << 30),
                 pids_limit: Some(256),
+                log_config: Some(HostConfigLogConfig {
+                    typ: Some("json-file".into()),
+                    config: Some(HashMap::from([("max-size".into(), "1m".into())])),
+                }),
                 ..Default::default()
             }),
             ..Default::default()
@@ -168,10 +175,16 @@ impl Builder<'_> {
         match self.api.wait_container(container, None).try_collect::<Vec<_>>().await {
             Ok(_) => Ok(()),
             Err(Error::DockerContainerWaitError { .. }) => {
-                let options = LogsOptions { stderr: true, ..Default::default() };
+                let options = LogsOptions {
+                    stderr: true,
+                    tail: QUOTED_LINES.to_string(),
+                    ..Default::default()
+                };
                 let lines = self.api.logs(container, Some(options));
                 let said: String = lines
                     .filter_map(|line| future::ready(line.ok().map(|line| line.to_string())))
+                    .take(QUOTED_LINES)
+                    .map(|line| String::from_iter(line.chars().take(QUOTED_LINE_CHARS)))
                     .collect()
                     .await;
                 Err(EngineError::Failed(format!(

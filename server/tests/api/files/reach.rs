@@ -36,6 +36,12 @@ scenarios! {
         assert_eq!(files.read("asleep").await, "quiet");
         timed.restart_after(MINUTE).await;
         files.put("ended", "still").await.success();
+        files.put("large", "x".repeat(4 * MIB)).await.success();
+        let project = format!("agents/projects/{}", text(&before["projectId"]));
+        eventually("the project's size", async || {
+            timed.clock.advance(MINUTE / 60);
+            admin.get(&project).await["sizeBytes"].as_u64() >= Some(4 * MIB as u64)
+        }).await;
         assert_eq!(chat.get().await["state"], "ended");
     }
 
@@ -109,6 +115,23 @@ async fn a_request_wakes_an_ephemeral_thread() {
     assert_eq!(chat.turn("run: ls").await.output().trim(), "second");
     chat.act("end").await;
     files.list("").await.refused(409, "thread_ended", "ephemeral");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_does_not_wake_an_ephemeral_thread() {
+    let (installation, admin) = ANY.start().await;
+    let mut chat = ANY.thread_with(&admin, json!({ "ephemeral": true })).await;
+    let key = admin.post("api-keys", json!({ "name": "Reader", "readOnly": true })).await;
+    let member = installation.user("member@first.example", "first");
+    Files::of(&Chat::new(&member, &chat.id)).list("").await.success();
+    chat.sleep().await;
+    for reader in [member, Client::new(&installation.address, key["key"].as_str())] {
+        for what in ["files", "git/repositories"] {
+            let answer = reader.call("GET", &format!("{}/{what}", chat.path), Value::Null).await;
+            answer.refused(403, "forbidden", "asleep");
+        }
+    }
+    assert_eq!(chat.get().await["state"], "idle");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -46,7 +46,7 @@ pub async fn status(
     id: &ThreadId,
     query: GitQuery,
 ) -> Result<GitStatus> {
-    read(control, caller, id, query.repo, GitRead::Status).await
+    read(control, caller, id, query.repo, GitRead::Status).await.map(presented)
 }
 
 pub async fn diff(
@@ -98,7 +98,8 @@ pub async fn clone(
     let git = Git::of(control, thread).await?;
     let tunnel = Tunnel::open(control, id, remote, Direction::Pull);
     let clone = GitCall::Clone { url, path, branch, tunnel: tunnel.key.clone() };
-    let status = git.call(clone).await.map_err(|error| tunnel.explain(error))?;
+    let status = presented(git.call(clone).await.map_err(|error| tunnel.explain(error))?);
+    git.runner.note_change();
 
     let mut tx = control.store.write().await?;
     if let Some(repository) = covered {
@@ -114,7 +115,7 @@ pub async fn branch(
     new: NewGitBranch,
 ) -> Result<GitStatus> {
     let git = Git::for_changes(control, caller, id).await?;
-    git.answer(caller, git.write(new.repo.clone(), GitWrite::Branch(new)).await?).await
+    git.answer(caller, presented(git.write(new.repo.clone(), GitWrite::Branch(new)).await?)).await
 }
 
 pub async fn checkout(
@@ -124,7 +125,7 @@ pub async fn checkout(
     GitCheckout { repo, reference }: GitCheckout,
 ) -> Result<GitStatus> {
     let git = Git::for_changes(control, caller, id).await?;
-    git.answer(caller, git.write(repo, GitWrite::Checkout { reference }).await?).await
+    git.answer(caller, presented(git.write(repo, GitWrite::Checkout { reference }).await?)).await
 }
 
 pub async fn commit(
@@ -201,18 +202,24 @@ impl<'a> Git<'a> {
     }
 
     pub async fn route(&self, direction: Direction, wish: GitTransfer) -> Result<(Route, Remote)> {
-        let GitTransfer { repo, remote, branch, token, username } = wish;
+        let GitTransfer { repo, remote, url, branch, token, username } = wish;
+        let has_token = token.is_some();
         let read = GitRead::Route { direction, remote, branch };
         let route = Route { direction, ..self.call(GitCall::Read { repo, read }).await? };
         let remote = Remote::parse("remote", &route.url, username, token)?;
-        Ok((route, remote.or_through_app(self.control, &self.thread.org_id).await?))
+        let remote = remote.or_through_app(self.control, &self.thread.org_id).await?;
+        match url {
+            Some(expected) => remote.require_at(&expected)?,
+            None => remote.require_evident(&route, has_token)?,
+        }
+        Ok((route, remote))
     }
 
     pub async fn transfer(&self, route: Route, remote: Remote) -> Result<GitStatus> {
         let tunnel = Tunnel::open(self.control, &self.thread.id, remote, route.direction);
         let repo = Some(route.repo.clone());
         let transfer = GitWrite::Transfer { route, tunnel: tunnel.key.clone() };
-        self.write(repo, transfer).await.map_err(|error| tunnel.explain(error))
+        self.write(repo, transfer).await.map(presented).map_err(|error| tunnel.explain(error))
     }
 
     /// Keeps the answer for a repetition of the request.
@@ -222,7 +229,9 @@ impl<'a> Git<'a> {
 
     async fn write<T: DeserializeOwned>(&self, repo: Option<String>, write: GitWrite) -> Result<T> {
         let author = author(&mut *self.control.store.read().await?, &self.thread).await?;
-        self.call(GitCall::Write { repo, write, author }).await
+        let outcome = self.call(GitCall::Write { repo, write, author }).await;
+        self.runner.note_change();
+        outcome
     }
 
     async fn call<T: DeserializeOwned>(&self, call: GitCall) -> Result<T> {
@@ -251,6 +260,13 @@ async fn transfer(
     let git = Git::for_changes(control, caller, id).await?;
     let (route, remote) = git.route(direction, wish).await?;
     git.answer(caller, git.transfer(route, remote).await?).await
+}
+
+fn presented(mut status: GitStatus) -> GitStatus {
+    for url in [&mut status.remote_url, &mut status.pull_url].into_iter().flatten() {
+        *url = remote::shown(url);
+    }
+    status
 }
 
 async fn author(db: &mut Connection, thread: &ThreadRow) -> Result<Author> {

@@ -1,7 +1,7 @@
 //! A remote's address, and the credentials that one operation shows it.
 
-use ongoing_link::git::Direction;
-use ongoing_types::{ApiError, OrgId};
+use ongoing_link::git::{Direction, Route};
+use ongoing_types::{ApiError, ErrorCode, OrgId};
 use percent_encoding::percent_decode_str;
 use secrecy::SecretString;
 use url::Url;
@@ -13,6 +13,9 @@ use crate::{
 
 const MAX_URL_BYTES: usize = 4_000;
 const MAX_TOKEN_BYTES: usize = 8_000;
+/// How GitHub's and GitLab's tokens begin. Other hosts' are a long run of letters and digits.
+const TOKEN_PREFIXES: [&str; 6] = ["ghp_", "gho_", "ghu_", "ghs_", "github_pat_", "glpat-"];
+const MIN_PLAIN_TOKEN_BYTES: usize = 32;
 
 pub struct Remote {
     /// Without credentials.
@@ -49,10 +52,10 @@ impl Remote {
         let decoded = |text| filled(&percent_decode_str(text).decode_utf8_lossy());
         let token = token.as_deref().and_then(filled).or(url.password().and_then(decoded));
         let (username, in_url) = (username.as_deref().and_then(filled), decoded(url.username()));
-        // A name alone in an address is a token, as in `https://TOKEN@github.com/…`.
+        // A name alone in an address may be a token, as in `https://TOKEN@github.com/…`.
         let (username, token) = match token {
             Some(token) => (username.or(in_url), Some(token)),
-            None => (username, in_url),
+            None => (username, in_url.filter(|name| looks_like_token(name))),
         };
         _ = (url.set_username(""), url.set_password(None));
 
@@ -75,6 +78,41 @@ impl Remote {
             self.credentials = Credentials::App(Box::new(covered));
         }
         Ok(self)
+    }
+
+    /// Refuses a remote that is not the one that the person saw.
+    pub(super) fn require_at(&self, expected: &str) -> Result<()> {
+        if Self::parse("url", expected, None, None)?.url == self.url {
+            return Ok(());
+        }
+        let message = format!(
+            "The remote's address is now {}, so nothing was sent. Check it, and try again.",
+            self.url
+        );
+        Err(ErrorCode::Conflict.because(message).at("url").into())
+    }
+
+    /// For a person who named no address: refuses credentials to one that they may have mistaken.
+    pub(super) fn require_evident(&self, route: &Route, has_token: bool) -> Result<()> {
+        let opposite = Self::parse("remote", &route.opposite_url, None, None).ok().map(|it| it.url);
+        let is_evident = if has_token {
+            let written = without_credentials(&route.url);
+            opposite.is_some_and(|opposite| opposite.origin() == self.url.origin())
+                && Url::parse(&written).is_ok_and(|written| written == self.url)
+        } else {
+            // The app's token would bring any covered repository within the agent's reach.
+            let is_apps_pull = self.covered().is_some() && route.direction == Direction::Pull;
+            !is_apps_pull || opposite.as_ref() == Some(&self.url)
+        };
+        if is_evident {
+            return Ok(());
+        }
+        let problem = format!(
+            "is required, because the remote has two addresses or a misleading one. This would go \
+             to {}. Send that as `url` if you trust it.",
+            self.url
+        );
+        Err(ApiError::invalid("url", problem).into())
     }
 
     pub fn covered(&self) -> Option<&Covered> {
@@ -106,6 +144,24 @@ impl Remote {
     }
 }
 
+/// An address as it would be dialled, without credentials. One that would not be stays as written.
+pub(super) fn shown(address: &str) -> String {
+    Remote::parse("remote", address, None, None)
+        .map_or_else(|_| without_credentials(address), |remote| remote.url.into())
+}
+
+/// As a reader would take it, which is not always as it is dialled.
+fn without_credentials(address: &str) -> String {
+    let Some((scheme, rest)) = address.split_once("://") else { return address.to_owned() };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
+}
+
+fn looks_like_token(name: &str) -> bool {
+    TOKEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || (name.len() >= MIN_PLAIN_TOKEN_BYTES && name.bytes().all(|b| b.is_ascii_alphanumeric()))
+}
+
 #[cfg(test)]
 mod tests {
     use secrecy::ExposeSecret;
@@ -113,10 +169,22 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_name_alone_is_a_user_unless_it_looks_like_a_token() {
+        for (name, is_token) in
+            [("ann", false), ("ann%40example.com", false), (&"0a".repeat(20), true)]
+        {
+            let address = format!("https://{name}@example.com/a");
+            let remote = Remote::parse("url", &address, None, None).unwrap();
+            assert_eq!(matches!(remote.credentials, Credentials::Given { .. }), is_token, "{name}");
+            assert_eq!(remote.url.as_str(), "https://example.com/a");
+        }
+    }
+
+    #[test]
     fn credentials_leave_the_address() {
         for (address, token, expected) in [
             ("https://ann:s%2Fcret@example.com/a/b.git", None, "ann s/cret"),
-            ("https://secret@example.com/a/b.git", None, "x-access-token secret"),
+            ("https://ghp_secret@example.com/a/b.git", None, "x-access-token ghp_secret"),
             ("https://ann@example.com/a/b.git", Some(" secret\n"), "ann secret"),
             ("https://ann:old@example.com/a/b.git", Some("new"), "ann new"),
         ] {

@@ -126,7 +126,7 @@ impl Passage {
         for _ in 0..=MAX_REDIRECTS {
             let base = self.base.lock().clone();
             let url = format!("{}/{rest}", base.as_str().trim_end_matches('/'));
-            let client = control.options.gateway.client(&base, false).await;
+            let client = control.options.gateway.client_for_uploads(&base).await;
             let client = client.map_err(|why| self.unreachable(&why))?;
             let mut outgoing =
                 client.request(request.method.clone(), url).headers(passed_on(&request.headers));

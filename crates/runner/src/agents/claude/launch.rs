@@ -15,7 +15,11 @@ const TOOLS: &str = "Agent,AskUserQuestion,Bash,Edit,EnterPlanMode,ExitPlanMode,
                      NotebookEdit,Read,SendMessage,Skill,TaskStop,TodoWrite,WebFetch,WebSearch,Write";
 
 pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Command {
-    let settings = json!({ "cleanupPeriodDays": 36_500, "skipWebFetchPreflight": true });
+    let settings = json!({
+        "cleanupPeriodDays": 36_500,
+        "skipWebFetchPreflight": true,
+        "permissions": { "ask": ["mcp__og-thread__og_git_pull_request"] },
+    });
     let server =
         json!({ "type": "http", "url": format!("{relay_url}{MCP_PATH}"), "alwaysLoad": true });
     let servers = json!({ "mcpServers": { "og-thread": server } });

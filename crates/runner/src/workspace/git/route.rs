@@ -43,8 +43,10 @@ pub async fn route(
     {
         return Err(ApiError::invalid("branch", "has no commits here. Commit something first."));
     }
+    let opposite = if direction == Direction::Pull { Direction::Push } else { Direction::Pull };
+    let opposite_url = self::url(repository, remote, opposite).unwrap_or(url).to_owned();
     let (remote, url, branch) = (remote.to_owned(), url.to_owned(), branch.to_owned());
-    Ok(Route { repo: repository.name.clone(), direction, remote, url, branch })
+    Ok(Route { repo: repository.name.clone(), direction, remote, url, opposite_url, branch })
 }
 
 /// The branch's own remote, or else `origin`, or else the first.
@@ -58,10 +60,4 @@ pub fn url<'a>(repository: &'a Repository, remote: &str, direction: Direction) -
     let url = repository.setting(&format!("remote.{remote}.url"))?;
     let for_pushes = repository.setting(&format!("remote.{remote}.pushurl"));
     Some(for_pushes.filter(|_| direction == Direction::Push).unwrap_or(url))
-}
-
-pub fn without_credentials(url: &str) -> String {
-    let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
-    let authority = rest.split('/').next().unwrap_or(rest);
-    format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
 }

@@ -20,9 +20,9 @@ pub async fn within(repository: &Repository, paths: &[String]) -> Result<GitStat
     let mut status = parse(&git.paths(paths).run().await?);
     status.repo = repository.name.clone();
     let remote = route::remote(repository, status.branch.as_deref());
-    status.remote_url = remote
-        .and_then(|remote| route::url(repository, remote, Direction::Push))
-        .map(route::without_credentials);
+    // As they are written. The server, which would dial them, says what they mean.
+    let url = |direction| Some(route::url(repository, remote?, direction)?.to_owned());
+    (status.remote_url, status.pull_url) = (url(Direction::Push), url(Direction::Pull));
     Ok(status)
 }
 

@@ -76,11 +76,8 @@ async fn pull(
     git: Git,
     Route { remote, branch, .. }: &Route,
 ) -> Result<()> {
-    changes::require_no_conflicts(repository).await?;
-    // Undoing our merge must never undo one of the agent's.
-    if repository.commit("MERGE_HEAD").await?.is_some() {
-        return Err(ErrorCode::LocalChanges.because("A merge is under way. Commit it first."));
-    }
+    require_no_merge(repository).await?;
+    let ours = repository.branch().await?;
     git.args(["fetch", "--quiet", "--prune", "--no-write-fetch-head", "--no-recurse-submodules"])
         .args([remote, &format!("+refs/heads/*:refs/remotes/{remote}/*")])
         .run()
@@ -90,17 +87,33 @@ async fn pull(
         failed(format!("{remote} has no branch {branch}. Push it first, or name another `branch`."))
     })?;
 
+    // The agent has gone on working during the fetch.
+    require_no_merge(repository).await?;
+    if repository.branch().await? != ours {
+        let message =
+            "Another branch was checked out meanwhile, so nothing was merged. Pull again.";
+        return Err(ErrorCode::Conflict.because(message));
+    }
     let merge =
         repository.git().args(["merge", "--ff", "--commit", "--no-squash", "--no-autostash"]);
     let message = format!("Merge {remote}/{branch}");
     let merged = merge.args(["--no-overwrite-ignore", "-m", &message, &theirs]).attempt().await;
-    if repository.commit("MERGE_HEAD").await?.is_some() {
+    if repository.commit("MERGE_HEAD").await? == Some(theirs) {
         let status = status::status(repository).await;
         repository.git().args(["merge", "--abort"]).run().await?;
         let remedy = format!("The pull was undone. Ask the agent to merge {remote}/{branch}.");
         status::refuse_conflicts(&status?, &remedy)?;
     }
     merged?.checked().map(drop)
+}
+
+/// Undoing our merge must never undo one of the agent's.
+async fn require_no_merge(repository: &Repository) -> Result<()> {
+    changes::require_no_conflicts(repository).await?;
+    match repository.commit("MERGE_HEAD").await? {
+        Some(_) => Err(ErrorCode::LocalChanges.because("A merge is under way. Commit it first.")),
+        None => Ok(()),
+    }
 }
 
 async fn push(git: Git, Route { remote, branch, .. }: &Route) -> Result<()> {
