@@ -97,7 +97,7 @@ fn changed_files(repo: Repo) -> AnyView {
             <For each=move || status.read().files.clone() key=key children=row />
         </div>
         {move || status.with(|status| omitted(status.files.len(), status.total_files))}
-        {move || can_act.get().then(|| untrack(|| commit_form(repo, left_out)))}
+        {move || can_act.get().then(|| keyed(repo.head(), move |_| commit_form(repo, left_out)))}
     }
     .into_any()
 }
@@ -121,7 +121,7 @@ fn uncommitted(repo: Repo, path: String) -> AnyView {
 
 fn commit_form(repo: Repo, left_out: RwSignal<Vec<String>>) -> AnyView {
     let task = Task::default();
-    // A half-written message outlasts a visit to another tab.
+    // A half-written message outlasts a visit to another tab, and a commit of the agent's.
     let key = StoredValue::new(format!("commit.{}.{}", repo.thread(), repo.path.read_value()));
     let submit = move |values: Values| {
         let (files, left_out) = (repo.status.get_untracked().files, left_out.get_untracked());
@@ -137,7 +137,6 @@ fn commit_form(repo: Repo, left_out: RwSignal<Vec<String>>) -> AnyView {
         let commit = NewGitCommit { repo: repo.name(), message: values.text("message"), paths };
         task.run(api::git_commit(repo.thread(), commit), move |commit| {
             storage::set(&key.read_value(), "");
-            values.reset_form();
             repo.git.ui.toasts.say(&format!("Committed {}.", short(&commit.id)));
             repo.task.error.set(None);
             repo.git.changes.notify();

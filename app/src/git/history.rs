@@ -13,8 +13,7 @@ use crate::{api, transcript::disclosure, ui::*};
 const PAGE: u32 = 30;
 
 pub fn view(repo: Repo) -> AnyView {
-    let head = Signal::derive(move || repo.status.read().commit.clone().unwrap_or_default());
-    keyed(head, move |head| {
+    keyed(repo.head(), move |head| {
         if head.is_empty() {
             return note("No commits yet. The first one starts the history.".to_owned());
         }

@@ -94,6 +94,11 @@ impl Repo {
         Some(self.path.get_value())
     }
 
+    /// The current commit. Empty before the first.
+    fn head(self) -> Signal<String> {
+        Signal::derive(move || self.status.read().commit.clone().unwrap_or_default())
+    }
+
     /// Takes what an operation answered.
     fn changed(self, status: GitStatus) {
         self.status.try_set(status);

@@ -93,7 +93,7 @@ pub fn outcome(repo: Repo) -> AnyView {
                 Some(button("small", "Pull now", move || transfer(repo, Direction::Pull)))
             }
             ErrorCode::MergeConflict => {
-                ask_agent("merge the upstream branch and resolve the conflicts.")
+                ask_agent("merge the fetched upstream branch and resolve the conflicts.")
             }
             _ => None,
         };

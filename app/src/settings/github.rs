@@ -111,7 +111,10 @@ impl GitHub {
                 <Field label="App ID" name="appId" required=true />
                 <Field label="Client ID" name="clientId" required=true />
                 <Field label="Client secret" name="clientSecret" kind="password" required=true />
-                {text_area("Private key", "privateKey", "", Some("The whole .pem file."))}
+                // A spell checker may send what it checks to its vendor.
+                <div class="private-key" spellcheck="false">
+                    {text_area("Private key", "privateKey", "", Some("The whole .pem file."))}
+                </div>
                 {base_url_field()}
             </Form>
         }
