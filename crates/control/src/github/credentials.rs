@@ -37,7 +37,6 @@ pub async fn serve(control: &Control, id: &ThreadId, verb: &str, question: &str)
     {
         Outcome::Granted => {
             let token = covered.token(control, Purpose::Write).await?;
-            control.secrets.learn(&org, "GitHub token", token.expose_secret());
             return Ok(format!("username={TOKEN_USERNAME}\npassword={}\n", token.expose_secret()));
         }
         Outcome::Refused => repository.news(false),

@@ -1,5 +1,6 @@
 //! Keeps an organization's secrets out of its log and out of its model traffic.
 
+mod github_token;
 mod scrubber;
 
 use std::{collections::HashMap, sync::Arc};
@@ -20,6 +21,8 @@ const KEY_LABEL: &str = "API key";
 #[derive(Default)]
 pub struct Secrets {
     by_org: RwLock<HashMap<OrgId, Arc<Scrubber>>>,
+    /// For the organizations that have no secrets of their own.
+    bare: Arc<Scrubber>,
 }
 
 impl Secrets {
@@ -43,7 +46,7 @@ impl Secrets {
     }
 
     pub fn of(&self, org: &OrgId) -> Arc<Scrubber> {
-        self.by_org.read().get(org).cloned().unwrap_or_default()
+        self.by_org.read().get(org).unwrap_or(&self.bare).clone()
     }
 
     /// From now on, `value` shows as `[hidden: LABEL]`.

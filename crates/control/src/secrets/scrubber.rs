@@ -1,11 +1,18 @@
 //! Replaces known secrets with their names: in text, in JSON, and in text that arrives in pieces.
 
-use std::{collections::BTreeMap, ops::Bound, sync::OnceLock};
+use std::{
+    collections::BTreeMap,
+    iter,
+    ops::{Bound, Range},
+    sync::OnceLock,
+};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, Input, MatchKind};
 use axum::body::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+
+use super::github_token;
 
 /// Tools number or indent what they print, so a long line of a secret counts by itself.
 const MIN_LINE_BYTES: usize = 20;
@@ -23,6 +30,7 @@ pub struct Scrubber {
 }
 
 struct Matcher {
+    /// A pattern for each placeholder, and then the prefix of GitHub's tokens.
     finder: AhoCorasick,
     placeholders: Vec<String>,
 }
@@ -48,25 +56,19 @@ impl Scrubber {
     }
 
     pub fn text(&self, text: &str) -> String {
-        let Matcher { finder, placeholders } = self.in_text();
-        finder.replace_all(text, placeholders)
+        let scrubbed = self.in_text().replace(text.as_bytes());
+        String::from_utf8(scrubbed).expect("whole characters are replaced")
     }
 
     /// A JSON document without a secret comes back byte for byte.
     pub fn json(&self, document: Bytes) -> Bytes {
-        let Matcher { finder, placeholders } = self.in_json();
-        if finder.is_match(&document) {
-            finder.replace_all_bytes(&document, placeholders).into()
-        } else {
-            document
-        }
+        let matcher = self.in_json();
+        if matcher.is_match(&document) { matcher.replace(&document).into() } else { document }
     }
 
     /// Scrubs every string in a value.
     pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
-        let holds_secret =
-            || serde_json::to_vec(&value).is_ok_and(|json| self.in_json().finder.is_match(&json));
-        if self.placeholders.is_empty() || !holds_secret() {
+        if !serde_json::to_vec(&value).is_ok_and(|json| self.in_json().is_match(&json)) {
             return value;
         }
         let mut tree = serde_json::to_value(&value).expect("plain data");
@@ -88,6 +90,7 @@ impl Scrubber {
             .filter(|&start| text.is_char_boundary(start))
             .find(starts_secret)
             .unwrap_or(text.len())
+            .min(github_token::open_end(text))
     }
 
     fn strings_in(&self, tree: &mut Value) {
@@ -115,11 +118,50 @@ impl Scrubber {
 
     fn matcher(&self, spell: fn(&str) -> String) -> Matcher {
         let secrets = self.placeholders.keys().map(|secret| spell(secret));
+        let secrets = secrets.chain([github_token::PREFIX.to_owned()]);
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets);
         Matcher {
             finder: finder.expect("secrets are few and short"),
             placeholders: self.placeholders.values().cloned().collect(),
         }
+    }
+}
+
+impl Matcher {
+    /// Where each secret is, and what stands in for it.
+    fn find(&self, text: &[u8]) -> impl Iterator<Item = (Range<usize>, &str)> {
+        let mut from = 0;
+        iter::from_fn(move || {
+            loop {
+                let found = self.finder.find(Input::new(text).range(from..))?;
+                let start = found.start();
+                let secret = match self.placeholders.get(found.pattern().as_usize()) {
+                    Some(placeholder) => Some((found.len(), placeholder.as_str())),
+                    None => {
+                        github_token::length(&text[start..]).zip(Some(github_token::PLACEHOLDER))
+                    }
+                };
+                from = start + secret.map_or(1, |(length, _)| length);
+                if let Some((_, placeholder)) = secret {
+                    return Some((start..from, placeholder));
+                }
+            }
+        })
+    }
+
+    fn is_match(&self, text: &[u8]) -> bool {
+        self.find(text).next().is_some()
+    }
+
+    fn replace(&self, text: &[u8]) -> Vec<u8> {
+        let (mut scrubbed, mut done) = (Vec::with_capacity(text.len()), 0);
+        for (found, placeholder) in self.find(text) {
+            scrubbed.extend_from_slice(&text[done..found.start]);
+            scrubbed.extend_from_slice(placeholder.as_bytes());
+            done = found.end;
+        }
+        scrubbed.extend_from_slice(&text[done..]);
+        scrubbed
     }
 }
 
@@ -135,13 +177,14 @@ pub struct Streaming {
 impl Streaming {
     /// Returns what may be shown next.
     pub fn feed(&mut self, scrubber: &Scrubber, piece: &str) -> String {
-        let Matcher { finder, placeholders } = scrubber.in_text();
         let Self { open, shown } = self;
         open.push_str(piece);
         let mut visible = String::new();
         loop {
             let open_end = scrubber.open_end(open);
-            let Some(found) = finder.find(&*open).filter(|found| found.start() < open_end) else {
+            let first = scrubber.in_text().find(open.as_bytes()).next();
+            let Some((found, placeholder)) = first.filter(|(found, _)| found.start < open_end)
+            else {
                 let end = if open.len() - open_end < MIN_HELD_BYTES {
                     open.len()
                 } else {
@@ -152,10 +195,10 @@ impl Streaming {
                 *shown = end - open_end;
                 return visible;
             };
-            visible.push_str(&open[found.start().min(*shown)..found.start()]);
-            visible.push_str(&placeholders[found.pattern().as_usize()]);
-            open.drain(..found.end());
-            *shown = shown.saturating_sub(found.end());
+            visible.push_str(&open[found.start.min(*shown)..found.start]);
+            visible.push_str(placeholder);
+            open.drain(..found.end);
+            *shown = shown.saturating_sub(found.end);
         }
     }
 }
@@ -192,6 +235,21 @@ mod tests {
             scrubber.text("1 -----BEGIN PRIVATE KEY-----\n2 0123456789abcdefghijklmn"),
             "1 -----BEGIN PRIVATE KEY-----\n2 [hidden: PEM]"
         );
+    }
+
+    #[test]
+    fn a_github_token_is_hidden_though_it_was_never_learnt() {
+        let (scrubber, run) = (Scrubber::default(), "0aZ".repeat(12));
+        let hidden =
+            "It is [hidden: GitHub token]. Not highs_and_lows_of_a_rather_long_name_in_code.";
+        for token in [format!("ghs_{run}"), format!("ghs_12_eyJ{run}.e-{run}.{run}_")] {
+            let text = hidden.replace(github_token::PLACEHOLDER, &token);
+            assert_eq!(scrubber.text(&text), hidden);
+            assert_eq!(scrubber.value(text.clone()), hidden);
+            let mut stream = Streaming::default();
+            let live = text.split_inclusive(|_| true).map(|piece| stream.feed(&scrubber, piece));
+            assert_eq!(String::from_iter(live), hidden.replace('[', "ghs["));
+        }
     }
 
     proptest! {
