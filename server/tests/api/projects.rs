@@ -2,7 +2,7 @@
 
 use ongoing_sandbox::image::{DEFAULT_BASE, LOCAL_BASE};
 
-use crate::support::*;
+use crate::{decisions::ask, support::*};
 
 const SECRET: &str = "s3cr\"et-value-0192837465";
 
@@ -23,6 +23,9 @@ scenarios! {
         set("DEPLOY_TOKEN", SECRET, true).await.expect(201);
         set("2FAST", "x", false).await.refused(400, "invalid_input", "name");
         set("ANTHROPIC_BASE_URL", "x", false).await.refused(400, "invalid_input", "Choose another");
+        for ordinary in ["max_tokens", "123456789012"] {
+            set("PLAIN", ordinary, true).await.refused(400, "invalid_input", "plain word or a number");
+        }
         set("SHORT", "abc", true).await.refused(400, "invalid_input", "at least 8");
 
         let mut chat = setup.thread_with(&admin, in_project).await;
@@ -85,7 +88,10 @@ scenarios! {
 
         member.call("PATCH", &path, json!({ "name": "Mine" })).await.refused(403, "forbidden", "admin");
         member.call("DELETE", &first.path, Value::Null).await.refused(403, "forbidden", "admin");
+        let open = ask(&mut second, "Still the team's?", json!({})).await;
         admin.patch(&path, json!({ "team": false })).await;
+        second.until_state("idle").await;
+        assert_eq!(member.get(&open).await["status"], "cancelled");
         member.call("POST", "agents/threads", in_project).await.refused(403, "forbidden", "personal");
         for chat in [Chat::new(&member, &first.id), second] {
             chat.post("input.text", json!({ "text": "Hello" })).await.refused(403, "forbidden", "");
@@ -130,4 +136,19 @@ async fn a_project_may_bring_its_own_base_image() {
         "invalid_input",
         "baseImage",
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_the_owner_names_a_private_registry() {
+    let setup = Setup { agent: "claude", database: Database::Sqlite };
+    let (installation, admin) = setup.start_without_docker().await;
+    // This server's own port is a loopback address that its operator has not listed.
+    let private =
+        json!({ "name": "Site", "baseImage": format!("{}/base:1", installation.address) });
+    let (_, path) = project(&admin, json!({ "baseImage": "team/base:1" })).await;
+    for (method, path) in [("POST", "agents/projects"), ("PATCH", &path)] {
+        admin.call(method, path, private.clone()).await.refused(400, "invalid_input", "private");
+    }
+    installation.owner("first").patch(&path, private.clone()).await;
+    admin.patch(&path, private).await;
 }

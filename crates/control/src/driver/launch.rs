@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use ongoing_link::protocol::{Conversation, Launch};
-use ongoing_types::{Action, Block, Event, EventBody, InputId, Project, ToolCall};
+use ongoing_types::{Action, Block, Event, EventBody, InputId, Project, ToolCall, WORKSPACE};
 
 use crate::{
     Control, Result, decisions, events, fields,
@@ -58,13 +58,7 @@ fn instructions(project: Option<&Project>, environment: &[(String, String)]) -> 
 }
 
 async fn recap(db: &mut Connection, thread: &ThreadRow) -> Result<Option<String>> {
-    let log = events::range(
-        db,
-        &thread.id,
-        thread.last_seq.saturating_sub(RECAP_EVENTS),
-        thread.last_seq,
-    )
-    .await?;
+    let log = events::tail(db, thread, RECAP_EVENTS).await?;
     let waiting = inbox::entries(db, &thread.id).await?.into_iter().map(|entry| entry.id).collect();
     Ok(summarize(&log, waiting))
 }
@@ -78,8 +72,12 @@ fn summarize(log: &[Event], mut unseen: HashSet<InputId>) -> Option<String> {
                 unseen.insert(input_id.clone());
                 continue;
             }
-            EventBody::Message { input_id, text, .. } if !unseen.contains(input_id) => {
-                format!("Person: {text}")
+            EventBody::Message { input_id, text, attachments, .. }
+                if !unseen.contains(input_id) =>
+            {
+                let files =
+                    attachments.iter().map(|file| format!("\nAttached: {WORKSPACE}/{}", file.path));
+                format!("Person: {text}{}", String::from_iter(files))
             }
             EventBody::Text(Block { text, parent_id: None }) => format!("You: {text}"),
             EventBody::ToolCall(ToolCall {

@@ -18,7 +18,7 @@ use crate::{
     accounts::organization,
     fields, idempotency, network,
     store::{Connection, Tx},
-    threads::spares,
+    threads::{self, spares},
     tokens::new_id,
 };
 
@@ -36,6 +36,7 @@ pub async fn get(control: &Control, caller: &Caller, id: &ProjectId) -> Result<P
 
 pub async fn create(control: &Control, caller: &Caller, new: NewProject) -> Result<Project> {
     let NewProject { name, region_id, team, trusted, base_image, instructions, network } = new;
+    vet_registry(control, caller, base_image.as_deref()).await?;
     let mut tx = control.store.write().await?;
     let mut project = blank(control, &mut tx, caller, region_id.as_deref()).await?;
     apply(
@@ -59,10 +60,22 @@ pub async fn change(
     id: &ProjectId,
     change: ProjectChange,
 ) -> Result<Project> {
+    if let Some(image) = &change.base_image
+        && *image != get(control, caller, id).await?.base_image
+    {
+        vet_registry(control, caller, image.as_deref()).await?;
+    }
     let (mut tx, mut project) = manage(control, caller, id).await?;
+    let network_before = project.network.clone();
+    let was_teams = project.team;
     apply(&mut project, change)?;
     row::save(&mut tx, caller.org(), &project).await?;
-    network::changed(control, &mut tx, caller.org());
+    if was_teams && !project.team {
+        tx = threads::shut_out_others(control, tx, &project).await?;
+    }
+    if project.network != network_before {
+        network::changed(control, &mut tx, caller.org());
+    }
     tx.commit().await?;
     Ok(project)
 }
@@ -165,4 +178,21 @@ fn check_image(image: &str) -> Result<String> {
     }
     Err(ApiError::invalid("baseImage", "must be an image's name, like python:3.13-bookworm.")
         .into())
+}
+
+/// The engine dials an image's registry, so that is held to the rules for any address entered.
+async fn vet_registry(control: &Control, caller: &Caller, image: Option<&str>) -> Result<()> {
+    let first = image.and_then(|image| image.trim().split_once('/')).map(|(first, _)| first);
+    // Docker takes any other first part for an account on its default registry.
+    let is_host = |first: &&str| {
+        *first == "localhost" || first.contains(|c: char| ".:".contains(c) || c.is_uppercase())
+    };
+    let Some(registry) = first.filter(is_host) else { return Ok(()) };
+    let refusal = |why: String| {
+        ApiError::invalid("baseImage", format!("names a registry that cannot be used: {why}."))
+    };
+    let url =
+        url::Url::parse(&format!("https://{registry}")).map_err(|why| refusal(why.to_string()))?;
+    let vetted = control.options.gateway.vet_url(&url, caller.me.is_owner).await;
+    Ok(vetted.map_err(|why| refusal(why.to_string()))?)
 }
