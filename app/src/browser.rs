@@ -10,7 +10,7 @@ use web_sys::{Element, HtmlElement};
 /// Runs once in the browser, after the component's elements exist.
 pub fn on_mount(action: impl Fn() + 'static) {
     let action: Box<dyn Fn()> = Box::new(action);
-    Effect::new(move || untrack(&action));
+    crate::ui::effect(move || untrack(&action));
 }
 
 /// Listens for as long as the current owner lives.

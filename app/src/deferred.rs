@@ -1,31 +1,36 @@
 //! The views that the chat does not need. A release's WASM has them in chunks of their own, which
 //! are fetched when they are first shown, so that they add nothing to the first page.
 
-use futures::{FutureExt, future::join_all};
+use std::sync::Arc;
+
+use futures::{FutureExt, future::LocalBoxFuture};
 use leptos::{prelude::*, task::spawn_local};
+
+use crate::{files::Batch, thread::OpenThread, ui::dynamic};
 
 #[cfg(all(target_arch = "wasm32", not(debug_assertions)))]
 use leptos::wasm_split::{SplitLoaderError as NotFetched, wasm_split};
 #[cfg(not(all(target_arch = "wasm32", not(debug_assertions))))]
 type NotFetched = std::convert::Infallible;
 
-/// Declares a function that stands in for each view. The text is a part of every address at which
-/// the server renders a view of that chunk.
+/// Declares a function that stands in for each view. The server may render a chunk's views only at
+/// addresses that have one of its words as a segment; elsewhere they must wait for hydration.
 macro_rules! deferred {
-    ($($chunk:ident at $address:literal { $(fn $name:ident($($arg:ident: $type:ty),*) = $view:expr;)* })*) => {
+    ($($chunk:ident at $words:tt { $(fn $name:ident($($arg:ident: $type:ty),*) = $view:expr;)* })*) => {
         $($(
             pub fn $name($($arg: $type),*) -> AnyView {
-                show(fetch::$name(), move |view| view($($arg),*))
+                let bind = move |view: fn($($type),*) -> AnyView| -> Render {
+                    Arc::new(move || view($($arg),*))
+                };
+                show(fetch::$name().map(move |view| view.ok().map(bind)).boxed_local())
             }
         )*)*
 
         /// Fetches what the server has rendered at this address, since hydration cannot wait.
         pub async fn prepare_to_hydrate(address: &str) {
-            let mut needed = Vec::new();
-            $(if address.contains($address) {
-                $(needed.push(fetch::$name().map(drop).boxed_local());)*
+            $(if address.split('/').any(|segment| <[&str]>::contains(&$words, &segment)) {
+                $(_ = fetch::$name().await;)*
             })*
-            join_all(needed).await;
         }
 
         /// Only these name the views, which is what lets them be moved out.
@@ -48,16 +53,30 @@ macro_rules! deferred {
 }
 
 deferred! {
-    accounts at "/s" {
+    accounts at ["sign-in", "setup"] {
         fn sign_in() = || crate::accounts::SignInPage().into_any();
         fn setup() = || crate::accounts::SetupPage().into_any();
     }
-    approvals at "/approvals" {
+    approvals at ["approvals"] {
         fn approvals() = || crate::approvals::ApprovalsPage().into_any();
+        fn approvals_tab(open: OpenThread) = crate::approvals::tab;
     }
-    settings at "/settings" {
+    files at ["files"] {
+        fn files_tab(open: OpenThread) = crate::files::tab;
+    }
+    git at ["git"] {
+        fn git_tab(open: OpenThread) = crate::git::tab;
+    }
+    uploads at [] {
+        fn uploads(batch: Batch) = crate::files::uploads;
+    }
+    thread_settings at [] {
+        fn thread_settings(open: OpenThread) = crate::thread::settings::view;
+    }
+    settings at ["settings"] {
         fn profile() = || crate::settings::ProfilePage().into_any();
         fn providers() = || crate::settings::ProvidersPage().into_any();
+        fn first_provider() = || crate::settings::provider_form(None);
         fn projects() = || crate::settings::ProjectsPage().into_any();
         fn project() = || crate::settings::ProjectPage().into_any();
         fn organization() = || crate::settings::OrganizationPage().into_any();
@@ -67,21 +86,23 @@ deferred! {
     }
 }
 
-fn show<V: Copy + Send + Sync + 'static>(
-    fetch: impl Future<Output = Result<V, NotFetched>> + 'static,
-    render: impl Fn(V) -> AnyView + Send + Sync + 'static,
-) -> AnyView {
-    let mut fetch = fetch.boxed_local();
-    if let Some(Ok(view)) = (&mut fetch).now_or_never() {
-        return render(view);
+type Render = Arc<dyn Fn() -> AnyView + Send + Sync>;
+
+fn show(mut fetch: LocalBoxFuture<'static, Option<Render>>) -> AnyView {
+    if let Some(render) = (&mut fetch).now_or_never() {
+        return render.map_or_else(|| reload().into_any(), |render| render());
     }
     let fetched = RwSignal::new(None);
     spawn_local(async move {
-        match fetch.await.ok() {
-            Some(view) => _ = fetched.try_set(Some(view)),
-            // The server may be a newer release by now, with other chunks. Drafts survive this.
-            None => _ = window().location().reload(),
+        match fetch.await {
+            None => reload(),
+            render => _ = fetched.try_set(render),
         }
     });
-    (move || fetched.get().map(|view| untrack(|| render(view)))).into_any()
+    dynamic(move || fetched.get().map(|render| untrack(&*render)))
+}
+
+/// The server may be a newer release by now, with other chunks. Drafts survive this.
+fn reload() {
+    _ = window().location().reload();
 }

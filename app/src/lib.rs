@@ -10,6 +10,7 @@ mod composer;
 mod deferred;
 mod files;
 mod git;
+mod json;
 mod root;
 mod settings;
 mod shell;

@@ -10,9 +10,9 @@ use ongoing_types::Installation;
 
 use crate::{
     accounts::lone_page,
-    api, deferred,
-    thread::{NewThreadPage, ThreadPage},
-    ui::Ui,
+    api, deferred, json,
+    thread::{new_thread_page, thread_page},
+    ui::{Ui, dynamic},
     workspace::Frame,
 };
 
@@ -20,9 +20,10 @@ use crate::{
 pub fn App() -> impl IntoView {
     provide_meta_context();
     let (ui, routing) = (Ui::provide(), RwSignal::new(false));
-    provide_context(Resource::new_blocking(
+    provide_context(InstallationResource::new_with_options(
         || (),
         |()| async { api::get_installation().await.ok() },
+        true,
     ));
     let banner = with_installation(|installation| {
         let text = installation.banner?;
@@ -35,21 +36,21 @@ pub fn App() -> impl IntoView {
         // Being told of routing is also what keeps a page in view until the next has its data.
         <Router set_is_routing=routing.write_only()>
             <Routes fallback=not_found>
-                <Route path=path!("/sign-in") view=deferred::sign_in />
-                <Route path=path!("/setup") view=deferred::setup />
+                <Route path=path!("/sign-in") view=page(deferred::sign_in) />
+                <Route path=path!("/setup") view=page(deferred::setup) />
                 <ParentRoute path=path!("") view=Frame>
-                    <Route path=path!("") view=NewThreadPage />
-                    <Route path=path!("/threads/:id/*rest") view=ThreadPage />
-                    <Route path=path!("/approvals") view=deferred::approvals />
-                    <Route path=path!("/settings") view=deferred::profile />
-                    <Route path=path!("/settings/profile") view=deferred::profile />
-                    <Route path=path!("/settings/providers") view=deferred::providers />
-                    <Route path=path!("/settings/projects") view=deferred::projects />
-                    <Route path=path!("/settings/projects/:id") view=deferred::project />
-                    <Route path=path!("/settings/api-keys") view=deferred::api_keys />
-                    <Route path=path!("/settings/organization") view=deferred::organization />
-                    <Route path=path!("/settings/mail") view=deferred::mail />
-                    <Route path=path!("/settings/github") view=deferred::github />
+                    <Route path=path!("") view=page(new_thread_page) />
+                    <Route path=path!("/threads/:id/*rest") view=page(thread_page) />
+                    <Route path=path!("/approvals") view=page(deferred::approvals) />
+                    <Route path=path!("/settings") view=page(deferred::profile) />
+                    <Route path=path!("/settings/profile") view=page(deferred::profile) />
+                    <Route path=path!("/settings/providers") view=page(deferred::providers) />
+                    <Route path=path!("/settings/projects") view=page(deferred::projects) />
+                    <Route path=path!("/settings/projects/:id") view=page(deferred::project) />
+                    <Route path=path!("/settings/api-keys") view=page(deferred::api_keys) />
+                    <Route path=path!("/settings/organization") view=page(deferred::organization) />
+                    <Route path=path!("/settings/mail") view=page(deferred::mail) />
+                    <Route path=path!("/settings/github") view=page(deferred::github) />
                 </ParentRoute>
             </Routes>
         </Router>
@@ -57,10 +58,13 @@ pub fn App() -> impl IntoView {
     }
 }
 
+type InstallationResource = Resource<Option<Installation>, json::Codec>;
+
 /// Shows nothing if the installation could not be asked.
 pub fn with_installation(show: fn(Installation) -> Option<AnyView>) -> AnyView {
-    let installation = expect_context::<Resource<Option<Installation>>>();
-    view! { <Suspense>{move || installation.get().flatten().and_then(show)}</Suspense> }.into_any()
+    let installation = expect_context::<InstallationResource>();
+    view! { <Suspense>{dynamic(move || installation.get().flatten().and_then(show))}</Suspense> }
+        .into_any()
 }
 
 /// Of the page that the server is rendering.
@@ -70,6 +74,11 @@ pub fn set_status(status: u16) {
     if let Some(response) = use_context::<leptos_axum::ResponseOptions>() {
         response.set_status(status.try_into().unwrap_or_default());
     }
+}
+
+/// Gives the pages one type, so that the WASM holds the router's code for them once.
+fn page(view: fn() -> AnyView) -> fn() -> AnyView {
+    view
 }
 
 fn not_found() -> AnyView {

@@ -82,14 +82,14 @@ pub fn view(
             node_ref=element
             on:input=move |_| unsent.save()
         >
-            {move || head(&decision.read())}
+            {dynamic(move || head(&decision.read()))}
             <a class="decision-title" href=path>{title}</a>
             <div class="markdown" hidden=move || folded() && !detailed inner_html=body></div>
             <fieldset hidden=folded disabled=move || !can_act.get()>
-                <Form task submit label actions>{answer::fields(&question)} {deadline}</Form>
+                <Form task submit label actions>{answer::fields(&question)} {dynamic(deadline)}</Form>
             </fieldset>
-            {kept}
-            <div role="status">{move || outcome(&decision.read())}</div>
+            {dynamic(kept)}
+            <div role="status">{dynamic(move || outcome(&decision.read()))}</div>
         </div>
     }
     .into_any()

@@ -16,7 +16,7 @@ pub use row::row;
 pub use wording::closing;
 
 use crate::{
-    api, browser,
+    api, browser, deferred,
     thread::{
         OpenThread,
         tabs::{Tab, subpath},
@@ -33,7 +33,7 @@ pub const TAB: Tab = Tab {
     icon: Icon::INBOX,
     offered: |thread| thread.has_decisions,
     badge: |thread| thread.open_decisions,
-    view: tab,
+    view: deferred::approvals_tab,
 };
 
 #[component]
@@ -75,7 +75,7 @@ fn page((scope, batch): (Scope, Batch)) -> AnyView {
     .into_any()
 }
 
-fn tab(open: OpenThread) -> AnyView {
+pub fn tab(open: OpenThread) -> AnyView {
     let content = move |subpath: String| {
         let (source, back) = match subpath.parse() {
             Ok(id) => {
@@ -104,7 +104,7 @@ fn digest_note() -> AnyView {
     };
     view! {
         <p class="footnote" hidden=move || delivers.get().is_none()>
-            {text} <a href="/settings/mail">"Mail settings"</a>
+            {dynamic(text)} <a href="/settings/mail">"Mail settings"</a>
         </p>
     }
     .into_any()

@@ -95,7 +95,7 @@ impl Queue {
             element: NodeRef::new(),
         };
         queue.workspace.live.listen(move |message| queue.hear(message));
-        Effect::new(move || {
+        effect(move || {
             if queue.task.busy.get() {
                 return;
             }
@@ -137,13 +137,9 @@ impl Queue {
         };
         view! {
             <div class="queue" node_ref=self.element on:click:capture=single_clicks>
-                <For
-                    each=move || self.items.get().unwrap_or_default()
-                    key=|item| item.id().to_owned()
-                    children=move |item| self.entry(item, can_act)
-                />
+                {each(move || self.items.get().unwrap_or_default(), |item| item.id().to_owned(), move |item| self.entry(item, can_act))}
             </div>
-            {end}
+            {dynamic(end)}
             <div class="edge" hidden=move || self.next_page.read().is_none()>{button("", "Show more", more)}</div>
         }
         .into_any()
@@ -187,7 +183,7 @@ impl Queue {
                 card::view(decision, can_act, detailed, done)
             }
         };
-        view! { <div id=id.get_value()>{heading} {card}</div> }.into_any()
+        view! { <div id=id.get_value()>{dynamic(heading)} {card}</div> }.into_any()
     }
 
     fn hear(self, message: &StreamMessage) {

@@ -4,7 +4,11 @@ use leptos::{prelude::*, task::spawn_local};
 use ongoing_types::*;
 
 use super::{card, is_open, path_of, supersedes};
-use crate::{api, thread::OpenThread};
+use crate::{
+    api,
+    thread::OpenThread,
+    ui::{dynamic, effect},
+};
 
 /// `logged` is the latest copy in the loaded stretch of the log. The outcome may lie beyond that.
 pub fn row(logged: Signal<Decision>) -> AnyView {
@@ -16,7 +20,7 @@ pub fn row(logged: Signal<Decision>) -> AnyView {
     });
     let open_beyond =
         Memo::new(move |_| open.feed.is_behind().then(|| open.thread.read().open_decisions));
-    Effect::new(move || {
+    effect(move || {
         let known = decision.get_untracked();
         if open_beyond.get().is_some() && is_open(&known) {
             spawn_local(async move {
@@ -41,5 +45,5 @@ pub fn row(logged: Signal<Decision>) -> AnyView {
             </div>
         }
     };
-    content.into_any()
+    dynamic(content)
 }

@@ -11,7 +11,7 @@ use table::{TABLE, is_apple, key_label};
 
 use crate::{
     browser,
-    ui::{Handler, Ui},
+    ui::{Handler, Ui, dynamic},
 };
 
 #[derive(Clone, Copy, Default)]
@@ -81,7 +81,7 @@ pub fn keys(command: Command) -> AnyView {
         let keys = command.entry().keys.split_terminator('+');
         keys.map(|key| view! { <kbd>{key_label(key, apple)}</kbd> }).collect_view()
     };
-    view! { <span class="keys">{caps}</span> }.into_any()
+    view! { <span class="keys">{dynamic(caps)}</span> }.into_any()
 }
 
 struct Offer {

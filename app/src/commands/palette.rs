@@ -8,7 +8,7 @@ use ongoing_types::{Thread, ThreadQuery};
 use super::{Command, Commands, TABLE, keys};
 use crate::{
     api, browser, settings,
-    ui::{Handler, Icon, Theme, Ui, icon},
+    ui::{Handler, Icon, Theme, Ui, dynamic, effect, icon},
     workspace::{Workspace, has_words, thread_path},
 };
 
@@ -94,7 +94,7 @@ pub fn view() -> AnyView {
                 />
             </div>
             <div id="choices" role="listbox" aria-label="Results" hidden=nothing node_ref=list>
-                {move || choices.get().into_iter().enumerate().map(option).collect_view()}
+                {dynamic(move || choices.get().into_iter().enumerate().map(option).collect_view())}
             </div>
             <p class="menu-note" hidden=move || !nothing()>"Nothing matches. Try fewer words."</p>
         </div>
@@ -143,7 +143,7 @@ fn actions(workspace: Workspace, commands: Commands) -> Vec<Choice> {
 /// Finds the threads that the sidebar has not loaded. If that fails, the loaded ones still show.
 fn search_server(query: RwSignal<String>) -> RwSignal<Vec<Thread>> {
     let found = RwSignal::new(Vec::new());
-    Effect::new(move || {
+    effect(move || {
         let words = query.get();
         spawn_local(async move {
             browser::sleep(Duration::from_millis(120)).await;

@@ -15,7 +15,7 @@ use crate::{
     browser::{self, storage},
     commands::Command,
     files::{self, Batch},
-    ui::{Icon, Tone, icon, notice},
+    ui::{Icon, Tone, dynamic, icon, notice},
 };
 
 /// The message being written.
@@ -181,8 +181,8 @@ pub fn Composer(
         )
     };
     view! {
-        {move || oversize.get().map(refusal)}
-        {move || attaching.refusal.get().map(|text| notice(Tone::Danger, text, None))}
+        {dynamic(move || oversize.get().map(refusal))}
+        {dynamic(move || attaching.refusal.get().map(|text| notice(Tone::Danger, text, None)))}
         <div class="composer" class:dropping=attaching.dropping>
             {files::tray(draft.attachments)}
             <div class="composer-field">

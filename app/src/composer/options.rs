@@ -17,7 +17,7 @@ pub struct Choices {
 pub fn options(choices: Memo<Choices>, change: Callback<ThreadChange>) -> AnyView {
     let workspace = Workspace::get();
     let source = Memo::new(move |_| choices.with(|it| (it.agent, it.provider_id.clone())));
-    Effect::new(move || workspace.catalogue.load(source.get()));
+    effect(move || workspace.catalogue.load(source.get()));
     let options = Options { workspace, dialogs: Ui::get().dialogs, choices, source, change };
     let model = move || {
         let chosen = choices.get().model;
@@ -49,8 +49,8 @@ pub fn chip(
 ) -> AnyView {
     view! {
         <Menu label style="chip" entries>
-            {move || icon(current.read().0)}
-            <span class="truncate">{move || current.get().1}</span>
+            {dynamic(move || icon(current.read().0))}
+            <span class="truncate">{dynamic(move || current.get().1)}</span>
             {icon(Icon::CHEVRON_DOWN)}
         </Menu>
     }

@@ -14,12 +14,12 @@ use leptos::prelude::*;
 use ongoing_types::*;
 pub use pick::{Take, pickers, take_drops, take_paste};
 pub use raw::tab_path;
-pub use tray::{attachments, tray};
+pub use tray::{attachments, tray, uploads};
 use tree::Tree;
 pub use uploads::Batch;
 
 use crate::{
-    api, browser,
+    api, browser, deferred,
     thread::{OpenThread, tabs::Tab},
     ui::*,
 };
@@ -30,10 +30,10 @@ pub const TAB: Tab = Tab {
     icon: Icon::FOLDER,
     offered: |_| true,
     badge: |_| 0,
-    view,
+    view: deferred::files_tab,
 };
 
-fn view(open: OpenThread) -> AnyView {
+pub fn tab(open: OpenThread) -> AnyView {
     let id = open.id();
     let (wanted, changes) = (query_value("/files", "path"), Changes::of(open));
     let path = Memo::new(move |_| wanted.read().trim_matches('/').to_owned());
@@ -48,7 +48,7 @@ fn view(open: OpenThread) -> AnyView {
         take,
     );
     let uploads = Batch::files(&id.read_value());
-    Effect::new(move || {
+    effect(move || {
         if uploads.take_arrived() {
             changes.notify();
         }
@@ -63,8 +63,8 @@ fn view(open: OpenThread) -> AnyView {
     view! {
         <div class="files tool" class:dropping=dropping class:reading=move || !files.is_folder()>
             <div class="toolbar">
-                <nav class="crumbs" aria-label="Path">{move || crumbs(&id.read_value(), &path.read())}</nav>
-                {move || actions::buttons(files, take)}
+                <nav class="crumbs" aria-label="Path">{dynamic(move || crumbs(&id.read_value(), &path.read()))}</nav>
+                {dynamic(move || actions::buttons(files, take))}
             </div>
             {tray(uploads)}
             <div class="files-body">

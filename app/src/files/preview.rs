@@ -42,7 +42,7 @@ fn content(files: Files) -> AnyView {
         return view! {
             {facts}
             <img alt=name_of(&path).to_owned() src=url hidden=broken on:error=move |_| broken.set(true) />
-            {move || broken.get().then(|| empty_state(Icon::IMAGE, "This image cannot be shown", advice, None))}
+            {dynamic(move || broken.get().then(|| empty_state(Icon::IMAGE, "This image cannot be shown", advice, None)))}
         }
         .into_any();
     }

@@ -36,7 +36,7 @@ pub async fn send(request: &Request, body: Option<&File>) -> Result<String, ApiE
     if (200..300).contains(&request.status()) {
         return Ok(request.text());
     }
-    let error = match serde_json::from_str(&request.text()) {
+    let error = match crate::json::parse(&request.text()) {
         Ok(ErrorBody { error }) => error,
         Err(_) if request.status() == 413 => ErrorCode::FileTooLarge
             .because("The file is too large for the proxy in front of the server."),

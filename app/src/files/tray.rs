@@ -7,7 +7,7 @@ use super::{
     file_icon, files_path, name_of, raw,
     uploads::{Batch, State, Upload},
 };
-use crate::{thread::OpenThread, transcript::disclosure, ui::*};
+use crate::{deferred, thread::OpenThread, transcript::disclosure, ui::*};
 
 /// A message with more attachments folds them into a count.
 const UNFOLDED: usize = 6;
@@ -16,7 +16,7 @@ const UNFOLDED: usize = 6;
 pub fn tray(batch: Batch) -> AnyView {
     let hydrated = Ui::get().hydrated;
     let shown = Signal::derive(move || (hydrated.get() && !batch.is_empty()).to_string());
-    keyed(shown, move |shown| (shown == "true").then(|| uploads(batch)).into_any())
+    keyed(shown, move |shown| (shown == "true").then(|| deferred::uploads(batch)).into_any())
 }
 
 pub fn attachments(files: &[Attachment]) -> AnyView {
@@ -85,7 +85,7 @@ impl Card {
     }
 }
 
-fn uploads(batch: Batch) -> AnyView {
+pub fn uploads(batch: Batch) -> AnyView {
     let summary = move || {
         let all = batch.map(|upload| match upload.state {
             State::Sending(_, sent) => (upload.size, sent, true),
@@ -106,9 +106,9 @@ fn uploads(batch: Batch) -> AnyView {
     let key = |card: &Card| (card.id.clone(), card.state);
     view! {
         <div class="tray" role="group" aria-label="Uploads">
-            {summary}
+            {dynamic(summary)}
             <div class="attachments">
-                <For each=move || batch.map(Card::of) key=key children=move |card| card.view(batch) />
+                {each(move || batch.map(Card::of), key, move |card| card.view(batch))}
             </div>
         </div>
     }

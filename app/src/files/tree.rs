@@ -43,12 +43,12 @@ impl Tree {
     pub fn new(thread: ThreadId, wanted: Memo<String>, changes: Changes) -> Self {
         let (folders, listings) = (RwSignal::default(), StoredValue::default());
         let tree = Self { thread: StoredValue::new(thread), folders, listings };
-        Effect::new(move || {
+        effect(move || {
             changes.track();
             let open: Vec<_> = folders.read_untracked().iter().map(|it| it.path.clone()).collect();
             open.iter().for_each(|path| tree.list(path, 0));
         });
-        Effect::new(move || {
+        effect(move || {
             let wanted = wanted.get();
             let ends = [0].into_iter().chain(wanted.match_indices('/').map(|(end, _)| end));
             ends.for_each(|end| untrack(|| tree.open(&wanted[..end])));
@@ -86,7 +86,7 @@ impl Tree {
         let row = move |row| self.row(row, selected, stop);
         view! {
             <div class="tree" role="tree" aria-label="Workspace" on:keydown=|event| _ = move_focus(&event)>
-                <For each=move || rows.get() key=Row::clone children=row />
+                {each(move || rows.get(), Row::clone, row)}
             </div>
         }
         .into_any()

@@ -276,7 +276,7 @@ async fn transfer(id: String, request: Request, file: File) {
     let batch = update(&id, &|upload| match &answer {
         Ok(body) => {
             upload.state = State::Done;
-            if let Ok(Attachment { path, .. }) = serde_json::from_str(body) {
+            if let Ok(Attachment { path, .. }) = crate::json::parse(body) {
                 upload.path = path;
             }
         }

@@ -94,10 +94,10 @@ fn changed_files(repo: Repo) -> AnyView {
     let key = |change: &GitChange| (change.path.clone(), change.status.as_str());
     view! {
         <div class="git-list">
-            <For each=move || status.read().files.clone() key=key children=row />
+            {each(move || status.read().files.clone(), key, row)}
         </div>
-        {move || status.with(|status| omitted(status.files.len(), status.total_files))}
-        {move || can_act.get().then(|| keyed(repo.head(), move |_| commit_form(repo, left_out)))}
+        {dynamic(move || status.with(|status| omitted(status.files.len(), status.total_files)))}
+        {dynamic(move || can_act.get().then(|| keyed(repo.head(), move |_| commit_form(repo, left_out))))}
     }
     .into_any()
 }

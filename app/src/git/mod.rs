@@ -10,16 +10,22 @@ use leptos::prelude::*;
 use ongoing_types::*;
 
 use crate::{
-    api,
+    api, deferred,
     files::{Changes, tab_path},
     thread::{OpenThread, tabs::Tab},
     ui::*,
 };
 
-pub const TAB: Tab =
-    Tab { slug: "git", title: "Git", icon: Icon::GIT, offered: |_| true, badge: |_| 0, view };
+pub const TAB: Tab = Tab {
+    slug: "git",
+    title: "Git",
+    icon: Icon::GIT,
+    offered: |_| true,
+    badge: |_| 0,
+    view: deferred::git_tab,
+};
 
-fn view(open: OpenThread) -> AnyView {
+pub fn tab(open: OpenThread) -> AnyView {
     let git = Git {
         open,
         ui: Ui::get(),
@@ -144,7 +150,7 @@ fn repository(git: Git, path: String) -> AnyView {
         view! {
             <div class="git-body">
                 <div class="column">
-                    {move || remote::outcome(repo)}
+                    {dynamic(move || remote::outcome(repo))}
                     <h2>"Changes"</h2>
                     {changes::view(repo)}
                     <h2>"History"</h2>

@@ -46,10 +46,10 @@ pub fn view(repo: Repo) -> AnyView {
             <div class="chips">
                 {chip("Repository", name, Callback::new(move |()| repositories(repo)))}
                 {chip("Branch", branch, Callback::new(move |()| branches(repo)))}
-                <small class="distance" title=move || status.read().upstream.clone()>{distance}</small>
+                <small class="distance" title=move || status.read().upstream.clone()>{dynamic(distance)}</small>
             </div>
             <div class="toolbar-actions">
-                {move || repo.task.busy.get().then(spinner)} {actions} {git.changes.button()}
+                {dynamic(move || repo.task.busy.get().then(spinner))} {dynamic(actions)} {git.changes.button()}
             </div>
         </div>
     }

@@ -6,10 +6,11 @@ use futures::FutureExt;
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{OpenThread, settings};
+use super::OpenThread;
 use crate::{
     api,
     commands::{Command, Commands},
+    deferred,
     ui::{Confirmation, Handler, Toasts, Ui},
 };
 
@@ -50,7 +51,8 @@ pub fn offer(open: OpenThread) {
     let is_up = |thread: &Thread| matches!(thread.state, ThreadState::Starting | ThreadState::Live);
     offer(Command::Sleep, is_up, Arc::new(sleep));
 
-    let configure = move || dialogs.open("Thread settings", move || settings::view(open));
+    let configure =
+        move || dialogs.open("Thread settings", move || deferred::thread_settings(open));
     offer(Command::ThreadSettings, |_| true, Arc::new(configure));
 
     let end = move || {

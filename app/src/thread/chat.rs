@@ -28,7 +28,7 @@ pub fn view(open: OpenThread) -> AnyView {
     };
     view! {
         {transcript::view(open.feed, tail.into_any())}
-        <div class="dock"><div class="column">{dock}</div></div>
+        <div class="dock"><div class="column">{dynamic(dock)}</div></div>
     }
     .into_any()
 }
@@ -51,7 +51,7 @@ fn activity(open: OpenThread) -> AnyView {
     });
     view! {
         <div class="activity" role="status">
-            {move || text.get().map(|text| view! { <span class="pulse"></span> <span>{text}</span> })}
+            {dynamic(move || text.get().map(|text| view! { <span class="pulse"></span> <span>{text}</span> }))}
         </div>
     }
     .into_any()

@@ -23,14 +23,14 @@ pub fn view(open: OpenThread) -> AnyView {
         {title(open)}
         <div class="thread-facts">
             <span class="wide-only">{thread.read_untracked().agent.product()}</span>
-            {move || usage.get().map(usage_view)}
+            {dynamic(move || usage.get().map(usage_view))}
             <span class="state" title=reason>
-                {move || status.get().mark()}
-                <span>{move || status.get().label()}</span>
-                <span class="truncate wide-only reason">{reason}</span>
+                {dynamic(move || status.get().mark())}
+                <span>{dynamic(move || status.get().label())}</span>
+                <span class="truncate wide-only reason">{dynamic(reason)}</span>
             </span>
         </div>
-        {move || (open.can_act.get() || open.is_mine()).then(menu)}
+        {dynamic(move || (open.can_act.get() || open.is_mine()).then(menu))}
     }
     .into_any()
 }
@@ -84,7 +84,7 @@ fn title(open: OpenThread) -> AnyView {
                     node_ref=opener
                     on:click=move |_| editing.set(true)
                 >
-                    {move || thread.get().title}
+                    {dynamic(move || thread.get().title)}
                 </button>
             </h1>
             <Show when=move || editing.get()>

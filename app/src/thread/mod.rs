@@ -1,6 +1,7 @@
 //! The page of one thread, and the page that starts one.
 
 pub mod permission;
+pub mod settings;
 pub mod tabs;
 
 mod actions;
@@ -9,11 +10,10 @@ mod header;
 mod hosts;
 mod new;
 mod outbox;
-mod settings;
 
 use leptos::{prelude::*, task::spawn_local};
 use leptos_router::hooks::use_params_map;
-pub use new::NewThreadPage;
+pub use new::new_thread_page;
 use ongoing_types::*;
 use outbox::Outbox;
 use serde::{Deserialize, Serialize};
@@ -23,12 +23,11 @@ use crate::{
     composer::Draft,
     files::Batch,
     transcript::{FIRST_PAGE, Feed},
-    ui::{Ui, set_title},
+    ui::{Ui, effect, set_title},
     workspace::{Workspace, page_header, page_with},
 };
 
-#[component]
-pub fn ThreadPage() -> AnyView {
+pub fn thread_page() -> AnyView {
     let params = use_params_map();
     page_with(
         Signal::derive(move || params.read().get("id").unwrap_or_default()),
@@ -137,7 +136,7 @@ impl OpenThread {
         // It may have changed between its loading and now.
         browser::on_mount(refetch);
         set_title(&self.thread.read_untracked().title);
-        Effect::new(move || ui.title.set(self.thread.read().title.clone()));
+        effect(move || ui.title.set(self.thread.read().title.clone()));
     }
 
     fn mark_read_when_seen(self) {
@@ -148,7 +147,7 @@ impl OpenThread {
                 visible.set(!document().hidden())
             });
         });
-        Effect::new(move || {
+        effect(move || {
             if visible.get() && self.thread.read().unread && self.is_mine() {
                 let id = self.id();
                 spawn_local(async { _ = api::mark_thread_read(id).await });

@@ -10,8 +10,8 @@ use crate::{
     api,
     browser::{self, storage},
     composer::{Choices, Composer, Draft, chip, options},
+    deferred,
     files::Batch,
-    settings,
     transcript::own_message,
     ui::*,
     workspace::{Workspace, page, page_header, thread_path},
@@ -22,8 +22,7 @@ const WARM_FOR: Duration = Duration::from_secs(120);
 
 const DRAFT: &str = "new";
 
-#[component]
-pub fn NewThreadPage() -> AnyView {
+pub fn new_thread_page() -> AnyView {
     page(|| {
         let workspace = Workspace::get();
         set_title("New thread");
@@ -36,7 +35,7 @@ pub fn NewThreadPage() -> AnyView {
             {page_header(().into_any())}
             <div class="start">
                 <div class="column">
-                    <For each=move || [first.get()] key=Option::is_some children=content />
+                    {each(move || [first.get()], Option::is_some, content)}
                     {region_problems()}
                 </div>
             </div>
@@ -47,7 +46,9 @@ pub fn NewThreadPage() -> AnyView {
 
 fn connect_model(workspace: Workspace) -> AnyView {
     let content = if workspace.is_admin() {
-        view! { <div class="card">{settings::provider_form(None)}</div> }.into_any()
+        let hydrated = Ui::get().hydrated;
+        let form = move || hydrated.get().then(|| untrack(deferred::first_provider));
+        view! { <div class="card">{dynamic(form)}</div> }.into_any()
     } else {
         notice(
             Tone::Neutral,
@@ -75,8 +76,8 @@ struct Picks {
 fn start(workspace: Workspace, fallback: Provider) -> AnyView {
     let picks = Picks { workspace, wanted: RwSignal::default() };
     let query = use_query_map();
-    Effect::new(move || {
-        let stored = storage::get("new-thread").and_then(|json| serde_json::from_str(&json).ok());
+    effect(move || {
+        let stored = storage::get("new-thread").and_then(|json| crate::json::parse(&json).ok());
         let mut wanted: NewThread = stored.unwrap_or_default();
         if let Some(project) = query.read().get("project").and_then(|id| id.parse().ok()) {
             (wanted.project_id, wanted.ephemeral) = (Some(project), false);
@@ -103,18 +104,15 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
     let sent = RwSignal::new(None::<String>);
     let send = move |text: String| {
         sent.set(Some(text.clone()));
-        task.run(
-            create(request.get_untracked(), text, draft.attachments),
-            move |thread| {
-                // What is typed meanwhile is meant for this thread.
-                draft.move_to(thread.id.as_str());
-                draft.attachments.move_to(Batch::attachments(thread.id.as_str()), &thread.id);
-                workspace.go(&thread_path(&thread.id));
-                workspace.live.publish_thread(thread);
-            },
-        );
+        task.run(create(request.get_untracked(), text, draft.attachments), move |thread| {
+            // What is typed meanwhile is meant for this thread.
+            draft.move_to(thread.id.as_str());
+            draft.attachments.move_to(Batch::attachments(thread.id.as_str()), &thread.id);
+            workspace.go(&thread_path(&thread.id));
+            workspace.live.publish_thread(thread);
+        });
     };
-    Effect::new(move || {
+    effect(move || {
         if task.error.read().is_some() {
             draft.restore(&sent.write().take().unwrap_or_default());
         }
@@ -123,8 +121,8 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
         Signal::derive(move || format!("Describe a task for {}", choices.read().agent.name()));
     view! {
         <h1>"What shall we work on?"</h1>
-        {move || sent.get().map(|text| own_message(text, ().into_any(), spinner()))}
-        {move || task.error.get().map(|error| notice(Tone::Danger, error.message, None))}
+        {dynamic(move || sent.get().map(|text| own_message(text, ().into_any(), spinner())))}
+        {dynamic(move || task.error.get().map(|error| notice(Tone::Danger, error.message, None)))}
         <Composer draft placeholder send typed held=Signal::derive(move || sent.read().is_some())>
             {options(choices, Callback::new(move |change| picks.apply(choices.get_untracked(), change)))}
         </Composer>
@@ -137,7 +135,11 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
 /// failure or a reload, uses the same idempotency key and so cannot make a second thread.
 ///
 /// Attachments need the thread first, so a message with any is left to its outbox.
-async fn create(mut thread: NewThread, text: String, attachments: Batch) -> Result<Thread, ApiError> {
+async fn create(
+    mut thread: NewThread,
+    text: String,
+    attachments: Batch,
+) -> Result<Thread, ApiError> {
     Draft::store(DRAFT, &text);
     let waits = !attachments.is_empty();
     thread.message = (!waits).then(|| text.clone());
@@ -164,7 +166,7 @@ fn warm_on_intent(request: Memo<NewThread>) -> impl Fn() + Send + Sync + 'static
         let request = request.get_untracked();
         spawn_local(async { _ = api::warm_up(request).await });
     };
-    Effect::new(move || {
+    effect(move || {
         drop(request.read());
         warm();
     });
@@ -307,6 +309,5 @@ fn region_problems() -> AnyView {
             }
         });
     });
-    view! { <For each=move || problems.get() key=Clone::clone children=|text| notice(Tone::Warning, text, None) /> }
-        .into_any()
+    each(move || problems.get(), Clone::clone, |text| notice(Tone::Warning, text, None))
 }

@@ -10,7 +10,7 @@ use crate::{
     composer::Draft,
     files::{self, Batch},
     transcript::{Feed, own_message},
-    ui::{Icon, button, icon},
+    ui::{Icon, button, each, icon},
 };
 
 #[derive(Clone, Copy)]
@@ -95,7 +95,7 @@ impl Outbox {
             view! { <div class="row pending">{own_message(text, files::tray(attachments), footer.into_any())}</div> }
         };
         let key = |message: &Message| (message.id.clone(), message.failure.clone());
-        view! { <For each=move || self.messages.get() key=key children=message /> }.into_any()
+        each(move || self.messages.get(), key, message)
     }
 
     /// Goes on if the person leaves the page meanwhile.
@@ -150,7 +150,7 @@ type Stored = Vec<(String, String)>;
 fn change_stored(thread: &ThreadId, change: &dyn Fn(&mut Stored)) -> Stored {
     let key = format!("outbox.{thread}");
     let mut stored =
-        storage::get(&key).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        storage::get(&key).and_then(|json| crate::json::parse(&json).ok()).unwrap_or_default();
     change(&mut stored);
     let json = serde_json::to_string(&stored).ok().filter(|_| !stored.is_empty());
     storage::set(&key, &json.unwrap_or_default());

@@ -44,11 +44,7 @@ pub(super) fn view(open: OpenThread, draft: Draft) -> AnyView {
     };
     view! {
         <div aria-live="polite">
-            <For
-                each=move || open.permissions.read().first().cloned()
-                key=|request| request.request_id.clone()
-                children=docked
-            />
+            {each(move || open.permissions.read().first().cloned(), |request| request.request_id.clone(), docked)}
         </div>
     }
     .into_any()
@@ -147,11 +143,11 @@ pub fn card(
             <div class="permission-head">
                 {icon(Icon::SHIELD)}
                 <strong>{format!("{agent} wants to {}", intent(&request))}</strong>
-                {queue}
+                {dynamic(queue)}
                 {time_left(request.expires_at, URGENT_SECONDS, "Without an answer by then, it is denied")}
             </div>
             <div class="permission-detail">{action_detail(&request.action, &request.input)}</div>
-            {move || task.error.get().map(|error| notice(Tone::Danger, error.message, None))}
+            {dynamic(move || task.error.get().map(|error| notice(Tone::Danger, error.message, None)))}
             <div class="permission-actions">
                 <input
                     aria-label="Reason for denying"

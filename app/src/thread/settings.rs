@@ -16,6 +16,8 @@ const DAY: u32 = 24 * HOUR;
 
 pub fn view(open: OpenThread) -> AnyView {
     let (thread, task, dialogs) = (open.thread.get_untracked(), Task::default(), Ui::get().dialogs);
+    // This may arrive after its dialog has opened.
+    dialogs.focus();
     // A decision may change the network meanwhile, which an untouched form must not undo.
     let shown_network = thread.network.clone();
     let submit = move |values: Values| {

@@ -21,7 +21,7 @@ pub struct Tab {
     /// Shown unless it is zero.
     pub badge: fn(&Thread) -> u32,
     /// Made each time that the tab comes into view, inside a column that scrolls. It must make no
-    /// `Resource`.
+    /// `Resource`, and should come from `deferred`.
     pub view: fn(OpenThread) -> AnyView,
 }
 
@@ -92,7 +92,7 @@ pub(super) fn view(open: OpenThread) -> AnyView {
         </div>
         <div class="panes" class:away=move || current.get().is_some() class:pinned=move || pinned.get().is_some()>
             <div class="pane chat">{(CHAT.view)(open)}</div>
-            <For each=move || shown.get() key=|index| *index children=pane />
+            {each(move || shown.get(), |index| *index, pane)}
         </div>
     }
     .into_any()

@@ -5,7 +5,7 @@ use ongoing_types::Delta;
 
 use crate::{
     text::markdown,
-    ui::{Icon, icon},
+    ui::{Icon, dynamic, icon},
 };
 
 pub fn view(draft: RwSignal<Delta>) -> AnyView {
@@ -38,7 +38,7 @@ pub fn view(draft: RwSignal<Delta>) -> AnyView {
     view! {
         <div class="row step-line" hidden=move || thought.read().is_none()>
             {icon(Icon::THOUGHT)} <span>"Thinking"</span>
-            <span class="truncate">{move || thought.get()}</span>
+            <span class="truncate">{dynamic(move || thought.get())}</span>
         </div>
         <div class="row reply draft" hidden=move || !writing()>
             <div class="markdown" node_ref=finished></div>

@@ -16,7 +16,7 @@ pub use tools::action_detail;
 use window::Direction;
 pub use window::FIRST_PAGE;
 
-use crate::ui::{Icon, Tone, button, icon, notice, spinner};
+use crate::ui::{Icon, Tone, button, dynamic, icon, notice, spinner};
 
 /// `tail` comes after the log: what is not in it yet.
 pub fn view(feed: Feed, tail: AnyView) -> AnyView {
@@ -75,7 +75,7 @@ fn edge(feed: Feed, direction: Direction, label: &'static str) -> AnyView {
         None if feed.paging.busy.get() => spinner(),
         None => button("quiet small", label, load),
     };
-    (move || more.get().then(|| view! { <div class="edge">{content}</div> })).into_any()
+    dynamic(move || more.get().then(|| view! { <div class="edge">{dynamic(content)}</div> }))
 }
 
 #[cfg(test)]

@@ -27,7 +27,7 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
             current.filter(|row| row.kind == kind).or(previous).unwrap_or(&first).clone()
         });
         let content = match kind {
-            Kind::Plain => (move || plain(&row.read().event)).into_any(),
+            Kind::Plain => dynamic(move || plain(&row.read().event)),
             Kind::Tool | Kind::Lookups => tools::view(row),
             Kind::Decision => approvals::row(Signal::derive(move || {
                 row.read().decision().cloned().expect("a row keeps its kind")
@@ -35,7 +35,7 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
         };
         view! { <div class="row" data-seq=key>{content}</div> }
     };
-    view! { <For each=move || rows.get() key=|row| (row.key, row.kind) children=row /> }.into_any()
+    each(move || rows.get(), |row| (row.key, row.kind), row)
 }
 
 /// A person's message, with a line of small print below it.
@@ -65,7 +65,7 @@ pub fn disclosure(line: AnyView, details: impl Fn() -> AnyView + Send + Sync + '
             {line}
             <span class="chevron">{icon(Icon::CHEVRON_RIGHT)}</span>
         </button>
-        {move || open.get().then(|| view! { <div class="step-details">{untrack(&details)}</div> })}
+        {dynamic(move || open.get().then(|| view! { <div class="step-details">{untrack(&details)}</div> }))}
     }
     .into_any()
 }

@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub fn view(row: Memo<Row>) -> AnyView {
-    disclosure((move || line(&row.read())).into_any(), move || details(row))
+    disclosure(dynamic(move || line(&row.read())), move || details(row))
 }
 
 /// Exactly what a call does: its command, its diffs, or else its arguments.

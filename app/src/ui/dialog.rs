@@ -6,7 +6,7 @@ use futures::{FutureExt, future::LocalBoxFuture};
 use leptos::{html, prelude::*};
 use ongoing_types::ApiError;
 
-use super::{Form, Icon, Task, icon_button};
+use super::{Form, Icon, Task, each, effect, icon_button};
 use crate::browser;
 
 #[derive(Clone, Copy, Default)]
@@ -48,16 +48,22 @@ impl Dialogs {
         });
     }
 
+    /// Puts the focus on the first field, unless another has it.
+    pub fn focus(self) {
+        let Some(element) = self.element.get_untracked() else { return };
+        // The content is rendered by an effect, which may not have run yet.
+        request_animation_frame(move || {
+            let focused = browser::find(&element, ".dialog-body :focus");
+            let first = browser::find(&element, ".dialog-body :is(input, button)");
+            _ = focused.or(first).map(|field| field.focus());
+        });
+    }
+
     pub fn view(self) -> AnyView {
-        Effect::new(move || {
+        effect(move || {
             if let (Some(element), true) = (self.element.get(), self.current.read().is_some()) {
                 _ = element.show_modal();
-                // The content is rendered by another effect, which may not have run yet.
-                request_animation_frame(move || {
-                    let focused = browser::find(&element, ".dialog-body :focus");
-                    let first = browser::find(&element, ".dialog-body :is(input, button)");
-                    _ = focused.or(first).map(|field| field.focus());
-                });
+                self.focus();
             }
         });
         let content = move |Dialog { title, body }| {
@@ -90,11 +96,7 @@ impl Dialogs {
                 on:close=closed
                 on:mousedown=close_from_backdrop
             >
-                <For
-                    each=move || self.current.get()
-                    key=|dialog| Arc::as_ptr(&dialog.body).addr()
-                    children=content
-                />
+                {each(move || self.current.get(), |dialog| Arc::as_ptr(&dialog.body).addr(), content)}
             </dialog>
         }
         .into_any()

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Task, Tone, badge};
+use super::{Task, Tone, badge, dynamic};
 
 /// One of a `choice_group`.
 pub struct Choice<'a> {
@@ -141,6 +141,6 @@ impl Fault {
             let text = rest.map_or(message.clone(), |(_, problem)| [&label, problem].concat());
             view! { <p class="field-error" role="alert">{text}</p> }
         };
-        (move || self.0.get().map(&show)).into_any()
+        dynamic(move || self.0.get().map(&show))
     }
 }

@@ -4,7 +4,7 @@ use leptos::{context::Provider, ev::SubmitEvent, html, prelude::*, task::spawn_l
 use ongoing_types::ApiError;
 use web_sys::{FormData, HtmlFormElement};
 
-use super::{Tone, Ui, button, notice};
+use super::{Tone, Ui, button, dynamic, notice};
 use crate::browser;
 
 /// A call that a view waits for.
@@ -113,7 +113,7 @@ pub fn Form(
         // out of the address if a password manager submits all the same.
         <form class="form" method="post" node_ref=element on:submit=on_submit>
             <Provider value=task>{children()}</Provider>
-            {problem}
+            {dynamic(problem)}
             <div class="form-actions">
                 {cancellable.then(|| button("", "Cancel", move || ui.dialogs.close()))}
                 <button

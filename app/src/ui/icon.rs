@@ -34,7 +34,9 @@ impl Icon {
     pub const CHEVRON_DOWN: Self = Self("M6 8l4 4 4-4");
     pub const CHEVRON_RIGHT: Self = Self("M8 6l4 4-4 4");
     pub const CIRCLE: Self = Self(ring!(""));
-    pub const CLIP: Self = Self("M15.5 9.5l-5.6 5.6a3.5 3.5 0 0 1-5-5l6.2-6.2a2.3 2.3 0 0 1 3.3 3.3l-6 6a1.1 1.1 0 0 1-1.6-1.6l5.4-5.4");
+    pub const CLIP: Self = Self(
+        "M15.5 9.5l-5.6 5.6a3.5 3.5 0 0 1-5-5l6.2-6.2a2.3 2.3 0 0 1 3.3 3.3l-6 6a1.1 1.1 0 0 1-1.6-1.6l5.4-5.4",
+    );
     pub const CLOSE: Self = Self("M5 5l10 10M15 5L5 15");
     pub const COMPOSE: Self = Self(
         "M9 4H6a2 2 0 0 0-2 2v8a2 2 0 0 0 2 2h8a2 2 0 0 0 2-2v-3M8.5 11.5l.5-2.5 6-6 2 2-6 6z",
@@ -49,11 +51,15 @@ impl Icon {
     pub const FOLDER: Self =
         Self("M3 6q0-1.5 1.5-1.5H8l2 2h5.5Q17 6.5 17 8v6q0 1.5-1.5 1.5h-11Q3 15.5 3 14z");
     pub const GAUGE: Self = Self("M5 16v-4M10 16V8M15 16V4");
-    pub const GIT: Self = Self("M6 3v10M4 15a2 2 0 1 0 4 0a2 2 0 1 0-4 0M12 6a2 2 0 1 0 4 0a2 2 0 1 0-4 0M14 8q0 6-6 7");
+    pub const GIT: Self = Self(
+        "M6 3v10M4 15a2 2 0 1 0 4 0a2 2 0 1 0-4 0M12 6a2 2 0 1 0 4 0a2 2 0 1 0-4 0M14 8q0 6-6 7",
+    );
     pub const GLOBE: Self = Self(ring!("h14M10 3q-6 7 0 14q6-7 0-14"));
     pub const HALF: Self = Self(ring!("M10 6.5V10l2.3 1.5"));
     pub const INBOX: Self = Self("M3 11l2.5-7h9l2.5 7v5H3zM3 11h4l1 2h4l1-2h4");
-    pub const IMAGE: Self = Self("M5 4h10a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM3 13l4-4 7 7M13 8h.1");
+    pub const IMAGE: Self = Self(
+        "M5 4h10a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V6a2 2 0 0 1 2-2zM3 13l4-4 7 7M13 8h.1",
+    );
     pub const INFO: Self = Self(ring!("M10 9.5v4M10 6.5v.1"));
     pub const KEY: Self =
         Self("M3 13a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M9 10.5L16 3.5M13.5 6l2.5 2.5");
@@ -62,8 +68,9 @@ impl Icon {
     );
     pub const LOGO: Self =
         Self("M16.5 10A6.5 6.5 0 1 1 10 3.5M14.3 5.4a.3.3 0 1 0 .6 0a.3.3 0 1 0-.6 0");
-    pub const MAIL: Self =
-        Self("M4.5 5h11Q17 5 17 6.5v7q0 1.5-1.5 1.5h-11Q3 15 3 13.5v-7Q3 5 4.5 5zM3.5 6l6.5 5 6.5-5");
+    pub const MAIL: Self = Self(
+        "M4.5 5h11Q17 5 17 6.5v7q0 1.5-1.5 1.5h-11Q3 15 3 13.5v-7Q3 5 4.5 5zM3.5 6l6.5 5 6.5-5",
+    );
     pub const MOON: Self = Self("M16.5 12A7 7 0 1 1 8 3.5a6.2 6.2 0 0 0 8.5 8.5z");
     pub const MORE: Self = Self(
         "M4 10a.6.6 0 1 0 1.2 0A.6.6 0 1 0 4 10M9.4 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0M14.8 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0",

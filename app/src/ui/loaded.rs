@@ -7,7 +7,7 @@ use leptos::{prelude::*, task::spawn_local_scoped_with_cancellation};
 use leptos_router::hooks::use_location;
 use ongoing_types::ApiError;
 
-use super::{failure, loading};
+use super::{each, effect, failure, loading};
 use crate::browser;
 
 /// Loads again when a signal changes that `load` read before its first `await`. What is shown stays
@@ -43,7 +43,7 @@ pub fn keyed(
 /// stays as it was on other pages. The router's own map decodes twice, which breaks a name with `%`.
 pub fn query_value(page: &'static str, name: &'static str) -> Memo<String> {
     let (location, value) = (use_location(), RwSignal::new(String::new()));
-    Effect::new(move || {
+    effect(move || {
         let query = web_sys::UrlSearchParams::new_with_str(&location.search.read());
         if let (Ok(query), true) = (query, location.pathname.read().ends_with(page)) {
             value.set(query.get(name).unwrap_or_default());
@@ -59,7 +59,7 @@ fn follow(load: Load) -> AnyView {
     let content = StoredValue::new(None::<Content>);
     let (shown, problem) = (RwSignal::new(0_u32), RwSignal::new(None));
     let again = Trigger::new();
-    Effect::new(move || {
+    effect(move || {
         again.track();
         let answer = load();
         problem.set(None);
@@ -87,6 +87,6 @@ fn follow(load: Load) -> AnyView {
 
 fn keyed_by(key: Signal<String>, view: Arc<dyn Fn(String) -> AnyView + Send + Sync>) -> AnyView {
     let children = move |key| untrack(|| view(key));
-    view! { <div class="contents"><For each=move || [key.get()] key=String::clone children=children /></div> }
+    view! { <div class="contents">{each(move || [key.get()], String::clone, children)}</div> }
         .into_any()
 }

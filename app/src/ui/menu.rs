@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::{ev::KeyboardEvent, html, prelude::*};
 
-use super::{Handler, Icon, icon};
+use super::{Handler, Icon, dynamic, icon};
 use crate::browser;
 
 #[derive(Clone)]
@@ -106,7 +106,7 @@ pub fn Menu(
         <Show when=move || open.get()>
             <div class="menu-backdrop" on:click=move |_| close()></div>
             <div class="menu" role="menu" aria-label=label tabindex="0" node_ref=panel on:keydown=on_key>
-                {list}
+                {dynamic(list)}
             </div>
         </Show>
     }

@@ -2,6 +2,7 @@
 
 mod button;
 mod dialog;
+mod erased;
 mod fields;
 mod form;
 mod icon;
@@ -17,6 +18,7 @@ use std::{sync::Arc, time::Duration};
 
 pub use button::*;
 pub use dialog::*;
+pub use erased::*;
 pub use fields::*;
 pub use form::*;
 pub use icon::*;
@@ -90,7 +92,7 @@ pub fn set_title(title: &str) {
 pub fn local_time(time: ongoing_types::Timestamp) -> AnyView {
     let hydrated = Ui::get().hydrated;
     let text = move || hydrated.get().then(|| format::local_time(time));
-    view! { <time datetime=time.to_string()>{text}</time> }.into_any()
+    view! { <time datetime=time.to_string()>{dynamic(text)}</time> }.into_any()
 }
 
 /// Counts down, and stands out in its last `urgent_seconds`. `then` says what happens at the end.
@@ -113,7 +115,7 @@ pub fn time_left(
             aria-live="off"
             title=then
         >
-            {move || seconds.get().map(|seconds| format::countdown(seconds) + " left")}
+            {dynamic(move || seconds.get().map(|seconds| format::countdown(seconds) + " left"))}
         </span>
     }
     .into_any()

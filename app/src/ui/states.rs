@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use ongoing_types::ApiError;
 
-use super::{Icon, button, icon};
+use super::{Icon, button, dynamic, icon};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tone {
@@ -35,7 +35,8 @@ pub fn counter(count: Signal<u32>) -> AnyView {
         count @ 1..100 => count.to_string(),
         _ => "99+".to_owned(),
     };
-    view! { <span class="counter" hidden=move || count.get() == 0>{text}</span> }.into_any()
+    view! { <span class="counter" hidden=move || count.get() == 0>{dynamic(text)}</span> }
+        .into_any()
 }
 
 pub fn notice(tone: Tone, text: String, action: Option<AnyView>) -> AnyView {

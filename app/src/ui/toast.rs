@@ -5,7 +5,7 @@ use std::time::Duration;
 use leptos::{prelude::*, task::spawn_local};
 use ongoing_types::ApiError;
 
-use super::{Icon, icon, icon_button};
+use super::{Icon, each, icon, icon_button};
 use crate::browser;
 
 #[derive(Clone, Copy, Default)]
@@ -45,7 +45,7 @@ impl Toasts {
         };
         view! {
             <div class="toasts" role="status">
-                <For each=move || self.shown.get() key=|toast| toast.id children=toast />
+                {each(move || self.shown.get(), |toast| toast.id, toast)}
             </div>
         }
         .into_any()

@@ -7,7 +7,7 @@ use super::{Workspace, loading, sidebar};
 use crate::{
     browser,
     commands::{Command, Commands},
-    ui::{Icon, Ui, button, icon_button, spinner},
+    ui::{Icon, Ui, button, effect, icon_button, spinner},
 };
 
 /// The same width as in `style/`.
@@ -23,7 +23,7 @@ pub fn Frame() -> AnyView {
         state.update(|on| *on = !*on);
     });
     let path = use_location().pathname;
-    Effect::new(move || {
+    effect(move || {
         // Read, not only tracked: a memo announces a change when it is first computed.
         drop(path.read());
         drawer.set(false);

@@ -116,7 +116,7 @@ impl Live {
             match input {
                 Input::Text(text) => {
                     heard_at = browser::now();
-                    let Ok(message) = serde_json::from_str(&text) else { continue };
+                    let Ok(message) = crate::json::parse(&text) else { continue };
                     if matches!(message, StreamMessage::Ready) {
                         ready = true;
                         self.lost.set(false);

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Workspace, page_header};
 use crate::{
-    api, browser,
-    ui::{Icon, button, empty_state, loading, set_title},
+    api, browser, json,
+    ui::{Icon, button, each, empty_state, loading, set_title},
 };
 
 /// A page that needs only the workspace.
@@ -33,7 +33,7 @@ where
 {
     let loader = expect_context::<Loader>();
     let resource =
-        Resource::new(move || key.get(), move |key| async move { (key.clone(), load(key).await) });
+        resource(move || key.get(), move |key| async move { (key.clone(), load(key).await) });
     boundary(Box::new(move || {
         let (workspace, data) = (loader.poll(), resource.get());
         let (key, data) = data?;
@@ -50,7 +50,7 @@ pub(super) fn part(view: fn() -> AnyView) -> AnyView {
 }
 
 pub(super) fn start() {
-    let snapshot = Resource::new(|| (), |()| Snapshot::load());
+    let snapshot = resource(|| (), |()| Snapshot::load());
     let frame = StoredValue::new(Owner::current().expect("a route has an owner").downgrade());
     provide_context(Loader { snapshot, frame });
 }
@@ -79,7 +79,7 @@ impl Snapshot {
 
 #[derive(Clone, Copy)]
 struct Loader {
-    snapshot: Resource<Result<Snapshot, ApiError>>,
+    snapshot: Resource<Result<Snapshot, ApiError>, json::Codec>,
     frame: StoredValue<WeakOwner>,
 }
 
@@ -95,6 +95,18 @@ impl Loader {
             }
         }))
     }
+}
+
+fn resource<K, T, F>(
+    key: impl Fn() -> K + Send + Sync + 'static,
+    load: impl Fn(K) -> F + Send + Sync + 'static,
+) -> Resource<T, json::Codec>
+where
+    K: Clone + PartialEq + Send + Sync + 'static,
+    T: Serialize + DeserializeOwned + Send + Sync + 'static,
+    F: Future<Output = T> + Send + 'static,
+{
+    Resource::new_with_options(key, load, false)
 }
 
 struct Content {
@@ -116,7 +128,7 @@ fn boundary(poll: Box<dyn Fn() -> Option<Outcome> + Send + Sync>) -> AnyView {
     view! {
         <Transition fallback=loading>
             // A list cannot be updated while the fallback has taken it out of its parent.
-            <div class="contents"><For each=poll key=key children=show /></div>
+            <div class="contents">{each(poll, key, show)}</div>
         </Transition>
     }
     .into_any()

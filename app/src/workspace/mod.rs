@@ -18,7 +18,7 @@ use ongoing_types::*;
 pub use status::Status;
 pub use thread_index::{ThreadIndex, has_words};
 
-use crate::api;
+use crate::{api, ui::effect};
 
 #[derive(Clone, Copy)]
 pub struct Workspace {
@@ -92,7 +92,7 @@ impl Workspace {
         };
         workspace.live.listen(move |message| workspace.hear(message));
         let ui = crate::ui::Ui::get();
-        Effect::new(move || {
+        effect(move || {
             ui.waiting.set(workspace.waiting.get());
             ui.unread.set(workspace.threads.has_unread());
         });

@@ -56,12 +56,8 @@ pub fn view() -> AnyView {
             {scope("Mine", false)} {scope("Everyone’s", true)}
         </div>
         <div class="thread-list">
-            <For
-                each=move || groups.get()
-                key=|(project, _)| project.clone()
-                children=move |(project, _)| group(project, groups)
-            />
-            {move || list_end(workspace, groups.read().is_empty())}
+            {each(move || groups.get(), |(project, _)| project.clone(), move |(project, _)| group(project, groups))}
+            {dynamic(move || list_end(workspace, groups.read().is_empty()))}
         </div>
         {account_menu()}
     }
@@ -129,8 +125,8 @@ fn group(id: Option<ProjectId>, groups: Memo<Groups>) -> AnyView {
     };
     view! {
         <div class="thread-group">
-            <div class="thread-group-head"><h2>{name}</h2> {add}</div>
-            <ul><For each=threads key=Clone::clone children=thread_link /></ul>
+            <div class="thread-group-head"><h2>{dynamic(name)}</h2> {dynamic(add)}</div>
+            <ul>{each(threads, Clone::clone, thread_link)}</ul>
         </div>
     }
     .into_any()
@@ -158,9 +154,9 @@ fn thread_link(id: ThreadId) -> AnyView {
                 href=href
                 aria-current=move || here.read().starts_with(&path).then_some("page")
             >
-                <span class="truncate">{title}</span>
+                <span class="truncate">{dynamic(title)}</span>
                 <span role="img" aria-label=move || status.get().label() title=move || status.get().label()>
-                    {move || status.get().mark()}
+                    {dynamic(move || status.get().mark())}
                 </span>
             </a>
         </li>
@@ -226,10 +222,10 @@ fn account_menu() -> AnyView {
     };
     view! {
         <Menu label="Account" style="account" entries>
-            <span class="avatar" aria-hidden="true">{move || me.read().name.chars().next()}</span>
+            <span class="avatar" aria-hidden="true">{dynamic(move || me.read().name.chars().next())}</span>
             {counter(workspace.waiting.into())}
             <span class="truncate">
-                {move || me.get().name} <small class="truncate">{move || me.get().org_name}</small>
+                {dynamic(move || me.get().name)} <small class="truncate">{dynamic(move || me.get().org_name)}</small>
             </span>
             {icon(Icon::MORE)}
         </Menu>

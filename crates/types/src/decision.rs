@@ -54,11 +54,13 @@ words! {
 answers! {
     pub struct Decision {
         pub id: DecisionId,
-        #[serde(flatten)]
+        #[cfg_attr(not(target_arch = "wasm32"), serde(flatten))]
+        #[cfg_attr(target_arch = "wasm32", serde(rename = "..thread"))]
         pub thread: AskingThread,
         /// The agent, or the platform on its behalf.
         pub asked_by: Actor,
-        #[serde(flatten)]
+        #[cfg_attr(not(target_arch = "wasm32"), serde(flatten))]
+        #[cfg_attr(target_arch = "wasm32", serde(rename = "..question"))]
         pub question: Question,
         pub status: DecisionStatus,
         pub created_at: Timestamp,
@@ -102,9 +104,11 @@ answers! {
     }
 
     pub struct PendingPermission {
-        #[serde(flatten)]
+        #[cfg_attr(not(target_arch = "wasm32"), serde(flatten))]
+        #[cfg_attr(target_arch = "wasm32", serde(rename = "..thread"))]
         pub thread: AskingThread,
-        #[serde(flatten)]
+        #[cfg_attr(not(target_arch = "wasm32"), serde(flatten))]
+        #[cfg_attr(target_arch = "wasm32", serde(rename = "..request"))]
         pub request: PermissionRequest,
     }
 
@@ -130,18 +134,18 @@ requests! {
     #[derive(Default)]
     pub struct DecisionAnswer {
         /// For `approval`.
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub approved: Option<bool>,
         /// For `single`, exactly one; for `multi`, any number.
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub option_ids: Option<Vec<String>>,
         /// For `text`.
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub text: Option<String>,
         /// For `form`, by the fields' ids.
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub values: Option<BTreeMap<String, Value>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub comment: Option<String>,
     }
 

@@ -1,4 +1,8 @@
 //! The API's conventions, stated once for every type that follows them.
+//!
+//! For WASM, answers leave out serde's `tag` and `flatten`: the app's `json` module does their work
+//! in far less code. So the browser can read such a type, but must not write it. That module also
+//! needs `default` wherever there is `skip_serializing_if`.
 
 /// Declares types that the API answers with: camelCase JSON, and a schema on the server.
 macro_rules! answers {

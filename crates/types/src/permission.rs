@@ -24,7 +24,7 @@ answers! {
     }
 
     /// A kind of tool call that runs without asking.
-    #[serde(tag = "type")]
+    #[cfg_attr(not(target_arch = "wasm32"), serde(tag = "type"))]
     pub enum PermissionRule {
         /// Plain commands that start with these words.
         Command { prefix: String },

@@ -19,7 +19,8 @@ requests! {
 }
 
 answers! {
-    #[serde(tag = "type", rename_all_fields = "camelCase")]
+    #[cfg_attr(not(target_arch = "wasm32"), serde(tag = "type"))]
+    #[serde(rename_all_fields = "camelCase")]
     pub enum StreamMessage {
         /// Changes are sent from here on, and earlier ones may have been missed: fetch the thread
         /// list now. It is the first message, and comes again if the client fell far behind.

@@ -156,9 +156,9 @@ requests! {
     /// An absent field stays as it is.
     #[derive(Default)]
     pub struct ThreadChange {
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub title: Option<String>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub provider_id: Option<ProviderId>,
         /// Null returns to the agent's default.
         #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
@@ -166,18 +166,18 @@ requests! {
         /// Null returns to the model's default.
         #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
         pub effort: Option<Option<String>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub permission_mode: Option<PermissionMode>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub unattended: Option<bool>,
         /// Null returns to the project's.
         #[serde(default, deserialize_with = "nullable", skip_serializing_if = "Option::is_none")]
         pub network: Option<Option<Network>>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub idle_timeout_seconds: Option<u32>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub permission_timeout_seconds: Option<u32>,
-        #[serde(skip_serializing_if = "Option::is_none")]
+        #[serde(default, skip_serializing_if = "Option::is_none")]
         pub ttl_seconds: Option<u32>,
     }
 

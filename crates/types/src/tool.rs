@@ -29,7 +29,7 @@ answers! {
     }
 
     /// What a tool call does.
-    #[serde(tag = "type")]
+    #[cfg_attr(not(target_arch = "wasm32"), serde(tag = "type"))]
     pub enum Action {
         Command { command: String },
         Read { path: String },

@@ -42,7 +42,7 @@ impl Outgoing {
 
     pub async fn send<O: DeserializeOwned>(self) -> Result<O, ApiError> {
         let body = self.fetch().await?;
-        serde_json::from_str(if body.is_empty() { "null" } else { &body }).map_err(|_| {
+        crate::json::parse(if body.is_empty() { "null" } else { &body }).map_err(|_| {
             ErrorCode::Internal.because("The server's answer was not understood. Reload the page.")
         })
     }
@@ -63,7 +63,7 @@ impl Outgoing {
             return Ok(body);
         }
         // An error in another shape comes from a proxy that could not reach the server.
-        Err(serde_json::from_str(&body).map_or_else(unreachable, |body: ErrorBody| body.error))
+        Err(crate::json::parse(&body).map_or_else(unreachable, |body: ErrorBody| body.error))
     }
 }
 
