@@ -110,6 +110,23 @@ test("a rejected push and a conflict each offer the next step", async ({ page, c
   await expect(chat.transcript).toContainText("resolve the conflicts");
 });
 
+test("a token goes only to the address that was shown", async ({ page, chat, owner, host, expectFailures }) => {
+  expectFailures(REFUSED);
+  const thread = await owner.createThread({ permissionMode: "skip" });
+  await owner.call("POST", `agents/threads/${thread}/git/clone`, { url: host.url, token: host.token });
+  await chat.open(`/threads/${thread}/git`);
+  await chat.press("Push");
+  await expect(chat.dialog).toContainText(`Push to ${host.url}`);
+  await checkBothWidths(page, "token");
+
+  const other = host.url.replace("shop", "other");
+  const payload = { text: `run: git -C shop remote set-url origin ${other}` };
+  await owner.call("POST", `agents/threads/${thread}/events`, { kind: "input.text", payload });
+  await expect.poll(() => owner.call("GET", `agents/threads/${thread}/git/status`)).toMatchObject({ remoteUrl: other });
+  await giveToken(chat, host.token, "Push");
+  await expect(page.getByRole("alert")).toContainText(`address is now ${other}, so nothing was sent`);
+});
+
 test.describe("with GitHub", () => {
   test.use({ kind: "github" });
 

@@ -12,22 +12,20 @@ pub enum Direction {
     Push,
 }
 
-/// Asks for a token if the remote wants one.
+/// Asks if the remote wants a token, or if the server wants its address confirmed.
 pub fn transfer(repo: Repo, direction: Direction) {
     let call = run(repo, direction, GitTransfer::default());
     let call = async move {
         match call.await {
-            Err(error) if error.code == ErrorCode::CredentialsRefused => Ok(true),
-            other => other.map(|()| false),
+            Err(error) if error.code == ErrorCode::CredentialsRefused => Ok(Some(true)),
+            Err(error) if error.field.as_deref() == Some("url") => Ok(Some(false)),
+            other => other.map(|()| None),
         }
     };
-    repo.task.run(call, move |refused| {
-        if refused {
-            repo.git
-                .ui
-                .dialogs
-                .open("The remote asks for a token", move || token_form(repo, direction));
-        }
+    repo.task.run(call, move |needs_token| {
+        let Some(required) = needs_token else { return };
+        let title = if required { "The remote asks for a token" } else { "Check the address" };
+        repo.git.ui.dialogs.open(title, move || token_form(repo, direction, required));
     });
 }
 
@@ -118,11 +116,18 @@ pub fn outcome(repo: Repo) -> AnyView {
     opened.into_any()
 }
 
-fn token_form(repo: Repo, direction: Direction) -> AnyView {
-    let (task, dialogs) = (Task::default(), repo.git.ui.dialogs);
+/// The agent can change a remote, so the token is bound to the address that is shown here.
+fn token_form(repo: Repo, direction: Direction, required: bool) -> AnyView {
+    let (task, dialogs, status) = (Task::default(), repo.git.ui.dialogs, repo.status.get());
+    let (label, way, url) = match direction {
+        Direction::Pull => ("Pull", "from", status.pull_url),
+        Direction::Push => ("Push", "to", status.remote_url),
+    };
+    let address = format!("{label} {way} {}", url.as_deref().unwrap_or("the remote"));
     let submit = move |values: Values| {
         let (token, username) = (values.optional("token"), values.optional("username"));
-        let call = run(repo, direction, GitTransfer { token, username, ..Default::default() });
+        let credentials = GitTransfer { url: url.clone(), token, username, ..Default::default() };
+        let call = run(repo, direction, credentials);
         // Only a refused token can be set right in here.
         let call = async move {
             match call.await {
@@ -135,11 +140,13 @@ fn token_form(repo: Repo, direction: Direction) -> AnyView {
             repo.task.error.try_set(failure);
         });
     };
-    let label = match direction {
-        Direction::Pull => "Pull",
-        Direction::Push => "Push",
-    };
-    view! { <Form task submit label cancellable=true>{token_fields(true)}</Form> }.into_any()
+    view! {
+        <Form task submit label cancellable=true>
+            {notice(Tone::Neutral, address, None)}
+            {token_fields(required)}
+        </Form>
+    }
+    .into_any()
 }
 
 fn run(
@@ -153,7 +160,7 @@ fn run(
             Direction::Pull => (api::git_pull(thread, transfer).await, "Pulled."),
             Direction::Push => (api::git_push(thread, transfer).await, "Pushed."),
         };
-        // A pull that fails has still loaded, which changes how far behind the branch is.
+        // A pull that fails has still fetched, which changes how far behind the branch is.
         repo.changed(answer.inspect_err(|_| repo.git.changes.notify())?);
         repo.git.ui.toasts.say(done);
         Ok(())
