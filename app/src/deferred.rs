@@ -88,21 +88,18 @@ deferred! {
 
 type Render = Arc<dyn Fn() -> AnyView + Send + Sync>;
 
-fn show(mut fetch: LocalBoxFuture<'static, Option<Render>>) -> AnyView {
-    if let Some(render) = (&mut fetch).now_or_never() {
-        return render.map_or_else(|| reload().into_any(), |render| render());
+fn show(fetch: LocalBoxFuture<'static, Option<Render>>) -> AnyView {
+    let mut fetch = fetch.fuse();
+    if let Some(Some(render)) = (&mut fetch).now_or_never() {
+        return render();
     }
     let fetched = RwSignal::new(None);
     spawn_local(async move {
         match fetch.await {
-            None => reload(),
+            // The server may be a newer release by now, with other chunks. Drafts survive this.
+            None => _ = window().location().reload(),
             render => _ = fetched.try_set(render),
         }
     });
     dynamic(move || fetched.get().map(|render| untrack(&*render)))
-}
-
-/// The server may be a newer release by now, with other chunks. Drafts survive this.
-fn reload() {
-    _ = window().location().reload();
 }
