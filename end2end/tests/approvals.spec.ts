@@ -152,7 +152,9 @@ test("an answer that comes second is shown the one that won", async ({ page, cha
   await threadThatAsks(owner, {}, request("What name?", { type: "text" }));
   // A stream that says nothing, so that only the refusal can tell.
   await page.routeWebSocket(/stream/, () => undefined);
+  const refreshed = page.waitForResponse(/\/api\/.*\/decisions/);
   await chat.open("/approvals");
+  await refreshed;
   const card = cardOf(page, "What name?");
   await card.getByLabel("Your answer").fill("Heron");
   await owner.call("POST", `${await pathOf(owner, "What name?")}/answer`, { text: "Egret" });
