@@ -28,7 +28,7 @@ pub async fn run(installation: &Installation, admin: &Client, agent: &'static st
     let mut bench = Bench::new(installation, admin, agent).await;
     let (mut warmed, mut spare, mut cold) = (Pair::default(), Pair::default(), Pair::default());
     for _ in 0..ROUNDS {
-        bench.from_nothing(&mut cold).await;
+        bench.cold_start(&mut cold).await;
         bench.with_a_spare(&mut spare).await;
         bench.warmed(&mut warmed).await;
     }
@@ -83,7 +83,7 @@ impl<'a> Bench<'a> {
         Self { installation, admin, agent, engine, image, project: Value::Null, messages: 0 }
     }
 
-    async fn from_nothing(&mut self, pair: &mut Pair) {
+    async fn cold_start(&mut self, pair: &mut Pair) {
         settle(WARM_UP_MS).await;
         let start = now_micros();
         let mut bare = self.bare().await;

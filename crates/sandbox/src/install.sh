@@ -6,6 +6,14 @@ mkdir -p /opt/ongoing/claude
 mv /opt/package/claude /opt/ongoing/claude/claude
 mv /opt/package/vendor/* /opt/ongoing/codex
 rm -r /opt/package
+
+# Creating its databases is most of Codex's first start, so a new home gets copies of these.
+mkdir /opt/ongoing/codex-home /opt/ongoing/first-start
+echo '{"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "setup", "version": "1"}}}' |
+  CODEX_HOME=/opt/ongoing/first-start /opt/ongoing/codex/bin/codex app-server >/dev/null
+mv /opt/ongoing/first-start/*.sqlite* /opt/ongoing/codex-home
+rm -rf /opt/ongoing/first-start /opt/ongoing/codex-home/*-shm
+
 chown -R 0:0 /opt/ongoing
 chmod -R a+rX,go-w /opt/ongoing
 

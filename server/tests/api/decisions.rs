@@ -10,7 +10,8 @@ pub fn tool(name: &str, arguments: Value) -> String {
 
 /// The directive for a request; `more` adds to, or replaces, a plain approval's fields.
 pub fn request(title: &str, more: Value) -> String {
-    let mut arguments = json!({ "type": "approval", "title": title, "default": "Leave it as it is" });
+    let mut arguments =
+        json!({ "type": "approval", "title": title, "default": "Leave it as it is" });
     arguments.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     tool("og_decision_request", arguments)
 }

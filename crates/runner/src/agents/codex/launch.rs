@@ -12,6 +12,8 @@ use tokio::process::Command;
 use crate::agents::{HOME, PLACEHOLDER_KEY, WORKSPACE, process};
 
 const PROGRAM: &str = "/opt/ongoing/codex/bin/codex";
+/// Empty databases, made with the image.
+const NEW_HOME: &str = "/opt/ongoing/codex-home";
 const CONFIG: &str = include_str!("config.toml");
 
 pub fn home() -> PathBuf {
@@ -27,7 +29,9 @@ pub fn prepare(launch: &Launch, relay_url: &str) -> io::Result<Command> {
     if launch.trust_workspace {
         config += &format!("[projects.\"{WORKSPACE}\"]\ntrust_level = \"trusted\"\n");
     }
-    fs::create_dir_all(home())?;
+    if !home().exists() {
+        furnish_home()?;
+    }
     fs::write(home().join("config.toml"), config)?;
     let mut command = process::command(PROGRAM, &launch.environment);
     command.arg("app-server").env("CODEX_HOME", home()).env("RELAY_KEY", PLACEHOLDER_KEY);
@@ -44,4 +48,15 @@ pub fn instructions_changed(instructions: &str) -> bool {
         _ = fs::write(path, instructions);
     }
     changed
+}
+
+/// The home appears whole or not at all, since Codex would not start on half a database.
+fn furnish_home() -> io::Result<()> {
+    let draft = home().with_extension("new");
+    fs::create_dir_all(&draft)?;
+    for file in fs::read_dir(NEW_HOME)? {
+        let file = file?;
+        fs::copy(file.path(), draft.join(file.file_name()))?;
+    }
+    fs::rename(draft, home())
 }

@@ -13,7 +13,8 @@ use tokio::{sync::mpsc, task};
 
 use super::super::{Request, Response, Result, blocking};
 
-const PART_BYTES: usize = 128 * 1024;
+/// Below the size from which musl asks the kernel for each allocation.
+const PART_BYTES: usize = 64 * 1024;
 const QUEUED_PARTS: usize = 4;
 
 /// A body's parts. It ends with an error unless the whole body came.
