@@ -183,3 +183,9 @@ words! {
         Answerable = "answerable",
     }
 }
+
+impl DecisionOption {
+    pub fn new(id: impl Into<String>, label: impl Into<String>) -> Self {
+        Self { id: id.into(), label: label.into(), description: None, recommended: false }
+    }
+}

@@ -128,9 +128,7 @@ impl Request {
 impl Field {
     fn into_stored(self) -> DecisionField {
         let option = |choice| match choice {
-            Choice::Plain(label) => {
-                DecisionOption { id: label.clone(), label, description: None, recommended: false }
-            }
+            Choice::Plain(label) => DecisionOption::new(&label, &label),
             Choice::Labelled(option) => option,
         };
         let options = self.options.into_iter().flatten().map(option).collect();

@@ -115,12 +115,6 @@ impl Repository {
 
     pub(crate) fn question(&self, thread: &ThreadRow) -> Question {
         let scope = if thread.project_id.is_some() { "project" } else { "thread" };
-        let option = |id: &str, label| DecisionOption {
-            id: id.to_owned(),
-            label,
-            description: None,
-            recommended: false,
-        };
         Question {
             kind: DecisionType::Single,
             title: format!("Let the agent use {self} on GitHub?"),
@@ -129,8 +123,8 @@ impl Repository {
                  organization's GitHub App. The {scope} could reach GitHub under any network policy."
             )],
             options: vec![
-                option(ALLOW, format!("Allow this repository for the {scope}")),
-                option("refuse", "Refuse".to_owned()),
+                DecisionOption::new(ALLOW, format!("Allow this repository for the {scope}")),
+                DecisionOption::new("refuse", "Refuse"),
             ],
             fields: Vec::new(),
             default: "Refuse".to_owned(),

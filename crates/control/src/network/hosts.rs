@@ -52,12 +52,6 @@ impl Hosts {
             [host] => (host.clone(), "this host"),
             hosts => (format!("{} and {} more", hosts[0], hosts.len() - 1), "these hosts"),
         };
-        let option = |id: &str, label: String| DecisionOption {
-            id: id.to_owned(),
-            label,
-            description: None,
-            recommended: false,
-        };
         Question {
             kind: DecisionType::Single,
             title: format!("Let the agent reach {named}?"),
@@ -67,9 +61,9 @@ impl Hosts {
                 self.0.join("`, `")
             )],
             options: vec![
-                option(ALLOW, format!("Allow {these} for the {scope}")),
-                option(ALLOW_ALL, format!("Allow every public host for the {scope}")),
-                option(REFUSE, "Refuse".to_owned()),
+                DecisionOption::new(ALLOW, format!("Allow {these} for the {scope}")),
+                DecisionOption::new(ALLOW_ALL, format!("Allow every public host for the {scope}")),
+                DecisionOption::new(REFUSE, "Refuse"),
             ],
             fields: Vec::new(),
             default: "Refuse".to_owned(),
