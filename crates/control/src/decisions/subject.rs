@@ -109,7 +109,10 @@ pub async fn ask(
     let is_new = (edit.thread.last_seq, edit.thread.open_decisions) != before;
     let decision = match asked {
         Asked::Open(decision) => decision,
-        Asked::Settled(granted) if is_new => return edit.commit().await.map(|_| outcome(granted)),
+        // A grant may be in the writer's open batch. Committing waits until readers see it too.
+        Asked::Settled(granted) if is_new || granted => {
+            return edit.commit().await.map(|_| outcome(granted));
+        }
         Asked::Settled(granted) => return Ok(outcome(granted)),
     };
     // Inside the transaction, so that no answer can come first.
