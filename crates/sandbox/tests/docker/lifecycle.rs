@@ -74,7 +74,9 @@ async fn a_start_that_fails_names_the_remedy() {
         let installation = Installation::with(adjust).await;
         installation.engine.start(&installation.spec).await.err().unwrap().to_string()
     };
-    let error = failure(|options| options.base_image = "ongoing-base:missing".into()).await;
+    let mut unprepared = Installation::with(|_| {}).await;
+    unprepared.spec.base_image = Some("ongoing-base:missing".into());
+    let error = unprepared.engine.start(&unprepared.spec).await.err().unwrap().to_string();
     assert!(error.contains("Run `ongoing image`"), "{error}");
     let error = failure(|options| options.runtime = Some("missing".into())).await;
     assert!(error.contains("Install that runtime"), "{error}");

@@ -68,12 +68,14 @@ async fn reports_are_repeated_until_acknowledged_and_input_is_taken_once() {
 async fn a_request_waits_for_the_next_server() {
     let installation = Installation::new().await;
     let (mut link, _) = installation.start().await;
-    // The relay's is the only listening socket.
-    let request = "port=$(sed -n 's/.* 0100007F:\\(....\\) 00000000:0000 0A.*/\\1/p' /proc/net/tcp)
-        curl -sS http://127.0.0.1:$((16#$port))/model/ping";
+    // Of the two listening sockets, the relay's repeats its request and the proxy's does not.
+    let request =
+        "for port in $(sed -n 's/.* 0100007F:\\(....\\) 00000000:0000 0A.*/\\1/p' /proc/net/tcp)
+        do curl -s http://127.0.0.1:$((16#$port))/model/ping & done; wait";
 
     let servers = async {
-        let _unanswered = link.connections.recv().await.unwrap();
+        let _unanswered =
+            [link.connections.recv().await.unwrap(), link.connections.recv().await.unwrap()];
         let (mut link, _) = installation.connect().await;
         let mut stream = BufReader::new(link.connections.recv().await.unwrap());
         let mut line = String::new();

@@ -3,7 +3,12 @@
 use std::{future::pending, io};
 
 use axum::{
-    body::Body, extract::Request, handler::HandlerWithoutStateExt, http::Response, serve::Listener,
+    body::Body,
+    extract::Request,
+    handler::HandlerWithoutStateExt,
+    http::{Response, StatusCode},
+    response::IntoResponse,
+    serve::Listener,
 };
 use ongoing_link::{Stream, protocol::MODEL_PATH};
 use tokio::sync::mpsc;
@@ -12,7 +17,10 @@ pub async fn serve(connections: mpsc::Receiver<Stream>, base_url: String) -> io:
     let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
     let forward = move |request: Request| async move {
         let (head, body) = request.into_parts();
-        let path = head.uri.path().strip_prefix(MODEL_PATH).expect("a request for the model");
+        // The CLIs also ask for the server's tools, which these tests do without.
+        let Some(path) = head.uri.path().strip_prefix(MODEL_PATH) else {
+            return StatusCode::NOT_FOUND.into_response();
+        };
         let body = reqwest::Body::wrap_stream(body.into_data_stream());
         let request = client.request(head.method.clone(), format!("{base_url}{path}"));
         let response = request.headers(head.headers.clone()).body(body).send().await.unwrap();

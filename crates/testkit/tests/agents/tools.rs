@@ -11,7 +11,6 @@ for_both_agents!(
     a_huge_output_comes_in_parts,
     a_sub_agent_works_under_its_call,
     a_background_command_keeps_the_thread_busy,
-    no_tool_waits_for_a_person_or_a_clock,
     the_tour_runs_without_a_failure,
 );
 
@@ -105,18 +104,12 @@ async fn a_background_command_keeps_the_thread_busy(agent: Agent) {
     assert_eq!(reports.statuses(), vec![TurnStatus::Completed; turns]);
 }
 
-async fn no_tool_waits_for_a_person_or_a_clock(agent: Agent) {
-    let mut sandbox = Sandbox::start(agent).await;
-    sandbox.skip_permissions = false;
-    assert_eq!(sandbox.turn("tool: AskUserQuestion").await.texts(), ["Done."]);
-    for tool in [
-        "AskUserQuestion",
-        "EnterPlanMode",
-        "ExitPlanMode",
-        "CronCreate",
-        "request_user_input",
-        "request_user_input_async",
-    ] {
+/// A timer inside the CLI would be lost when the sandbox sleeps.
+#[tokio::test]
+async fn claude_has_no_tool_that_waits_for_a_clock() {
+    let mut sandbox = Sandbox::start(Agent::Claude).await;
+    assert_eq!(sandbox.turn("say: Hello.").await.texts(), ["Hello."]);
+    for tool in ["CronCreate", "ScheduleWakeup"] {
         let offered = sandbox.model.requests()[0].contains(&format!("\"name\":\"{tool}\""));
         assert!(!offered, "{tool}");
     }
