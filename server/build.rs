@@ -32,6 +32,12 @@ fn main() {
     // changes, so the inner builds get a lasting folder beside it.
     let targets =
         out.ancestors().nth(3).expect("OUT_DIR is in the profile's folder").join("embedded");
+    // The outer build's other flags are meant for the server alone. This one changes the markup, so
+    // the WASM can hydrate a page only if it agrees with the server.
+    let shared_flags = match env::var_os("CARGO_CFG_ERASE_COMPONENTS") {
+        Some(_) => "--cfg\x1ferase_components",
+        None => "",
+    };
     let status = Command::new(variable("CARGO"))
         .args([
             "run",
@@ -48,9 +54,7 @@ fn main() {
         .current_dir("..")
         .env("CARGO_TARGET_DIR", &targets)
         .env("CARGO_BUILD_BUILD_DIR", &targets)
-        // The outer build's flags are meant for the server. The WASM takes .cargo/config.toml's.
-        .env_remove("CARGO_ENCODED_RUSTFLAGS")
-        .env_remove("RUSTFLAGS")
+        .env("CARGO_ENCODED_RUSTFLAGS", shared_flags)
         .env_remove("CARGO_BUILD_TARGET")
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()

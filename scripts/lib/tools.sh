@@ -113,7 +113,7 @@ need_browser() {
 # Builds without the flags of .cargo/config.toml, exactly as `cargo install` does.
 build_release() {
   step "Building Ongoing (the first time takes several minutes)"
-  RUSTFLAGS=${RUSTFLAGS:-} cargo build --locked --release --package ongoing >&2
+  cargo build --locked --release --package ongoing >&2
   export OG_BINARY=$CARGO_TARGET_DIR/release/ongoing
 }
 
