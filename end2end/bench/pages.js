@@ -40,7 +40,7 @@ if (process.env.OG_MESSAGE) {
   await page.locator(".reply.draft").waitFor();
   results.at(-1).longestFrameMs = await page.evaluate(async () => {
     let [longest, last] = [0, await new Promise(requestAnimationFrame)];
-    while (document.querySelector(".reply.draft")) {
+    while (document.querySelector(".reply.draft:not([hidden])")) {
       const now = await new Promise(requestAnimationFrame);
       [longest, last] = [Math.max(longest, now - last), now];
     }
