@@ -103,9 +103,16 @@ impl Outbox {
         self.set_failure(&id, None);
         let (thread, turn) = (self.thread.get_value(), self.turn.get_value());
         spawn_local(async move {
+            let is_stored = || change_stored(&thread, &|_| {}).iter().any(|it| it.0 == id);
+            let was_stored = is_stored();
             let _turn = turn.lock().await;
+            let attachments = Batch::attachments(&id).finish().await;
+            // An earlier visit to the thread waits for the same uploads, and may have been first.
+            if was_stored && !is_stored() {
+                return;
+            }
             let posted = async {
-                let attachments = Batch::attachments(&id).finish().await?;
+                let attachments = attachments?;
                 let message =
                     NewMessage { text, attachments, client_id: Some(id.clone()), effort: None };
                 api::post_event(thread.clone(), NewEvent::Message(message)).await
