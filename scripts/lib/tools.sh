@@ -95,6 +95,20 @@ need_github_description() {
   rm -r "$folder"
 }
 
+# The vendors' client libraries and the API's checkers, which tests run against the server.
+need_python() {
+  local folder=$CACHE/python wanted=server/tests/python/requirements.txt
+  export OG_PYTHON=$folder/bin/python
+  if cmp -s "$wanted" "$folder/requirements.txt" && "$OG_PYTHON" -c ''; then return; fi
+  python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
+    die "the tests need Python 3.11 or later as \`python3\`. Install it, then run this again."
+  step "Installing the tests' Python packages in $folder"
+  python3 -m venv --clear "$folder"
+  "$OG_PYTHON" -m pip install --quiet --disable-pip-version-check --requirement "$wanted" >&2
+  cp "$wanted" "$folder/requirements.txt"
+}
+
 find_browser() {
   local browser
   for browser in "${OG_CHROMIUM:-chromium}" chromium-browser google-chrome \

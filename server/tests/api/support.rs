@@ -129,6 +129,15 @@ impl Drop for Timed {
     }
 }
 
+/// Python with the packages of `tests/python/requirements.txt`, in that folder.
+pub fn python() -> tokio::process::Command {
+    let python = std::env::var_os("OG_PYTHON").expect("OG_PYTHON, which `scripts/env` sets");
+    let mut command = tokio::process::Command::new(python);
+    command.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python"));
+    command.env_clear().kill_on_drop(true);
+    command
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text"))
 }
