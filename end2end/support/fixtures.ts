@@ -3,6 +3,7 @@
 import { test as base, expect } from "@playwright/test";
 
 import { Chat } from "./chat";
+import { Issuer } from "./issuer";
 import { AGENTS, MODEL_KEY, Model } from "./model";
 import { ReverseProxy } from "./proxy";
 import { Server, type User } from "./server";
@@ -15,6 +16,7 @@ interface Fixtures {
   /** That proxy. */
   front: ReverseProxy;
   model: Model;
+  issuer: Issuer;
   server: Server;
   /** Has a provider for each agent. */
   owner: User;
@@ -43,6 +45,13 @@ export const test = base.extend<Fixtures>({
     const model = await Model.start();
     await use(model);
     await model.service.kill();
+  },
+
+  // eslint-disable-next-line no-empty-pattern -- As above.
+  issuer: async ({}, use) => {
+    const issuer = await Issuer.start();
+    await use(issuer);
+    await issuer.service.kill();
   },
 
   server: async ({ variables, scheme, front }, use, info) => {

@@ -109,6 +109,17 @@ need_python() {
   cp "$wanted" "$folder/requirements.txt"
 }
 
+# An OAuth 2 and OpenID Connect issuer. Its next major version needs a newer Node than Debian's.
+need_issuer() {
+  local version=8.2.3 folder
+  export OG_OAUTH2_MOCK_SERVER=$CACHE/oauth2-mock-server-$version
+  if [ -d "$OG_OAUTH2_MOCK_SERVER" ]; then return; fi
+  step "Installing oauth2-mock-server"
+  folder=$(mktemp -d "$CACHE/download.XXXXXX")
+  npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$folder" "oauth2-mock-server@$version" >&2
+  mv "$folder" "$OG_OAUTH2_MOCK_SERVER"
+}
+
 find_browser() {
   local browser
   for browser in "${OG_CHROMIUM:-chromium}" chromium-browser google-chrome \

@@ -5,6 +5,7 @@ mod chat;
 mod client;
 mod database;
 mod installation;
+mod issuer;
 mod mailpit;
 
 use std::{process::Command, time::Duration};
@@ -13,6 +14,7 @@ pub use chat::{Chat, Log};
 pub use client::{Answer, Client};
 pub use database::{Database, Scratch};
 pub use installation::{Installation, MODEL_KEY};
+pub use issuer::Issuer;
 pub use mailpit::Mailpit;
 
 /// Only there so that a broken test fails instead of hanging.
