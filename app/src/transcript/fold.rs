@@ -190,6 +190,7 @@ impl Nodes {
             EventBody::Message { .. }
             | EventBody::Undelivered { .. }
             | EventBody::Settings(_)
+            | EventBody::AuthRequired { .. }
             | EventBody::Notice { .. }
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }

@@ -107,7 +107,9 @@ fn plain(event: &Event) -> AnyView {
         }
         EventBody::Settings(change) => aside(describe(change)),
         EventBody::DecisionClosed(decision) => aside(approvals::closing(decision)),
-        EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),
+        EventBody::Notice { message } | EventBody::AuthRequired { message } => {
+            notice(Tone::Neutral, ansi::strip(message), None)
+        }
         EventBody::Error { message } => notice(Tone::Danger, ansi::strip(message), None),
         _ => ().into_any(),
     }

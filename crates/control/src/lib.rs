@@ -10,6 +10,7 @@ pub mod events;
 pub mod fields;
 pub mod github;
 pub mod idempotency;
+pub mod logins;
 pub mod mail;
 pub mod network;
 pub mod permissions;

@@ -94,6 +94,9 @@ answers! {
         DecisionExtended(Box<Decision>),
         #[serde(rename = "decision.closed")]
         DecisionClosed(Box<Decision>),
+        /// Work waits until the thread's owner has signed in to their subscription.
+        #[serde(rename = "auth.required")]
+        AuthRequired { message: String },
         #[serde(rename = "notice")]
         Notice { message: String },
         /// A failure outside a turn. A turn's own failure is in `turn.completed`.

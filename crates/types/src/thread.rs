@@ -48,7 +48,23 @@ words! {
     }
 }
 
+words! {
+    HoldReason {
+        /// The thread is on its owner's subscription, and they are signed out.
+        SignIn = "sign_in",
+        UsageLimit = "usage_limit",
+    }
+}
+
 answers! {
+    /// Why a thread's work waits. It goes on by itself afterwards, and `input.interrupt` cancels it.
+    #[derive(Copy)]
+    pub struct Hold {
+        pub reason: HoldReason,
+        /// When the usage limit resets.
+        pub until: Option<Timestamp>,
+    }
+
     pub struct Thread {
         pub id: ThreadId,
         pub owner_id: UserId,
@@ -56,8 +72,9 @@ answers! {
         pub state: ThreadState,
         /// Why it is in that state, in plain words.
         pub state_reason: Option<String>,
-        /// True from a message until `thread.settled`.
+        /// True from a message until `thread.settled`, except while its work is on hold.
         pub busy: bool,
+        pub hold: Option<Hold>,
         /// Whether it is busy only with tasks that the agent left running in the background.
         pub background: bool,
         /// Whether a turn has ended since its owner last read it.

@@ -146,6 +146,9 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         let mut follows_message = false;
         for entry in entries {
+            if entry.is_message() && thread.is_held() {
+                continue;
+            }
             follows_message |= entry.is_message();
             if matches!(entry.item.0, Item::Interrupt) {
                 self.stopping.get_or_insert((entry.id.clone(), Instant::now() + INTERRUPT_TIMEOUT));

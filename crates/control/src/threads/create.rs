@@ -100,6 +100,8 @@ async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<Th
         turn_id: None,
         background: false,
         waiting_messages: 0,
+        hold: Json(None),
+        past_limit: false,
         open_permissions: 0,
         open_decisions: 0,
         has_decisions: false,

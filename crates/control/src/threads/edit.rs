@@ -121,7 +121,8 @@ impl<'a> Edit<'a> {
 
     /// Writes the changes, and gives the transaction back uncommitted.
     pub(super) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
-        if self.before.busy && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
+        let was_at_work = self.before.busy || self.before.hold.is_some();
+        if was_at_work && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
             self.thread.quiet_since = self.now;
             self.log(
                 Actor::Platform,

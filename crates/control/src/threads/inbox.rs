@@ -116,8 +116,11 @@ pub async fn keep_only_messages(edit: &mut Edit<'_>) -> Result<()> {
     give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.is_message()).await
 }
 
-/// For the items that were added up to this `seq`.
+/// For the items that were added up to this `seq`. No sandbox has those of a thread on hold.
 pub async fn count_loss(edit: &mut Edit<'_>, until: i64) -> Result<()> {
+    if edit.thread.is_held() {
+        return Ok(());
+    }
     let statement = sql!(
         "UPDATE inbox SET losses = losses + 1 WHERE thread_id = $1 AND seq <= $2",
         edit.thread.id,

@@ -92,6 +92,10 @@ pub(super) async fn send(
     let body =
         EventBody::Message { input_id: input_id.clone(), text, attachments, effort, client_id };
     let event = edit.log(caller.actor(), body);
+    // The person may know that the limit is gone, and if it is not the work waits again.
+    if edit.thread.continues_at().is_some() {
+        edit.lift_hold()?;
+    }
     inbox::add(edit, &input_id, item).await?;
     edit.wake()?;
     Ok(event)
@@ -99,6 +103,7 @@ pub(super) async fn send(
 
 async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
     let event = edit.log(caller.actor(), EventBody::Interrupt {});
+    edit.cancel_held().await?;
     match edit.thread.state {
         ThreadState::Ended => return Err(state::ended().into()),
         ThreadState::SpawnFailed => {

@@ -55,9 +55,11 @@ impl Edit<'_> {
             false => UndeliveredStatus::Cancelled,
         };
         self.forget_sandbox(TurnStatus::Interrupted, None).await?;
-        inbox::give_up(self, status, |entry| entry.seq <= asked_at && !entry.insistent).await?;
+        if !self.thread.is_held() {
+            inbox::give_up(self, status, |entry| entry.seq <= asked_at && !entry.insistent).await?;
+        }
         self.transition(Trigger::Slept, reason)?;
-        if wake_again || self.thread.waiting_messages > 0 { self.wake() } else { Ok(()) }
+        if wake_again || self.thread.has_messages_due() { self.wake() } else { Ok(()) }
     }
 
     /// The sandbox died, or never came up.
@@ -79,7 +81,7 @@ impl Edit<'_> {
         if was_live {
             // A message gets one more sandbox, and no third: it may be what kills them.
             inbox::give_up(self, UndeliveredStatus::Unconfirmed, |entry| entry.losses > 1).await?;
-            if self.thread.waiting_messages > 0 {
+            if self.thread.has_messages_due() {
                 self.wake()?;
             }
         }
@@ -101,6 +103,7 @@ impl Edit<'_> {
     pub async fn end(&mut self, reason: Option<&str>) -> Result<()> {
         self.forget_sandbox(TurnStatus::Interrupted, None).await?;
         inbox::give_up(self, UndeliveredStatus::Cancelled, |_| true).await?;
+        self.lift_hold()?;
         decisions::cancel_all(self).await?;
         self.rouse = true;
         self.transition(Trigger::End, reason.map(str::to_owned))
@@ -114,7 +117,9 @@ impl Edit<'_> {
         if self.thread.spare {
             return self.discard().await;
         }
-        if self.thread.ends_at().is_some_and(|end| end <= self.now) {
+        if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
+            self.continue_past_limit()?;
+        } else if self.thread.ends_at().is_some_and(|end| end <= self.now) {
             self.end(Some("It had no activity for as long as its time to live.")).await?;
         } else if self.control.is_in_use(&self.thread.id) {
             self.thread.quiet_since = self.now;

@@ -5,6 +5,7 @@ pub(crate) mod spares;
 
 mod create;
 mod edit;
+mod hold;
 mod input;
 mod lifecycle;
 mod list;

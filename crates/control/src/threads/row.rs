@@ -68,6 +68,12 @@ pub struct ThreadRow {
     pub background: bool,
     #[sqlx(try_from = "i64")]
     pub waiting_messages: usize,
+    /// Why its messages are kept from the agent. While it is set, a failed turn is no failure of the
+    /// work, which goes on later.
+    pub hold: Json<Option<Hold>>,
+    /// Its next turn is the one that continues after a usage limit.
+    #[sqlx(try_from = "Flag")]
+    pub past_limit: bool,
     #[sqlx(try_from = "i64")]
     pub open_permissions: u32,
     #[sqlx(try_from = "i64")]
@@ -131,7 +137,21 @@ impl ThreadRow {
     }
 
     fn is_working(&self) -> bool {
-        self.turn_id.is_some() || self.waiting_messages > 0
+        self.turn_id.is_some() || self.has_messages_due()
+    }
+
+    /// Whether messages wait that the agent may have now.
+    pub fn has_messages_due(&self) -> bool {
+        self.waiting_messages > 0 && !self.is_held()
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.hold.0.is_some()
+    }
+
+    /// When the usage limit that holds it resets.
+    pub fn continues_at(&self) -> Option<Timestamp> {
+        self.hold.0?.until
     }
 
     pub fn tuning(&self) -> Tuning {
@@ -156,7 +176,8 @@ impl ThreadRow {
     /// When it next changes by itself. Work in progress keeps it from both sleeping and ending.
     pub fn due_at(&self) -> Option<Timestamp> {
         let at_rest = self.state != ThreadState::Ended && !self.is_busy();
-        self.sleeps_at().into_iter().chain(self.ends_at()).min().filter(|_| at_rest)
+        let rests = self.sleeps_at().into_iter().chain(self.ends_at()).filter(|_| at_rest);
+        rests.chain(self.continues_at()).min()
     }
 
     /// Makes a key that is unique only within one sandbox unique in the thread.
@@ -182,6 +203,7 @@ impl ThreadRow {
             state: self.state,
             state_reason: self.state_reason.clone(),
             busy: self.is_busy(),
+            hold: self.hold.0,
             background: self.background && !self.is_working(),
             unread: self.unread,
             open_permissions: self.open_permissions,
@@ -234,6 +256,7 @@ columns! {
         idle_timeout_seconds permission_timeout_seconds ttl_seconds
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
+        hold past_limit
         unread usage last_seq revision
         created_at active_at quiet_since;
     derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at()
