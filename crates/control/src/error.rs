@@ -49,6 +49,12 @@ impl From<Error> for ApiError {
     }
 }
 
+impl From<Error> for ongoing_gateway::Failure {
+    fn from(error: Error) -> Self {
+        error.0.into()
+    }
+}
+
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

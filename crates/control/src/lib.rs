@@ -18,6 +18,7 @@ pub mod projects;
 pub mod providers;
 pub mod regions;
 pub mod threads;
+pub mod traffic;
 pub mod workspace;
 
 mod alarm;
@@ -73,6 +74,7 @@ pub struct Shared {
     mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
     network: network::State,
+    traffic: traffic::State,
     tunnels: workspace::git::Tunnels,
     github_tokens: github::Tokens,
     waiters: decisions::subject::Waiters,
@@ -92,6 +94,7 @@ impl Control {
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
             network: Default::default(),
+            traffic: Default::default(),
             waiters: Default::default(),
             tunnels: Default::default(),
             github_tokens: Default::default(),

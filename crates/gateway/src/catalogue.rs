@@ -60,17 +60,18 @@ impl Gateway {
             }
             ProviderKind::OpenAi => "/models",
         };
-        let response = self.send(upstream, Method::GET, path, headers, Bytes::new()).await?;
-        match response.status() {
-            StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED => Ok(None),
-            status if status.is_success() => {
-                let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_BYTES).await;
-                let list = serde_json::from_slice::<List>(&body.unwrap_or_default());
-                let list =
-                    list.map_err(|_| upstream.not_an_api("did not answer with a list of models"))?;
-                Ok(Some(list.data))
+        let response = match self.send(upstream, Method::GET, path, headers, Bytes::new()).await {
+            Ok(response) => response,
+            Err(failure) => {
+                return match failure.upstream_status() {
+                    Some(StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) => Ok(None),
+                    _ => Err(failure.error),
+                };
             }
-            status => Err(upstream.failed(status, &upstream.error_body(response).await)),
-        }
+        };
+        let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_BYTES).await;
+        let list = serde_json::from_slice::<List>(&body.unwrap_or_default());
+        let list = list.map_err(|_| upstream.not_an_api("did not answer with a list of models"))?;
+        Ok(Some(list.data))
     }
 }

@@ -16,7 +16,6 @@ use crate::{
     dial::{CONNECT_TIMEOUT, look_up},
 };
 
-/// Long enough for a model that thinks in silence.
 const READ_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// Each has a client, and so a pool of connections, of its own.
@@ -52,7 +51,7 @@ impl Gateway {
         }
     }
 
-    async fn client_with(
+    pub(crate) async fn client_with(
         &self,
         url: &Url,
         vouched_for: bool,

@@ -1,28 +1,36 @@
-//! Passes a CLI's model request to its provider, and streams the answer back untouched.
+//! Passes a call to one provider, and streams the answer back untouched.
+
+use std::time::Duration;
 
 use axum::{
-    Json,
     body::{Body, Bytes},
-    http::{HeaderMap, Method, Request, StatusCode},
-    response::{IntoResponse, Response},
+    http::HeaderMap,
+    response::Response,
 };
+use futures::Stream;
 use ongoing_types::{ApiError, ErrorCode, ProviderKind};
-use serde_json::json;
+use tokio::time::timeout;
 
-use crate::{Gateway, Upstream};
+use crate::{Call, Failure, Gateway, Upstream, Wire};
 
-/// Headers that belong to one hop, or that would carry a credential or a cookie across the gateway.
-/// Without `accept-encoding`, error bodies arrive readable and nothing waits for a compressor.
-const NOT_PASSED_ON: [&str; 13] = [
+/// An answer that is not streamed begins only when the model has finished.
+const WHOLE_ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// Headers that belong to one hop or one origin, or that would carry a credential or a cookie across
+/// the gateway. Without `accept-encoding`, answers arrive readable and nothing waits for a compressor.
+const NOT_PASSED_ON: [&str; 16] = [
     "accept-encoding",
+    "alt-svc",
     "authorization",
     "connection",
     "content-length",
     "cookie",
+    "expect",
     "host",
     "keep-alive",
     "proxy-authorization",
     "set-cookie",
+    "strict-transport-security",
     "te",
     "transfer-encoding",
     "upgrade",
@@ -30,65 +38,89 @@ const NOT_PASSED_ON: [&str; 13] = [
 ];
 
 impl Gateway {
-    /// The response to a request that failed has an [`ApiError`] among its extensions, which names
-    /// the provider, the cause and the remedy.
-    pub async fn forward(&self, upstream: &Upstream, request: Request<Bytes>) -> Response {
-        let (request, body) = request.into_parts();
-        if !is_model_call(upstream.kind, &request.method, request.uri.path()) {
-            let message = "The gateway passes on only requests to a model.";
-            return vendor_error(StatusCode::NOT_FOUND, &ErrorCode::NotFound.because(message));
+    /// The answer is in the call's own format, and has begun. If its body breaks off or stalls, it
+    /// ends with an [`ApiError`] that says so.
+    pub async fn forward(&self, upstream: &Upstream, call: &Call) -> Result<Response, Failure> {
+        match (upstream.kind, call.wire) {
+            (ProviderKind::Anthropic, Wire::Messages) => {
+                self.exchange(upstream, &format!("/v1{}", call.path), call).await
+            }
+            (ProviderKind::OpenAi, Wire::Responses | Wire::Chat) => {
+                self.exchange(upstream, &call.path, call).await
+            }
+            (kind, wire) => Err(Failure::from(ErrorCode::NotFound.because(format!(
+                "The provider “{}” is of the kind `{kind}`, which does not serve {}. Choose \
+                 another provider.",
+                upstream.name,
+                wire.name()
+            )))),
         }
-        let path = request.uri.path_and_query().map_or("", |path| path.as_str());
-        let headers = passed_on(request.headers);
-        let response = match self.send(upstream, request.method, path, headers, body).await {
-            Ok(response) => response,
-            Err(fault) => return refusal(upstream.kind, fault),
-        };
+    }
 
-        let (status, headers) = (response.status(), passed_on(response.headers().clone()));
-        if status.is_success() {
-            return (status, headers, Body::from_stream(response.bytes_stream())).into_response();
-        }
-        // The CLI acts on the provider's own error: it retries, or compacts a long conversation.
-        let body = upstream.error_body(response).await;
-        let fault = upstream.failed(status, &body);
-        (status, headers, axum::Extension(fault), body).into_response()
+    /// Sends the call as it is, to `path` under the provider's base URL.
+    pub(crate) async fn exchange(
+        &self,
+        upstream: &Upstream,
+        path: &str,
+        call: &Call,
+    ) -> Result<Response, Failure> {
+        let begun = async {
+            let headers = passed_on(call.headers.clone());
+            let mut response =
+                self.send(upstream, call.method(), path, headers, call.body.clone()).await?;
+            let first = response.chunk().await.map_err(|error| upstream.unreachable(&error))?;
+            match first.filter(|first| may_begin_answer(first)) {
+                Some(first) => Ok((first, response)),
+                None => Err(Failure::from(upstream.not_an_api("answered with no model's reply"))),
+            }
+        };
+        let limit = upstream.patience.first_byte;
+        let limit = if call.streams { limit } else { limit.max(WHOLE_ANSWER_TIMEOUT) };
+        let (first, mut response) =
+            timeout(limit, begun).await.map_err(|_| upstream.silent("did not answer", limit))??;
+
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let mut answer = Response::new(Body::from_stream(rest(upstream.clone(), first, response)));
+        (*answer.status_mut(), *answer.headers_mut()) = (status, passed_on(headers));
+        Ok(answer)
     }
 }
 
-/// The response that makes a CLI end its turn at once, with no retry.
-pub fn refusal(kind: ProviderKind, fault: ApiError) -> Response {
-    let status = match kind {
-        ProviderKind::Anthropic => StatusCode::BAD_GATEWAY,
-        // Codex ignores `x-should-retry`, and retries every other status.
-        ProviderKind::OpenAi => StatusCode::BAD_REQUEST,
-    };
-    let response = vendor_error(status, &fault);
-    (axum::Extension(fault), response).into_response()
-}
-
-/// A key can do more than call models, such as read an account's files, which an agent may not.
-fn is_model_call(kind: ProviderKind, method: &Method, path: &str) -> bool {
-    use ProviderKind::*;
-    matches!(
-        (kind, method.as_str(), path),
-        (Anthropic, "POST", "/v1/messages" | "/v1/messages/count_tokens")
-            | (Anthropic, "GET", "/v1/models")
-            | (OpenAi, "POST", "/responses" | "/responses/compact")
-            | (OpenAi, "GET", "/models")
-    )
-}
-
-fn passed_on(mut headers: HeaderMap) -> HeaderMap {
+pub(crate) fn passed_on(mut headers: HeaderMap) -> HeaderMap {
     for name in NOT_PASSED_ON {
         headers.remove(name);
     }
     headers
 }
 
-/// A shape that both vendors' clients read.
-fn vendor_error(status: StatusCode, fault: &ApiError) -> Response {
-    let error = json!({ "type": "api_error", "code": fault.code, "message": fault.message });
-    let body = Json(json!({ "type": "error", "error": error }));
-    (status, [("x-should-retry", "false")], body).into_response()
+fn rest(
+    upstream: Upstream,
+    first: Bytes,
+    mut response: reqwest::Response,
+) -> impl Stream<Item = Result<Bytes, ApiError>> {
+    async_stream::try_stream! {
+        yield first;
+        let limit = upstream.patience.idle;
+        while let Some(chunk) = timeout(limit, response.chunk())
+            .await
+            .map_err(|_| upstream.silent("stalled in the middle of its answer", limit))?
+            .map_err(|_| broke_off(&upstream.name))?
+        {
+            yield chunk;
+        }
+    }
+}
+
+pub(crate) fn broke_off(provider: &str) -> ApiError {
+    ErrorCode::ProviderFailed.because(format!(
+        "The provider “{provider}” broke off in the middle of its answer. Try again in a moment."
+    ))
+}
+
+/// JSON or server-sent events. The media type is no guide, since some providers send none.
+fn may_begin_answer(first: &[u8]) -> bool {
+    let first = first.trim_ascii_start();
+    ["{", ":", "data:", "event:", "id:", "retry:", "\u{FEFF}"]
+        .iter()
+        .any(|opening| first.iter().zip(opening.as_bytes()).all(|(seen, wanted)| seen == wanted))
 }

@@ -1,10 +1,12 @@
 //! Everything that leaves a sandbox. A provider's key is added here, outside it.
 
 mod address;
+mod call;
 mod catalogue;
 mod client;
 mod dial;
 mod egress;
+mod failure;
 mod forward;
 mod settings;
 mod target;
@@ -15,12 +17,13 @@ use std::{collections::HashMap, sync::Arc};
 use parking_lot::Mutex;
 
 pub use address::{AddressRules, PrivateAddress, PrivateRange};
+pub use call::{Call, Endpoint, MAX_REQUEST_BYTES, Wire};
 pub use catalogue::ListedModel;
 pub use egress::{Gatekeeper, Revocation, is_for_proxy};
-pub use forward::refusal;
+pub use failure::{Answer, Failure, vendor_error};
 pub use settings::Settings;
 pub use target::Target;
-pub use upstream::{Upstream, root_cause};
+pub use upstream::{Patience, Upstream, root_cause};
 
 pub struct Gateway {
     rules: Arc<AddressRules>,

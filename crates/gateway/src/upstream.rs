@@ -6,18 +6,22 @@ use axum::{
     body::{Body, Bytes, to_bytes},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header},
 };
-use ongoing_types::{ApiError, ErrorCode, ProviderKind};
+use ongoing_types::{
+    ApiError, ErrorCode, ProviderKind,
+    limits::{FIRST_BYTE_TIMEOUT_SECONDS, MODEL_IDLE_TIMEOUT_SECONDS},
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use crate::Gateway;
+use crate::{Answer, Failure, Gateway, forward::passed_on};
 
 /// The pauses before each further attempt to connect, which carry a turn over a brief outage.
 const RECONNECT_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 const MAX_ERROR_BYTES: usize = 1024 * 1024;
 const QUOTED_CHARS: usize = 300;
 
+#[derive(Clone)]
 pub struct Upstream {
     pub name: String,
     pub kind: ProviderKind,
@@ -25,6 +29,27 @@ pub struct Upstream {
     pub api_key: Option<SecretString>,
     /// The installation's owner entered the address, so it may be a private one.
     pub vouched_for: bool,
+    pub patience: Patience,
+}
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    /// For a streamed answer to begin.
+    pub first_byte: Duration,
+    /// Between two pieces of an answer.
+    pub idle: Duration,
+    /// Whether a failed connection is tried again, which is a waste of time if there is a fallback.
+    pub reconnects: bool,
+}
+
+impl Default for Patience {
+    fn default() -> Self {
+        Self {
+            first_byte: Duration::from_secs(FIRST_BYTE_TIMEOUT_SECONDS.into()),
+            idle: Duration::from_secs(MODEL_IDLE_TIMEOUT_SECONDS.into()),
+            reconnects: true,
+        }
+    }
 }
 
 impl Gateway {
@@ -34,7 +59,7 @@ impl Gateway {
         vetted.map_err(|why| ApiError::invalid("baseUrl", format_args!("is refused: {why}.")))
     }
 
-    /// Sends a request with the provider's key. An error is one that trying again would not mend.
+    /// Sends a request with the provider's key. The caller sets the limits of time.
     pub(crate) async fn send(
         &self,
         upstream: &Upstream,
@@ -42,19 +67,19 @@ impl Gateway {
         path_and_query: &str,
         mut headers: HeaderMap,
         body: Bytes,
-    ) -> Result<reqwest::Response, ApiError> {
-        let client = self.client(&upstream.base_url, upstream.vouched_for).await;
+    ) -> Result<reqwest::Response, Failure> {
+        let client = self.client_with(&upstream.base_url, upstream.vouched_for, None).await;
         let client = client.map_err(|why| upstream.unreachable(&why))?;
         upstream.authorize(&mut headers);
         let url = format!("{}{path_and_query}", upstream.base_url.as_str().trim_end_matches('/'));
 
-        let mut pauses = RECONNECT_PAUSES.into_iter();
+        let mut pauses = RECONNECT_PAUSES.into_iter().filter(|_| upstream.patience.reconnects);
         let response = loop {
             let request = client.request(method.clone(), &url).headers(headers.clone());
             match (request.body(body.clone()).send().await, pauses.next()) {
                 (Ok(response), _) => break response,
                 (Err(error), Some(pause)) if !error.is_timeout() => tokio::time::sleep(pause).await,
-                (Err(error), _) => return Err(upstream.unreachable(&error)),
+                (Err(error), _) => return Err(upstream.unreachable(&error).into()),
             }
         };
         upstream.inspect(response).await
@@ -63,7 +88,7 @@ impl Gateway {
 
 impl Upstream {
     /// The body of an error, without the key, which some providers quote back.
-    pub(crate) async fn error_body(&self, response: reqwest::Response) -> String {
+    async fn error_body(&self, response: reqwest::Response) -> String {
         let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_ERROR_BYTES).await;
         let body = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
         match &self.api_key {
@@ -75,7 +100,15 @@ impl Upstream {
         }
     }
 
-    pub(crate) fn failed(&self, status: StatusCode, body: &str) -> ApiError {
+    fn failed(&self, status: StatusCode, body: &str) -> ApiError {
+        let (name, number, quote) = (&self.name, status.as_u16(), quote(body));
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let message = format!(
+                "The provider “{name}” refused the API key with status {number}{quote}. \
+                 Enter a valid key in Settings → Providers."
+            );
+            return ErrorCode::ProviderRefusedKey.because(message).at("apiKey");
+        }
         let remedy = match status {
             StatusCode::NOT_FOUND => {
                 "Check the thread's model, and the base URL in Settings → Providers."
@@ -86,9 +119,17 @@ impl Upstream {
             _ if status.is_server_error() => "Try again in a moment.",
             _ => "Check the thread's model and effort, then try again.",
         };
-        let (name, quote) = (&self.name, quote(body));
         ErrorCode::ProviderFailed
-            .because(format!("The provider “{name}” answered {}{quote}. {remedy}", status.as_u16()))
+            .because(format!("The provider “{name}” answered {number}{quote}. {remedy}"))
+    }
+
+    pub(crate) fn silent(&self, how: &str, limit: Duration) -> ApiError {
+        ErrorCode::ProviderTimedOut.because(format!(
+            "The provider “{}” {how}: nothing came for {} s. Try again, or give it more time under \
+             Routing in Settings → Providers.",
+            self.name,
+            limit.as_secs()
+        ))
     }
 
     pub(crate) fn not_an_api(&self, how: &str) -> ApiError {
@@ -113,29 +154,25 @@ impl Upstream {
         headers.insert(name, value);
     }
 
-    async fn inspect(&self, response: reqwest::Response) -> Result<reqwest::Response, ApiError> {
+    async fn inspect(&self, response: reqwest::Response) -> Result<reqwest::Response, Failure> {
         let status = response.status();
         let media_type = response.headers().get(header::CONTENT_TYPE);
         if status.is_redirection() {
-            Err(self.not_an_api("answered with a redirect"))
-        } else if status.is_success()
-            && media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/html"))
-        {
-            Err(self.not_an_api("answered with a web page"))
-        } else if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let (name, quote) = (&self.name, quote(&self.error_body(response).await));
-            let message = format!(
-                "The provider “{name}” refused the API key with status {}{quote}. \
-                 Enter a valid key in Settings → Providers.",
-                status.as_u16()
-            );
-            Err(ErrorCode::ProviderRefusedKey.because(message).at("apiKey"))
+            Err(self.not_an_api("answered with a redirect").into())
+        } else if !status.is_success() {
+            let headers = passed_on(response.headers().clone());
+            let body = self.error_body(response).await;
+            let error = self.failed(status, &body);
+            let answer = Answer { status, headers, body: body.into() };
+            Err(Failure { error, answer: Some(Box::new(answer)) })
+        } else if media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/html")) {
+            Err(self.not_an_api("answered with a web page").into())
         } else {
             Ok(response)
         }
     }
 
-    fn unreachable(&self, error: &(dyn Error + 'static)) -> ApiError {
+    pub(crate) fn unreachable(&self, error: &(dyn Error + 'static)) -> ApiError {
         let cause = root_cause(error);
         let message = format!(
             "The provider “{}” could not be reached at {}: {cause}. Check that it is up, and its \
@@ -153,7 +190,7 @@ pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'sta
 }
 
 /// The provider's own explanation, in brackets, if it gave one.
-fn quote(body: &str) -> String {
+pub(crate) fn quote(body: &str) -> String {
     let body: Value = serde_json::from_str(body).unwrap_or_default();
     let message = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
     message.into_iter().find_map(Value::as_str).map_or_else(String::new, |message| {

@@ -72,6 +72,8 @@ words! {
         ProviderUnreachable = "provider_unreachable",
         ProviderRefusedKey = "provider_refused_key",
         ProviderFailed = "provider_failed",
+        ProviderTimedOut = "provider_timed_out",
+        BudgetExceeded = "budget_exceeded",
         MailFailed = "mail_failed",
         Unavailable = "unavailable",
         StorageFull = "storage_full",
@@ -102,6 +104,8 @@ impl ErrorCode {
             Internal => 500,
             ProviderUnreachable | ProviderRefusedKey | ProviderFailed | MailFailed => 502,
             Unavailable => 503,
+            ProviderTimedOut => 504,
+            BudgetExceeded => 402,
             StorageFull => 507,
         }
     }

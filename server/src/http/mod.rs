@@ -1,6 +1,7 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
 mod files;
+mod gateway;
 mod github;
 mod identity;
 mod pages;
@@ -46,6 +47,7 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(reference::router())
         .route("/api/{*rest}", any(no_endpoint))
         .layer(compression)
+        .merge(gateway::router())
         .merge(embedded::site_router())
         .route("/healthz", get("ok\n"))
         .layer(map_response(harden))

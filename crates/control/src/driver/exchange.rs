@@ -123,6 +123,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         edit.thread.runner_boot = Some(boot);
         edit.thread.lease_epoch += 1;
+        edit.tx.spare_memos();
         self.session.thread = edit.commit().await?;
         Ok(())
     }

@@ -1,48 +1,53 @@
-//! Passes a sandbox's model requests to the thread's provider.
+//! Passes a sandbox's model requests into the pipeline, and words a failure so that the CLI ends
+//! its turn.
 
 use axum::{
-    body::{HttpBody, to_bytes},
+    body::HttpBody,
     extract::{Request, State},
-    response::Response,
+    http::StatusCode,
+    response::{IntoResponse, Response},
 };
-use ongoing_gateway::refusal;
-use ongoing_types::{ErrorCode, ProviderKind};
+use ongoing_gateway::{Call, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
+use ongoing_types::{ApiError, ErrorCode};
 
 use super::relay::Sandbox;
-use crate::{Result, providers::ProviderRow};
-
-/// The vendors take no more than this either.
-pub const MAX_REQUEST_BYTES: usize = 32 * 1024 * 1024;
+use crate::{
+    threads::ThreadRow,
+    traffic::{self, Route, Source},
+};
 
 pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response {
-    let kind = match request.uri().path().starts_with("/v1/") {
-        true => ProviderKind::Anthropic,
-        false => ProviderKind::OpenAi,
-    };
-    let response =
-        forward(&sandbox, request).await.unwrap_or_else(|error| refusal(kind, error.into()));
-    *sandbox.fault.lock() = response.extensions().get().cloned();
-    response
+    let wire = Wire::of(&request);
+    let outcome = pass(&sandbox, request).await;
+    *sandbox.fault.lock() = outcome.as_ref().err().map(|failure| failure.error.clone());
+    match outcome {
+        Ok(response) => response,
+        Err(failure) if failure.answer_for_client().is_some() => failure.into_response(),
+        Err(failure) if failure.error.code == ErrorCode::NotFound => failure.into_response(),
+        Err(failure) => refusal(wire, &failure.error),
+    }
 }
 
-async fn forward(
+async fn pass(
     Sandbox { control, thread, room, .. }: &Sandbox,
     request: Request,
-) -> Result<Response> {
-    let (request, body) = request.into_parts();
-    let length = body.size_hint().exact().unwrap_or(u64::MAX).min(MAX_REQUEST_BYTES as u64);
-    let _held = room.acquire_many(length as u32).await;
-    let provider =
-        async { ProviderRow::of_thread(&mut *control.store.read().await?, thread).await };
-    let (body, provider) = tokio::join!(to_bytes(body, MAX_REQUEST_BYTES), provider);
-    let body = body.map_err(|_| {
-        ErrorCode::TooLarge.because(format!(
-            "The request to the model is over {} MiB. Start a new thread in the same project.",
-            MAX_REQUEST_BYTES >> 20
-        ))
-    })?;
-    let provider = provider?;
-    let (upstream, body) =
-        (provider.upstream(&control.store)?, control.secrets.of(&provider.org_id).json(body));
-    Ok(control.options.gateway.forward(&upstream, Request::from_parts(request, body)).await)
+) -> Result<Response, Failure> {
+    let length = request.body().size_hint().exact().unwrap_or(u64::MAX);
+    let _held = room.acquire_many(length.min(MAX_REQUEST_BYTES as u64) as u32).await;
+    let thread = async { ThreadRow::load(&mut *control.store.read().await?, thread).await };
+    let (call, thread) = tokio::join!(Call::read(request), thread);
+    let (call, thread) = (call?, thread?.ok_or_else(|| ApiError::not_found("thread"))?);
+    let routes = Route::of_thread(control, &thread).await?;
+    let source = Source { org: thread.org_id, user: thread.owner_id, thread: Some(thread.id) };
+    traffic::pass(control, source, &routes, call).await
+}
+
+/// The response that makes a CLI end its turn at once, with no retry.
+fn refusal(wire: Wire, error: &ApiError) -> Response {
+    let status = match wire {
+        Wire::Messages => StatusCode::BAD_GATEWAY,
+        // Codex ignores `x-should-retry`, and retries every other status.
+        Wire::Responses | Wire::Chat => StatusCode::BAD_REQUEST,
+    };
+    vendor_error(status, error)
 }

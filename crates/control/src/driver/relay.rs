@@ -10,7 +10,7 @@ use hyper::{
     service::{Service, service_fn},
 };
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
-use ongoing_gateway::is_for_proxy;
+use ongoing_gateway::{MAX_REQUEST_BYTES, is_for_proxy};
 use ongoing_link::{
     Stream,
     protocol::{MCP_PATH, MODEL_PATH},
@@ -46,7 +46,7 @@ impl Relay {
             control: control.clone(),
             thread: thread.clone(),
             fault: Arc::default(),
-            room: Arc::new(Semaphore::new(2 * model::MAX_REQUEST_BYTES)),
+            room: Arc::new(Semaphore::new(2 * MAX_REQUEST_BYTES)),
         };
         let router = Router::new()
             .nest_service(MODEL_PATH, any(model::serve).with_state(sandbox.clone()))

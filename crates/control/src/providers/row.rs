@@ -1,9 +1,7 @@
 //! A provider as it is stored.
 
 use ongoing_gateway::Upstream;
-use ongoing_types::{
-    ApiError, ErrorCode, OrgId, Provider, ProviderId, ProviderKind, ThreadId, Timestamp,
-};
+use ongoing_types::{ApiError, ErrorCode, OrgId, Provider, ProviderId, ProviderKind, Timestamp};
 
 use crate::{
     Error, Result,
@@ -31,16 +29,6 @@ impl ProviderRow {
     pub async fn find(db: &mut Connection, org: &OrgId, id: &ProviderId) -> Result<Self> {
         let query = sql!("SELECT * FROM providers WHERE id = $1 AND org_id = $2", id, org);
         Ok(query.optional(db).await?.ok_or_else(|| ApiError::not_found("provider"))?)
-    }
-
-    pub async fn of_thread(db: &mut Connection, thread: &ThreadId) -> Result<Self> {
-        let query = sql!(
-            "SELECT providers.* FROM providers JOIN threads ON threads.provider_id = providers.id
-             WHERE threads.id = $1 AND threads.org_id = providers.org_id",
-            thread,
-        );
-        let message = "This thread's provider was removed. Choose another in the composer's menu.";
-        Ok(query.optional(db).await?.ok_or_else(|| ErrorCode::NoProvider.because(message))?)
     }
 
     pub async fn insert(&self, db: &mut Connection) -> Result<()> {
@@ -84,6 +72,7 @@ impl ProviderRow {
             base_url: self.base_url.parse().map_err(Error::internal)?,
             api_key: self.sealed_key.as_ref().map(unseal).transpose()?.map(Into::into),
             vouched_for: self.vouched_for,
+            patience: Default::default(),
         })
     }
 

@@ -4,6 +4,7 @@
 mod sql;
 
 mod dialect;
+mod memo;
 mod vault;
 mod writer;
 
@@ -19,6 +20,7 @@ use std::{
 use anyhow::Context;
 use sqlx::{Any, AnyPool, pool::PoolConnection};
 
+pub(crate) use memo::Memo;
 pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;

@@ -1,7 +1,13 @@
 //! The one writer. It lends its connection to each transaction in turn, and commits all that have
 //! queued up with one sync. Each is a savepoint, so one that fails does not undo its neighbours.
 
-use std::ops::{Deref, DerefMut};
+use std::{
+    ops::{Deref, DerefMut},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
 
 use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
@@ -15,12 +21,14 @@ const MAX_BATCH: usize = 64;
 #[derive(Clone)]
 pub struct Writer {
     queue: mpsc::UnboundedSender<Borrower>,
+    generation: Arc<AtomicU64>,
 }
 
 /// A transaction. Dropping it rolls it back.
 pub struct Tx {
     loan: Option<(Connection, oneshot::Sender<Returned>)>,
     hooks: Vec<Hook>,
+    outdates_memos: bool,
 }
 
 type Borrower = oneshot::Sender<Result<Tx>>;
@@ -33,14 +41,21 @@ struct Returned {
 
 struct Commit {
     hooks: Vec<Hook>,
+    outdates_memos: bool,
     done: oneshot::Sender<Result<()>>,
 }
 
 impl Writer {
     pub fn start(dialect: Dialect, pool: AnyPool) -> Self {
         let (queue, borrowers) = mpsc::unbounded_channel();
-        tokio::spawn(Lender { dialect, pool, borrowers, idle: None }.run());
-        Self { queue }
+        let generation = Arc::<AtomicU64>::default();
+        tokio::spawn(Lender { dialect, pool, borrowers, idle: None }.run(generation.clone()));
+        Self { queue, generation }
+    }
+
+    /// Grows before anyone hears of a commit that may have outdated a memo.
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
     }
 
     pub async fn begin(&self) -> Result<Tx> {
@@ -57,10 +72,15 @@ impl Tx {
         self.hooks.push(Box::new(hook));
     }
 
+    /// For the frequent writes that change nothing which a [`super::Memo`] holds.
+    pub fn spare_memos(&mut self) {
+        self.outdates_memos = false;
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         let (done, durable) = oneshot::channel();
         let hooks = std::mem::take(&mut self.hooks);
-        self.give_back(Some(Commit { hooks, done }));
+        self.give_back(Some(Commit { hooks, outdates_memos: self.outdates_memos, done }));
         durable.await.map_err(gone)?
     }
 
@@ -100,7 +120,7 @@ struct Lender {
 }
 
 impl Lender {
-    async fn run(mut self) {
+    async fn run(mut self, generation: Arc<AtomicU64>) {
         while let Some(first) = self.borrowers.recv().await {
             let connection = match self.begin().await {
                 Ok(connection) => connection,
@@ -111,7 +131,10 @@ impl Lender {
             };
             let mut commits = Vec::new();
             let outcome = self.batch(connection, first, &mut commits).await;
-            for Commit { hooks, done } in commits {
+            if commits.iter().any(|commit| commit.outdates_memos) {
+                generation.fetch_add(1, Ordering::Release);
+            }
+            for Commit { hooks, done, .. } in commits {
                 if outcome.is_ok() {
                     hooks.into_iter().for_each(|hook| hook());
                 }
@@ -163,7 +186,8 @@ impl Lender {
 async fn lend(connection: Connection, borrower: Borrower) -> Result<Returned> {
     let (lender, returned) = oneshot::channel();
     // If the borrower has left, the transaction is dropped here and comes straight back.
-    drop(borrower.send(Ok(Tx { loan: Some((connection, lender)), hooks: Vec::new() })));
+    let loan = Some((connection, lender));
+    drop(borrower.send(Ok(Tx { loan, hooks: Vec::new(), outdates_memos: true })));
     returned.await.map_err(gone)
 }
 

@@ -1,0 +1,48 @@
+//! Remembers what was read, for a path that cannot afford a query each time.
+//!
+//! Every commit outdates every memo, unless it says that it need not. So no change, such as the
+//! revoking of a key, has to know who remembers it.
+
+use std::{collections::HashMap, hash::Hash, sync::Arc};
+
+use parking_lot::Mutex;
+
+use crate::{Control, Result};
+
+pub struct Memo<K, V>(Mutex<(Edition, HashMap<K, Arc<V>>)>);
+
+/// The writer's generation, and the second. The second covers what expires, and what another
+/// process writes.
+type Edition = (u64, i64);
+
+impl<K: Clone + Eq + Hash, V> Memo<K, V> {
+    /// An error is not remembered.
+    pub async fn get(
+        &self,
+        control: &Control,
+        key: &K,
+        read: impl Future<Output = Result<V>>,
+    ) -> Result<Arc<V>> {
+        let edition = (control.store.writer.generation(), control.now().0 / 1000);
+        {
+            let mut memo = self.0.lock();
+            if memo.0 != edition {
+                *memo = (edition, HashMap::new());
+            } else if let Some(value) = memo.1.get(key) {
+                return Ok(value.clone());
+            }
+        }
+        let value = Arc::new(read.await?);
+        let mut memo = self.0.lock();
+        if memo.0 == edition {
+            memo.1.insert(key.clone(), value.clone());
+        }
+        Ok(value)
+    }
+}
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}

@@ -1,0 +1,45 @@
+//! The gateway for the vendors' SDKs, with a person's API key in place of the vendor's.
+
+use axum::{
+    extract::Request,
+    response::{IntoResponse, Response},
+};
+use ongoing_gateway::{Call, Failure};
+use ongoing_types::{ApiError, ErrorCode};
+
+use super::{Route, Source};
+use crate::{Control, accounts::api_keys, tokens};
+
+/// The request's path is what follows the provider's id.
+pub async fn serve(
+    control: &Control,
+    key: Option<&str>,
+    provider: &str,
+    request: Request,
+) -> Response {
+    pass(control, key, provider, request).await.into_response()
+}
+
+async fn pass(
+    control: &Control,
+    key: Option<&str>,
+    provider: &str,
+    request: Request,
+) -> Result<Response, Failure> {
+    let key = key.ok_or_else(|| {
+        ErrorCode::Unauthenticated.because(
+            "Send an API key as `Authorization: Bearer` or `x-api-key`. Make one in Settings → API keys.",
+        )
+    })?;
+    let holder = api_keys::authenticate(control, key);
+    let caller = control.traffic.callers.get(control, &tokens::hash(key), holder).await?;
+    if caller.read_only {
+        let message = "This API key is read-only, so it cannot use a model. Use one that is not.";
+        return Err(ErrorCode::ReadOnlyKey.because(message).into());
+    }
+    let unknown = || ApiError::not_found("provider");
+    let provider = provider.parse().map_err(|_| unknown())?;
+    let routes = Route::of_provider(control, caller.org(), &provider).await?.ok_or_else(unknown)?;
+    let source = Source { org: caller.org().clone(), user: caller.id().clone(), thread: None };
+    super::pass(control, source, &routes, Call::read(request).await?).await
+}
