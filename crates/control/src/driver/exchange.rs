@@ -123,7 +123,6 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         edit.thread.runner_boot = Some(boot);
         edit.thread.lease_epoch += 1;
-        edit.tx.spare_memos();
         self.session.thread = edit.commit().await?;
         Ok(())
     }
@@ -241,6 +240,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
                 break;
             }
         }
+        edit.tx.spare_memos();
         self.session.thread = edit.commit().await?;
         self.send(ToRunner::Ack(self.session.thread.last_report));
         if was_busy && !self.session.thread.is_busy() {
