@@ -63,8 +63,10 @@ macro_rules! ids {
 
 ids! {
     ApiKeyId = "key_",
+    AppId = "app_",
     DecisionId = "dec_",
     GrantId = "grt_",
+    IngestId = "ing_",
     InputId = "inp_",
     InstallationId = "ins_",
     OrgId = "org_",
@@ -73,7 +75,11 @@ ids! {
     ProjectId = "prj_",
     ProviderId = "prv_",
     RuleId = "rul_",
+    RunId = "run_",
     ThreadId = "thr_",
+    TokenId = "tok_",
     TurnId = "trn_",
+    UploadId = "upl_",
     UserId = "usr_",
+    VersionId = "ver_",
 }

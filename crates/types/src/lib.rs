@@ -5,6 +5,7 @@
 mod macros;
 
 mod account;
+mod app;
 mod decision;
 mod error;
 mod event;
@@ -26,6 +27,7 @@ mod tool;
 pub mod limits;
 
 pub use account::*;
+pub use app::*;
 pub use decision::*;
 pub use error::*;
 pub use event::*;

@@ -66,7 +66,8 @@ pub(super) async fn create(
 ) -> Result<UserRow> {
     let (id, org_key): (UserId, _) = (new_id(), org.to_lowercase());
     let founding = sql!(
-        "INSERT INTO orgs VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
+        "INSERT INTO orgs (id, name, name_key, network, created_at)
+         VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
         new_id::<OrgId>(),
         org,
         org_key,

@@ -136,6 +136,8 @@ params!(
     String, |id| id.to_string(),
     for ApiKeyId, DecisionId, GrantId, InputId, InstallationId, OrgId, OutputId, PermissionId, ProjectId, ProviderId, RuleId, ThreadId, TurnId, UserId
 );
+params!(String, |word| word.to_string(), for AppState, Plan, RunStatus, TriggerType);
+params!(String, |id| id.to_string(), for AppId, RunId, TokenId, UploadId, VersionId);
 
 /// Reads a BIGINT into a `bool` field: `#[sqlx(try_from = "Flag")]`.
 #[derive(sqlx::Type)]
