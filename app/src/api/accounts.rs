@@ -26,7 +26,7 @@ operations! {
 
     /// Ends the cookie's session.
     POST "auth/sign-out" 204
-    fn sign_out() -> () = |_control, visitor: Visitor| sign_in::sign_out(visitor);
+    fn sign_out() -> () = |control, visitor: Visitor| sign_in::sign_out(control, visitor);
 
     /// Describes the caller.
     GET "me" 200

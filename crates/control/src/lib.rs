@@ -73,6 +73,7 @@ pub struct Shared {
     /// Apart from the other deadlines, which a slow mail server must not hold up.
     mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
+    access: accounts::access::Changes,
     network: network::State,
     traffic: traffic::State,
     tunnels: workspace::git::Tunnels,
@@ -93,6 +94,7 @@ impl Control {
             alarm: Default::default(),
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
+            access: Default::default(),
             network: Default::default(),
             traffic: Default::default(),
             waiters: Default::default(),

@@ -1,6 +1,6 @@
 //! Finds out who makes a request, from an API key or from the session's cookie.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Extension, Router,
@@ -12,16 +12,14 @@ use axum::{
 use ongoing_app::api::rest::server::{ClientAddress, Who, refuse};
 use ongoing_control::{
     Caller, Control,
-    accounts::{api_keys, sessions::Sessions, sign_in},
+    accounts::{access::Cut, api_keys, sessions::Sessions, sign_in},
 };
 use ongoing_types::{ApiError, ErrorCode};
-use tokio_util::task::AbortOnDropHandle;
 use tower_sessions::{Expiry, Session, SessionManagerLayer, cookie::SameSite};
 
 pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
 
 const SESSION_IDLE_LIMIT: time::Duration = time::Duration::days(30);
-const RECHECK_EVERY: Duration = Duration::from_secs(30);
 
 pub fn layer(router: Router, control: &Control, origin: &str) -> Router {
     // Cookies are not kept apart by port, so each installation names its own.
@@ -40,23 +38,6 @@ pub fn layer(router: Router, control: &Control, origin: &str) -> Router {
 pub struct SignedIn {
     pub control: Control,
     pub caller: Caller,
-}
-
-impl SignedIn {
-    /// Finishes when a stream has to end: the server stops, or the caller's access was revoked.
-    /// It checks in a task of its own, since a stalled response is not polled.
-    pub async fn until_over(self) {
-        let stopping = self.control.stopping.clone();
-        let revoked = async move {
-            loop {
-                self.control.sleep(RECHECK_EVERY).await;
-                if !self.caller.is_current(&self.control).await {
-                    break;
-                }
-            }
-        };
-        stopping.run_until_cancelled(AbortOnDropHandle::new(tokio::spawn(revoked))).await;
-    }
 }
 
 impl<S: Sync> FromRequestParts<S> for SignedIn {
@@ -116,16 +97,23 @@ async fn identify(
         }
         None => sign_in::authenticate(&control, &session).await?,
     };
-    if let Some(caller) = caller {
-        if writes && caller.read_only {
-            return Err(ErrorCode::ReadOnlyKey
-                .because("This API key is read-only. Use one that is not.")
-                .into());
-        }
-        request.extensions_mut().insert(caller);
+    let address = client.ip();
+    request.extensions_mut().insert(ClientAddress(address));
+    let Some(mut caller) = caller else { return Ok(next.run(request).await) };
+    if writes && caller.read_only {
+        return Err(ErrorCode::ReadOnlyKey
+            .because("This API key is read-only. Use one that is not.")
+            .into());
     }
-    request.extensions_mut().insert(ClientAddress(client.ip()));
-    Ok(next.run(request).await)
+    caller.address = Some(address);
+    request.extensions_mut().insert(caller.clone());
+
+    // No upload, download or stream outlasts its caller's access.
+    let response = next.run(request.map(|body| caller.guard(&control, body, Cut::WithError))).await;
+    let media_type = response.headers().get(header::CONTENT_TYPE);
+    let is_events = media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
+    let cut = if is_events { Cut::Cleanly } else { Cut::WithError };
+    Ok(response.map(|body| caller.guard(&control, body, cut)))
 }
 
 /// Any other `Authorization` header may be meant for a proxy in front of the server.

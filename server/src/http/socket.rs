@@ -31,11 +31,9 @@ pub async fn upgrade(
     })?;
     let upgrade = upgrade.read_buffer_size(MAX_REQUEST_BYTES).max_message_size(MAX_REQUEST_BYTES);
     Ok(upgrade.on_upgrade(async |socket| {
-        let (control, caller) = (who.control.clone(), who.caller.clone());
-        tokio::select! {
-            _ = converse(socket, control, caller) => {}
-            () = who.until_over() => {}
-        }
+        let SignedIn { control, mut caller } = who;
+        let conversation = converse(socket, control.clone(), caller.clone());
+        control.stopping.run_until_cancelled(caller.while_allowed(&control, conversation)).await;
     }))
 }
 

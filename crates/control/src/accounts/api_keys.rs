@@ -4,6 +4,7 @@ use ongoing_types::{ApiError, ApiKey, ApiKeyId, ErrorCode, NewApiKey, Page, Time
 
 use super::{
     Caller,
+    access::{self, Validity},
     caller::{Proof, UserRow},
 };
 use crate::{
@@ -42,11 +43,13 @@ pub async fn create(control: &Control, caller: &Caller, new: NewApiKey) -> Resul
 }
 
 pub async fn delete(control: &Control, caller: &Caller, id: &ApiKeyId) -> Result<()> {
+    let mut tx = control.store.write().await?;
     let statement = sql!("DELETE FROM api_keys WHERE id = $1 AND user_id = $2", id, caller.id());
-    match control.store.execute(statement).await? {
-        0 => Err(ApiError::not_found("API key").into()),
-        _ => Ok(()),
+    if statement.run(&mut tx).await? == 0 {
+        return Err(ApiError::not_found("API key").into());
     }
+    access::changed(control, &mut tx);
+    tx.commit().await
 }
 
 pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
@@ -55,23 +58,27 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
             .because(format!("The API key {why}. Make one in Settings → API keys."))
     };
     let query = sql!(
-        "SELECT users.*, orgs.name AS org_name, read_only, expires_at FROM api_keys
-         JOIN users ON users.id = user_id JOIN orgs ON orgs.id = org_id WHERE key_hash = $1",
+        "SELECT users.*, orgs.name AS org_name, api_keys.id AS key_id, read_only, expires_at
+         FROM api_keys JOIN users ON users.id = user_id JOIN orgs ON orgs.id = org_id WHERE key_hash = $1",
         tokens::hash(key)
     );
+    let mut validity = Validity::from_now(control);
     let holder = query.optional(&mut *control.store.read().await?).await?;
-    let Holder { user, read_only, expires_at } =
+    let Holder { user, key_id, read_only, expires_at } =
         holder.ok_or_else(|| refuse("is wrong or was revoked"))?;
     if expires_at.is_some_and(|expiry| expiry <= control.now()) {
         return Err(refuse("has expired").into());
     }
-    Ok(user.into_caller(Proof::ApiKey(key.to_owned()), read_only.into()))
+    validity.until = validity.until.min(expires_at.unwrap_or(validity.until));
+    let proof = Proof::ApiKey { id: key_id, key: key.to_owned() };
+    Ok(Caller { read_only: read_only.into(), ..user.into_caller(proof, validity) })
 }
 
 #[derive(sqlx::FromRow)]
 struct Holder {
     #[sqlx(flatten)]
     user: UserRow,
+    key_id: ApiKeyId,
     read_only: Flag,
     expires_at: Option<Timestamp>,
 }

@@ -2,11 +2,12 @@
 
 use std::net::IpAddr;
 
-use ongoing_types::{Actor, ErrorCode, Me, OrgId, Role, UserId};
+use ongoing_types::{Actor, ApiKeyId, ErrorCode, Me, OrgId, Role, UserId};
 use tower_sessions::Session;
 
+use super::access::Validity;
 use crate::{
-    Control, Result,
+    Result,
     idempotency::Claim,
     store::{Connection, Flag},
 };
@@ -17,14 +18,17 @@ pub struct Caller {
     pub me: Me,
     /// Their key may not change anything.
     pub read_only: bool,
+    /// Where the request comes from.
+    pub address: Option<IpAddr>,
     pub(super) proof: Proof,
+    pub(super) validity: Validity,
     pub(crate) claim: Option<Claim>,
 }
 
 #[derive(Clone)]
 pub(super) enum Proof {
     Session(Session),
-    ApiKey(String),
+    ApiKey { id: ApiKeyId, key: String },
 }
 
 /// Someone who need not be signed in.
@@ -42,14 +46,11 @@ impl Caller {
         &self.me.org_id
     }
 
-    /// Whether their session or key still holds, for a stream that outlasts its request.
-    pub async fn is_current(&self, control: &Control) -> bool {
+    /// The key that they use, unless they use a session.
+    pub fn key_id(&self) -> Option<&ApiKeyId> {
         match &self.proof {
-            Proof::ApiKey(key) => super::api_keys::authenticate(control, key).await.is_ok(),
-            Proof::Session(session) => {
-                session.load().await.is_ok()
-                    && matches!(super::sign_in::authenticate(control, session).await, Ok(Some(_)))
-            }
+            Proof::ApiKey { id, .. } => Some(id),
+            Proof::Session(_) => None,
         }
     }
 
@@ -112,7 +113,7 @@ impl UserRow {
         }
     }
 
-    pub fn into_caller(self, proof: Proof, read_only: bool) -> Caller {
-        Caller { me: self.into_me(), read_only, proof, claim: None }
+    pub fn into_caller(self, proof: Proof, validity: Validity) -> Caller {
+        Caller { me: self.into_me(), read_only: false, address: None, proof, validity, claim: None }
     }
 }

@@ -1,5 +1,6 @@
 //! People, and how they prove who they are.
 
+pub mod access;
 pub mod api_keys;
 pub mod organization;
 pub mod profile;

@@ -3,7 +3,7 @@
 use ongoing_types::{ApiError, Me, PasswordChange, ProfileChange};
 
 use super::{
-    Caller,
+    Caller, access,
     caller::{Proof, UserRow},
     passwords, sign_in, users,
 };
@@ -41,9 +41,11 @@ pub async fn change_password(
 
     let mut tx = control.store.write().await?;
     let user = users::set_password(&mut tx, caller.id(), Some(hash)).await?;
+    let Proof::Session(session) = &caller.proof else {
+        access::changed(control, &mut tx);
+        return tx.commit().await;
+    };
     tx.commit().await?;
-    match &caller.proof {
-        Proof::Session(session) => sign_in::begin(control, session, &user).await,
-        Proof::ApiKey(_) => Ok(()),
-    }
+    access::changed_by_browser(control);
+    sign_in::begin(control, session, &user).await
 }

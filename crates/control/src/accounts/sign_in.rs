@@ -8,6 +8,7 @@ use tower_sessions::Session;
 
 use super::{
     Caller, Visitor,
+    access::{self, Validity},
     caller::{Proof, UserRow},
     links, passwords,
 };
@@ -55,12 +56,17 @@ pub async fn with_link(control: &Control, session: &Session, token: &str) -> Res
     begin(control, session, &user).await
 }
 
-pub async fn sign_out(visitor: &Visitor) -> Result<()> {
-    Ok(visitor.session.flush().await?)
+pub async fn sign_out(control: &Control, visitor: &Visitor) -> Result<()> {
+    if visitor.session.get::<SignedIn>(SESSION_KEY).await?.is_some() {
+        visitor.session.flush().await?;
+        access::changed_by_browser(control);
+    }
+    Ok(())
 }
 
 /// Who the session belongs to, if anyone.
 pub async fn authenticate(control: &Control, session: &Session) -> Result<Option<Caller>> {
+    let validity = Validity::from_now(control);
     let Some(signed_in) = session.get::<SignedIn>(SESSION_KEY).await? else { return Ok(None) };
     let user = UserRow::by_id(&mut *control.store.read().await?, &signed_in.user).await?;
     let Some(user) = user.filter(|user| user.session_generation == signed_in.generation) else {
@@ -69,7 +75,7 @@ pub async fn authenticate(control: &Control, session: &Session) -> Result<Option
     if signed_in.renewed_at + RENEWAL < control.now() {
         session.insert(SESSION_KEY, SignedIn { renewed_at: control.now(), ..signed_in }).await?;
     }
-    Ok(Some(user.into_caller(Proof::Session(session.clone()), false)))
+    Ok(Some(user.into_caller(Proof::Session(session.clone()), validity)))
 }
 
 pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) -> Result<()> {

@@ -1,0 +1,156 @@
+//! Makes the loss of access hold at once. Whatever revokes a key, ends a session or changes a role
+//! moves one counter on, and whatever holds a `Caller` for longer than a request looks at that.
+
+use std::{
+    io,
+    pin::{Pin, pin},
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use axum::body::{Body, Bytes, HttpBody};
+use futures::StreamExt;
+use hyper::body::{Frame, SizeHint};
+use ongoing_types::Timestamp;
+use tokio::sync::watch;
+
+use super::{Caller, api_keys, caller::Proof, sign_in};
+use crate::{Control, Error, Result, store::Tx};
+
+/// The counter does not hear of what `ongoing user add` does in another process.
+const TRUSTED_FOR: Duration = Duration::from_secs(30);
+/// A body this short is in the socket's buffer before anything could stop it.
+const SHORT_BYTES: u64 = 64 * 1024;
+
+#[derive(Default)]
+pub(crate) struct Changes(watch::Sender<u64>);
+
+/// How long what was read of a caller may be relied on.
+#[derive(Clone, Copy)]
+pub(super) struct Validity {
+    changes: u64,
+    pub until: Timestamp,
+}
+
+/// How a body ends when its caller has lost access.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cut {
+    /// For a stream of events, whose reader then tries to reconnect and is told why it cannot.
+    Cleanly,
+    /// For a file, a part of which must not pass for the whole.
+    WithError,
+}
+
+impl Caller {
+    /// Whether nothing can have changed about them since they were looked up. A cache of callers
+    /// asks this on each hit, which costs no query, and looks the key up again if not.
+    pub fn is_fresh(&self, control: &Control) -> bool {
+        *control.access.0.borrow() == self.validity.changes && control.now() < self.validity.until
+    }
+
+    /// Runs `work` unless they lose access first. It is held while there is doubt, so nothing that
+    /// happens after a revocation reaches it.
+    pub async fn while_allowed<T>(
+        &mut self,
+        control: &Control,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            let mut changes = control.access.0.subscribe();
+            if !self.is_fresh(control) {
+                // In a task of its own, since a stalled response is not polled.
+                let again = tokio::spawn(self.clone().look_up_again(control.clone())).await;
+                self.validity = again.map_err(Error::internal).ok()?.ok()??.validity;
+                continue;
+            }
+            tokio::select! {
+                biased;
+                _ = changes.changed() => {}
+                () = control.options.clock.sleep_until(self.validity.until) => {}
+                outcome = &mut work => return Some(outcome),
+            }
+        }
+    }
+
+    /// A request's or a response's body that stops when they lose access.
+    pub fn guard(&self, control: &Control, body: Body, cut: Cut) -> Body {
+        let length = body.size_hint().exact();
+        if length.is_some_and(|length| length <= SHORT_BYTES) {
+            return body;
+        }
+        let (mut caller, control, mut parts) =
+            (self.clone(), control.clone(), body.into_data_stream());
+        let body = Body::from_stream(async_stream::stream! {
+            while let Some(part) = caller.while_allowed(&control, parts.next()).await {
+                let Some(part) = part else { return };
+                yield part;
+            }
+            if cut == Cut::WithError {
+                yield Err(axum::Error::new(io::Error::other("the caller has lost access")));
+            }
+        });
+        Body::new(Measured { body, left: length })
+    }
+
+    async fn look_up_again(self, control: Control) -> Result<Option<Self>> {
+        match &self.proof {
+            Proof::ApiKey { key, .. } => api_keys::authenticate(&control, key).await.map(Some),
+            Proof::Session(session) => {
+                let validity = Validity::from_now(&control);
+                session.load().await?;
+                let caller = sign_in::authenticate(&control, session).await?;
+                Ok(caller.map(|caller| Self { validity, ..caller }))
+            }
+        }
+    }
+}
+
+impl Validity {
+    /// Taken before the caller is read, so that a change during the read is not missed.
+    pub fn from_now(control: &Control) -> Self {
+        Self { changes: *control.access.0.borrow(), until: control.now() + TRUSTED_FOR }
+    }
+}
+
+/// For a transaction that takes access away from someone, or changes what they may do.
+pub(crate) fn changed(control: &Control, tx: &mut Tx) {
+    let control = control.clone();
+    tx.after_commit(move || control.access.0.send_modify(|changes| *changes += 1));
+}
+
+/// For a browser that ends its own session. It needs a moment to take its new cookie or to leave
+/// the page, or else it would meet the loss of its connection first.
+pub(super) fn changed_by_browser(control: &Control) {
+    let later = control.clone();
+    control.spawn(async move {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        later.access.0.send_modify(|changes| *changes += 1);
+    });
+}
+
+/// Keeps the length that a body loses when it is made from a stream.
+struct Measured {
+    body: Body,
+    left: Option<u64>,
+}
+
+impl HttpBody for Measured {
+    type Data = Bytes;
+    type Error = axum::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
+        let polled = Pin::new(&mut self.body).poll_frame(context);
+        if let (Poll::Ready(Some(Ok(frame))), Some(left)) = (&polled, &mut self.left) {
+            *left = left.saturating_sub(frame.data_ref().map_or(0, |part| part.len() as u64));
+        }
+        polled
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.left.map_or_else(SizeHint::default, SizeHint::with_exact)
+    }
+}
