@@ -19,6 +19,8 @@ use ongoing_sandbox::image;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
 
+use crate::{http::forwarded::TrustedProxy, logs};
+
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -30,6 +32,15 @@ pub struct Config {
     /// The second origin, on which nothing but agents' published pages is ever served.
     #[serde(deserialize_with = "optional_address")]
     pub apps_listen: Option<SocketAddr>,
+    /// Where `/metrics` is served, to anyone who can reach it. By default, nowhere.
+    #[serde(deserialize_with = "optional_address")]
+    pub metrics_listen: Option<SocketAddr>,
+    #[serde(deserialize_with = "list")]
+    pub trusted_proxies: Vec<TrustedProxy>,
+    /// How long requests under way get to finish when the server stops.
+    pub shutdown_seconds: u16,
+    pub log_format: logs::Format,
+    pub log_level: logs::Level,
     /// PostgreSQL, in place of the SQLite file in `data_dir`.
     pub database_url: Option<String>,
     pub banner: Option<String>,
@@ -162,6 +173,11 @@ impl Default for Config {
             listen: SocketAddr::from(([127, 0, 0, 1], 7800)),
             public_url: None,
             apps_listen: None,
+            metrics_listen: None,
+            trusted_proxies: Vec::new(),
+            shutdown_seconds: 10,
+            log_format: logs::Format::default(),
+            log_level: logs::Level::default(),
             database_url: None,
             banner: None,
             max_file_mib: 1024,

@@ -3,12 +3,15 @@
 // The type of a whole page is deeply nested.
 #![recursion_limit = "512"]
 
+mod backup;
 mod commands;
 mod config;
 mod embedded;
 mod engines;
 mod http;
+mod logs;
 mod server;
+mod signals;
 
 pub use commands::Cli;
 pub use config::Config;

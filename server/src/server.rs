@@ -13,15 +13,13 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{Config, config::Network, engines, http};
 
-/// How long requests under way get to finish when the server stops.
-const GRACE: Duration = Duration::from_secs(5);
-
 pub struct Server {
     pub control: Control,
     pub address: SocketAddr,
     /// The origin that links name.
     pub origin: String,
     listeners: JoinSet<()>,
+    grace: Duration,
     _data_lock: File,
 }
 
@@ -48,17 +46,29 @@ impl Server {
         let options = options(&config, &store, clock, &origin)?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
-        listeners.spawn(serve(listener, http::router(&control, &origin), control.clone()));
-        if let Some(listener) = apps_listener {
-            listeners.spawn(serve(listener, http::apps_router(), control.clone()));
+        let mut serve = |listener, router| {
+            let router = http::forwarded::layer(router, &config.trusted_proxies);
+            listeners.spawn(serve(listener, router, control.clone()));
+        };
+        if let Some(address) = config.metrics_listen {
+            serve(bind(address, "`metrics_listen`").await?, http::metrics_router(&control)?);
         }
-        Ok(Self { control, address, origin, listeners, _data_lock: data_lock })
+        serve(listener, http::router(&control, &origin));
+        if let Some(listener) = apps_listener {
+            serve(listener, http::apps_router());
+        }
+        let grace = Duration::from_secs(config.shutdown_seconds.into());
+        Ok(Self { control, address, origin, listeners, grace, _data_lock: data_lock })
     }
 
-    /// Sandboxes keep running, and their turns go on when the next server starts.
+    /// Requests under way finish first, with the links that they need. Sandboxes keep running, and
+    /// their turns go on when the next server starts.
     pub async fn stop(self) {
+        self.control.draining.cancel();
+        if tokio::time::timeout(self.grace, self.listeners.join_all()).await.is_err() {
+            tracing::warn!("Some requests outlasted `shutdown_seconds`, and were cut off");
+        }
         self.control.stopping.cancel();
-        let _ = tokio::time::timeout(GRACE, self.listeners.join_all()).await;
     }
 }
 
@@ -101,5 +111,5 @@ async fn serve(listener: TcpListener, router: Router, control: Control) {
     // Tokens are tiny writes, which Nagle's algorithm would hold back.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
     let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-    let _ = serving.with_graceful_shutdown(control.stopping.clone().cancelled_owned()).await;
+    let _ = serving.with_graceful_shutdown(control.draining.clone().cancelled_owned()).await;
 }

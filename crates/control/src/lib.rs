@@ -12,6 +12,7 @@ pub mod github;
 pub mod idempotency;
 pub mod logins;
 pub mod mail;
+pub mod metrics;
 pub mod network;
 pub mod permissions;
 pub mod projects;
@@ -65,6 +66,8 @@ pub struct Shared {
     pub store: Store,
     /// Cancelled when the server stops. Sandboxes run on, and the next server links to them again.
     pub stopping: CancellationToken,
+    /// Cancelled before that, when the server takes no more requests. Endless ones must end then.
+    pub draining: CancellationToken,
     options: Options,
     secrets: secrets::Secrets,
     hub: events::Hub,
@@ -84,10 +87,12 @@ pub struct Shared {
 impl Control {
     /// Takes over whatever the last server left running, and keeps the timers from now on.
     pub async fn start(store: Store, options: Options) -> Result<Self> {
+        let stopping = CancellationToken::new();
         let control = Self(Arc::new(Shared {
             secrets: secrets::Secrets::load(&store).await?,
             store,
-            stopping: CancellationToken::new(),
+            draining: stopping.child_token(),
+            stopping,
             options,
             hub: Default::default(),
             drivers: Default::default(),

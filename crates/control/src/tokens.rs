@@ -8,6 +8,10 @@ pub fn new_id<T: Id>() -> T {
     T::with_suffix(&random_text::<12>())
 }
 
+pub fn installation_id() -> String {
+    random_text::<5>()
+}
+
 pub fn new_secret() -> String {
     random_text::<25>()
 }

@@ -1,45 +1,95 @@
-//! `ongoing doctor`.
+//! `ongoing doctor`. Each failure's message names its remedy.
 
-use std::{fmt::Display, process::ExitCode};
+use std::{
+    fmt::Display,
+    os::unix::fs::PermissionsExt,
+    process::{Command, ExitCode},
+};
 
-use ongoing_control::{mail, providers, store::Store};
+use ongoing_control::{
+    mail, providers,
+    store::{KEY_FILE, Store},
+};
 use ongoing_sandbox::Engine;
 
 use crate::{Config, engines, server};
 
 pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
-    let store = Store::open(&config.data_dir, config.database_url.as_deref()).await;
-    let mut healthy = report("database", store.as_ref().map_err(|error| format!("{error:#}")));
-
+    let mut findings = Findings::default();
     for (region, engine) in engines::configured(config, "")? {
-        healthy &= report(
-            &format!("engine and image of the region `{}`", region.id),
-            engine.check().await,
-        );
+        let of_region = |what| format!("{what} of the region `{}`", region.id);
+        if findings.check(of_region("engine"), engine.check_engine().await)
+            && !findings.check(of_region("image"), engine.check().await)
+        {
+            findings.check("npm, which fetches the agents for the image", npm());
+        }
     }
 
+    let store = Store::open(&config.data_dir, config.database_url.as_deref()).await;
+    findings.check("database", store.as_ref().map_err(|error| format!("{error:#}")));
     if let Ok(store) = store {
+        findings.check(KEY_FILE, private_key(config));
         match mail::settings::check(&store).await {
-            Some(outcome) => healthy &= report("mail server", outcome),
-            None => println!(
-                "note  Mail is only written to the outbox folder. Add an SMTP server in Settings → Mail."
+            Some(outcome) => _ = findings.check("mail server", outcome),
+            None => note(
+                "Mail is only written to the outbox folder. Add an SMTP server in Settings → Mail.",
             ),
         }
         let checked = providers::check_all(&store, &server::gateway(config)?).await?;
         if checked.is_empty() {
-            println!("note  There is no provider yet. Add one in Settings → Providers.");
+            note("There is no provider yet. Add one in Settings → Providers.");
         }
         for (name, outcome) in checked {
-            healthy &= report(&format!("provider “{name}”"), outcome);
+            findings.check(format!("provider “{}”", name.escape_debug()), outcome);
         }
     }
-    Ok(if healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+
+    let is_https = config.origin(config.listen).starts_with("https:");
+    if !is_https && !config.listen.ip().is_loopback() {
+        note(
+            "Other machines reach the server over plain HTTP. Put a TLS proxy in front of it, and set `public_url`.",
+        );
+    }
+    if is_https && config.trusted_proxies.is_empty() {
+        note(
+            "Everyone behind the proxy shares one address, and so one rate limit. Set `trusted_proxies`.",
+        );
+    }
+    Ok(if findings.has_failure { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn report<T>(what: &str, outcome: Result<T, impl Display>) -> bool {
-    match &outcome {
-        Ok(_) => println!("ok    {what}"),
-        Err(problem) => println!("FAIL  {what}: {problem}"),
+#[derive(Default)]
+struct Findings {
+    has_failure: bool,
+}
+
+impl Findings {
+    /// Says whether it passed.
+    fn check<T>(&mut self, what: impl Display, outcome: Result<T, impl Display>) -> bool {
+        match &outcome {
+            Ok(_) => println!("ok    {what}"),
+            Err(problem) => println!("FAIL  {what}: {problem}"),
+        }
+        self.has_failure |= outcome.is_err();
+        outcome.is_ok()
     }
-    outcome.is_ok()
+}
+
+fn note(advice: &str) {
+    println!("note  {advice}");
+}
+
+fn npm() -> Result<(), &'static str> {
+    let runs = Command::new("npm").arg("--version").output().is_ok_and(|ran| ran.status.success());
+    runs.then_some(()).ok_or("It cannot be run. Install Node.js with npm.")
+}
+
+fn private_key(config: &Config) -> anyhow::Result<()> {
+    let file = config.data_dir.join(KEY_FILE);
+    anyhow::ensure!(
+        file.metadata()?.permissions().mode() & 0o007 == 0,
+        "Its mode lets every user read it. Run `chmod 600 {}`.",
+        file.display()
+    );
+    Ok(())
 }

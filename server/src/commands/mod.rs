@@ -8,9 +8,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use ongoing_sandbox::Engine;
-use tracing_subscriber::EnvFilter;
 
-use crate::{Config, config::Flags, engines};
+use crate::{Config, backup, config::Flags, engines, logs};
 
 /// Hand work to a coding agent and walk away.
 #[derive(Parser)]
@@ -40,27 +39,25 @@ enum Command {
     Image,
     /// Checks the database, the engines, the image, mail and the providers, and says how to mend each
     Doctor,
+    /// Writes the database, its key, published files and volumes to one archive, also while the server runs
+    Backup(backup::Backup),
+    /// Makes an installation from a backup, in an empty data folder
+    Restore(backup::Restore),
 }
 
 impl Cli {
     pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        let filter =
-            EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,ongoing=info".into());
-        let colours = std::io::IsTerminal::is_terminal(&std::io::stderr());
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_ansi(colours)
-            .with_writer(std::io::stderr)
-            .init();
-
         if let Command::Serve { listen, apps_listen } = &self.command {
             (self.flags.listen, self.flags.apps_listen) = (listen.clone(), apps_listen.clone());
         }
         let config = Config::load(&self.flags)?;
+        logs::start(config.log_format, config.log_level);
         match self.command {
             Command::Serve { .. } => serve::run(config).await?,
             Command::User(command) => command.run(&config).await?,
             Command::Image => prepare_image(&config).await?,
+            Command::Backup(backup) => backup.run(&config).await?,
+            Command::Restore(restore) => restore.run(&config).await?,
             Command::Doctor => return doctor::run(&config).await,
         }
         Ok(ExitCode::SUCCESS)

@@ -1,15 +1,13 @@
 //! `ongoing serve`.
 
 use ongoing_control::{Clock, accounts::setup};
-use tokio::signal::unix::{SignalKind, signal};
 
-use crate::{Config, Server};
+use crate::{Config, Server, signals::StopSignals};
 
 pub async fn run(config: Config) -> anyhow::Result<()> {
     // Each stream's reader and each sandbox holds a descriptor, and shells allow as few as 256.
     rlimit::increase_nofile_limit(65_536)?;
-    let (mut interrupt, mut terminate) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let mut signals = StopSignals::catch()?;
     let server = Server::start(config, Clock::default()).await?;
 
     println!("Listening on http://{}", server.address);
@@ -20,10 +18,13 @@ pub async fn run(config: Config) -> anyhow::Result<()> {
         ),
         None => println!("Open {}", server.origin),
     }
+    tracing::info!(release = env!("CARGO_PKG_VERSION"), address = %server.address, "Started");
+
+    signals.next().await;
+    tracing::info!("Stopping once the requests under way are done, or at a second signal");
     tokio::select! {
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
+        () = server.stop() => {}
+        () = signals.next() => {}
     }
-    server.stop().await;
     Ok(())
 }

@@ -1,9 +1,12 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
 mod files;
+pub mod forwarded;
 mod gateway;
 mod github;
+mod headers;
 mod identity;
+mod observe;
 mod pages;
 mod reference;
 mod socket;
@@ -11,8 +14,8 @@ mod streams;
 
 use axum::{
     Extension, Router,
-    http::{HeaderValue, Method, StatusCode, Uri, header},
-    middleware::map_response,
+    http::{Method, StatusCode, Uri},
+    middleware::from_fn,
     response::Response,
     routing::{any, get},
 };
@@ -25,6 +28,7 @@ use tower_http::compression::{
 };
 
 pub use identity::SIGN_IN_LINK_PATH;
+pub use observe::metrics_router;
 
 use crate::embedded;
 
@@ -43,22 +47,21 @@ pub fn router(control: &Control, origin: &str) -> Router {
     let compression = CompressionLayer::new()
         .quality(CompressionLevel::Precise(3))
         .compress_when(DefaultPredicate::new().and(SizeAbove::new(2048)).and(not_a_file));
-    identity::layer(with_identity, control, origin)
+    let router = identity::layer(with_identity, control, origin)
         .merge(reference::router())
         .route("/api/{*rest}", any(no_endpoint))
         .layer(compression)
         .merge(gateway::router())
         .merge(embedded::site_router())
         .route("/healthz", get("ok\n"))
-        .layer(map_response(harden))
         .layer(Extension(control.clone()))
+        .layer(from_fn(observe::request));
+    headers::layer(router, origin)
 }
 
 /// The origin for published pages. It shares no route with the main one.
 pub fn apps_router() -> Router {
-    Router::new()
-        .fallback((StatusCode::NOT_FOUND, "Nothing is published here.\n"))
-        .layer(map_response(harden))
+    Router::new().fallback((StatusCode::NOT_FOUND, "Nothing is published here.\n"))
 }
 
 async fn no_endpoint(uri: Uri) -> Response {
@@ -70,17 +73,4 @@ async fn wrong_method(method: Method) -> Response {
     let message =
         format!("This endpoint does not take {method}. Its methods are listed at /api/docs.");
     api::refuse(ErrorCode::MethodNotAllowed.because(message))
-}
-
-/// A response that sets no policy of its own is inert and is not cached.
-async fn harden(mut response: Response) -> Response {
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::REFERRER_POLICY, "same-origin"),
-        (header::CACHE_CONTROL, "no-store"),
-    ] {
-        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
-    }
-    response
 }

@@ -33,7 +33,7 @@ pub async fn upgrade(
     Ok(upgrade.on_upgrade(async |socket| {
         let SignedIn { control, mut caller } = who;
         let conversation = converse(socket, control.clone(), caller.clone());
-        control.stopping.run_until_cancelled(caller.while_allowed(&control, conversation)).await;
+        control.draining.run_until_cancelled(caller.while_allowed(&control, conversation)).await;
     }))
 }
 

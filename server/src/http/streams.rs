@@ -104,9 +104,9 @@ async fn stream_events(
     );
     // Some proxies pass the headers on only with the body's first bytes.
     let events = stream::iter([Ok(sse::Event::default().comment(""))]).chain(events);
-    let stopping = who.control.stopping.clone().cancelled_owned();
+    let draining = who.control.draining.clone().cancelled_owned();
     let heartbeat = KeepAlive::new().interval(Duration::from_secs(HEARTBEAT_SECONDS));
-    Ok(([("x-accel-buffering", "no")], Sse::new(events.take_until(stopping)).keep_alive(heartbeat)))
+    Ok(([("x-accel-buffering", "no")], Sse::new(events.take_until(draining)).keep_alive(heartbeat)))
 }
 
 async fn download_output(

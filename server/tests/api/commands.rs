@@ -1,23 +1,8 @@
 //! The command line and the settings.
 
-use std::process::Command;
-
 use crate::support::*;
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
-
-/// Whether it succeeded, and all that it printed.
-fn run(command: &mut Command) -> (bool, String) {
-    let output = command.output().unwrap();
-    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
-
-#[track_caller]
-fn assert_fails(command: &mut Command, words: &str) {
-    let (succeeded, printed) = run(command);
-    assert!(!succeeded);
-    assert_has(printed, words);
-}
 
 #[tokio::test]
 async fn a_wrong_setting_is_named_with_its_source() {
@@ -38,6 +23,9 @@ async fn a_wrong_setting_is_named_with_its_source() {
         ("public_url = 'https://example.com/ongoing'", "no path"),
         ("database_url = 'mysql://localhost/db'", "postgres://"),
         ("banner = 'unclosed", "line 3"),
+        ("log_format = 'xml'", "`text` or `json`"),
+        ("trusted_proxies = ['nginx']", "like `127.0.0.1`"),
+        ("metrics_listen = '9100'", "like 127.0.0.1:7800"),
     ] {
         installation.settings = format!("{valid}{setting}");
         assert_fails(installation.command().arg("serve"), words);
@@ -85,8 +73,17 @@ async fn user_add_is_repeatable_and_never_moves_a_user() {
 #[tokio::test(flavor = "multi_thread")]
 async fn doctor_says_what_works_and_how_to_mend_the_rest() {
     let (mut installation, admin) = SETUP.start().await;
-    let (healthy, printed) = run(installation.command().arg("doctor"));
-    assert!(healthy, "{printed}");
+    let printed = assert_succeeds(installation.command().arg("doctor"));
+    for part in ["engine", "image", "database", "provider"] {
+        assert_has(&printed, &format!("ok    {part}"));
+    }
+    for (variable, value, words) in [
+        ("ONGOING_SANDBOX_BASE_IMAGE", "unprepared:1", "Run `ongoing image`"),
+        ("ONGOING_REGIONS", "[{id=\"a\",runtime=\"absent\"}]", "no runtime `absent`"),
+        ("ONGOING_DATABASE_URL", "postgres:///db?host=/nonexistent", "that PostgreSQL runs"),
+    ] {
+        assert_fails(installation.command().arg("doctor").env(variable, value), words);
+    }
 
     let path = format!("gateway/providers/{}", text(&SETUP.provider(&admin).await["id"]));
     admin.patch(&path, json!({ "apiKey": "sk-wrong-0123456789" })).await;

@@ -6,6 +6,7 @@ mod support;
 
 mod accounts;
 mod authorization;
+mod backups;
 mod bad_input;
 mod commands;
 mod conversation;
@@ -16,6 +17,7 @@ mod github;
 mod lifecycle;
 mod mail;
 mod network;
+mod operations;
 mod permissions;
 mod projects;
 mod providers;

@@ -1,6 +1,6 @@
 //! Starting an installation for a test.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
 use figment::{
     Figment,
@@ -145,6 +145,27 @@ pub fn text(value: &Value) -> &str {
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, part: &str) {
     assert!(text.as_ref().contains(part), "{part:?} is not in {:?}", text.as_ref());
+}
+
+/// Gives all that it printed.
+#[track_caller]
+pub fn assert_succeeds(command: &mut Command) -> String {
+    let (succeeded, printed) = run(command);
+    assert!(succeeded, "{printed}");
+    printed
+}
+
+#[track_caller]
+pub fn assert_fails(command: &mut Command, words: &str) {
+    let (succeeded, printed) = run(command);
+    assert!(!succeeded, "{printed}");
+    assert_has(printed, words);
+}
+
+/// Whether it succeeded, and all that it printed.
+fn run(command: &mut Command) -> (bool, String) {
+    let output = command.output().unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
 /// Everything in the database's tables, as text.

@@ -1,12 +1,13 @@
 //! The little that differs between SQLite and PostgreSQL.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use anyhow::{anyhow, ensure};
-use sqlx::{AnyPool, any::AnyPoolOptions};
+use sqlx::{AnyConnection, AnyPool, Connection, any::AnyPoolOptions};
 use url::Url;
 
 const SQLITE_FILE: &str = "ongoing.db";
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// FULL syncs the log at every commit, so that what was acknowledged survives a power cut.
 const SQLITE_PRAGMAS: &str = "
@@ -36,9 +37,20 @@ impl Dialect {
         Ok(Self::Sqlite(format!("sqlite://{}?mode=rwc", file.path())))
     }
 
-    pub async fn pool(&self) -> sqlx::Result<AnyPool> {
+    /// One connection, with none of the server's own settings.
+    pub async fn connect(&self) -> anyhow::Result<AnyConnection> {
         sqlx::any::install_default_drivers();
-        match self {
+        let (Self::Sqlite(url) | Self::Postgres(url)) = self;
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect(url)).await;
+        connected
+            .unwrap_or(Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())))
+            .map_err(|error| self.explain(&error))
+    }
+
+    pub async fn pool(&self) -> anyhow::Result<AnyPool> {
+        // A pool would keep trying, and then report a timeout in place of the cause.
+        self.connect().await?.close().await?;
+        let pool = match self {
             Self::Sqlite(url) => {
                 let options = AnyPoolOptions::new().max_connections(4).test_before_acquire(false);
                 let options = options.after_connect(|connection, _| {
@@ -49,6 +61,30 @@ impl Dialect {
                 options.connect(url).await
             }
             Self::Postgres(url) => AnyPoolOptions::new().max_connections(10).connect(url).await,
+        };
+        pool.map_err(|error| self.explain(&error))
+    }
+
+    /// Begins a transaction that sees the database as it is at its first read.
+    pub fn begin_snapshot(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "BEGIN",
+            Self::Postgres(_) => "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+        }
+    }
+
+    /// Selects the table, name and type of every column.
+    pub fn list_columns(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => {
+                "SELECT t.name, c.name, c.type FROM sqlite_master t, pragma_table_info(t.name) c
+                 WHERE t.type = 'table' AND t.name NOT LIKE 'sqlite_%'"
+            }
+            Self::Postgres(_) => {
+                "SELECT table_name::text, column_name::text, data_type::text
+                 FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
+                 WHERE table_schema = current_schema() AND table_type = 'BASE TABLE'"
+            }
         }
     }
 
@@ -59,5 +95,15 @@ impl Dialect {
             Self::Sqlite(_) => "BEGIN IMMEDIATE",
             Self::Postgres(_) => "BEGIN; DO $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$",
         }
+    }
+
+    fn explain(&self, error: &sqlx::Error) -> anyhow::Error {
+        let remedy = match self {
+            Self::Sqlite(_) => {
+                "check that this user can write to the data folder, and restore a backup if the file is damaged"
+            }
+            Self::Postgres(_) => "check that PostgreSQL runs, and that `database_url` is right",
+        };
+        anyhow!("cannot open the database ({error}); {remedy}")
     }
 }

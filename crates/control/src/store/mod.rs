@@ -3,6 +3,8 @@
 #[macro_use]
 mod sql;
 
+pub mod dump;
+
 mod dialect;
 mod memo;
 mod vault;
@@ -18,10 +20,11 @@ use std::{
 };
 
 use anyhow::Context;
-use sqlx::{Any, AnyPool, pool::PoolConnection};
+use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
 
 pub(crate) use memo::Memo;
 pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
+pub use vault::KEY_FILE;
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;
 
@@ -29,6 +32,8 @@ use crate::{Error, Result, tokens};
 use dialect::Dialect;
 use sql::Row;
 use writer::Writer;
+
+static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
 
 #[derive(Clone)]
 pub struct Store {
@@ -43,17 +48,21 @@ pub struct Store {
 impl Store {
     /// Opens the database at `url`, or else the SQLite file in `data_dir`, and migrates it.
     pub async fn open(data_dir: &Path, url: Option<&str>) -> anyhow::Result<Self> {
-        (DirBuilder::new().recursive(true).mode(0o700).create(data_dir))
-            .with_context(|| format!("cannot create the data folder {}", data_dir.display()))?;
+        (DirBuilder::new().recursive(true).mode(0o700).create(data_dir)).with_context(|| {
+            format!(
+                "cannot create the data folder {}; choose another with --data-dir",
+                data_dir.display()
+            )
+        })?;
         let dialect = Dialect::new(data_dir, url)?;
-        let readers = dialect.pool().await.context("cannot open the database")?;
-        sqlx::migrate!("../../migrations").run(&readers).await.context(
+        let readers = dialect.pool().await?;
+        MIGRATIONS.run(&readers).await.context(
             "cannot migrate the database (a newer release's database needs that release)",
         )?;
         let writer = Writer::start(dialect, readers.clone());
 
         let mut tx = writer.begin().await?;
-        let id = tokens::random_text::<5>();
+        let id = tokens::installation_id();
         sql!("INSERT INTO installation VALUES ('id', $1) ON CONFLICT DO NOTHING", id)
             .run(&mut tx)
             .await?;

@@ -14,7 +14,7 @@ use chacha20poly1305::{
 };
 use data_encoding::BASE64;
 
-const KEY_FILE: &str = "secret.key";
+pub const KEY_FILE: &str = "secret.key";
 const NONCE_BYTES: usize = 24;
 
 #[derive(Clone)]

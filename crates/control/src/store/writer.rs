@@ -7,13 +7,14 @@ use std::{
         Arc,
         atomic::{AtomicU64, Ordering},
     },
+    time::Instant,
 };
 
 use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Connection, dialect::Dialect};
-use crate::{Error, Result};
+use crate::{Error, Result, metrics::COMMIT_SECONDS};
 
 /// Bounds how long the first transaction of a batch waits for the last.
 const MAX_BATCH: usize = 64;
@@ -177,7 +178,9 @@ impl Lender {
                 None => execute(&mut connection, "ROLLBACK TO lent; RELEASE lent").await?,
             }
         }
+        let started = Instant::now();
         execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
+        metrics::histogram!(COMMIT_SECONDS).record(started.elapsed());
         self.idle = Some(connection);
         Ok(())
     }

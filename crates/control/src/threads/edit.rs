@@ -147,6 +147,7 @@ impl<'a> Edit<'a> {
             if rouse {
                 control.rouse(&id);
             }
+            metrics::counter!(crate::metrics::EVENTS).increment(frames.len() as u64);
             control.hub.publish(&id, frames);
         });
         if let Some(due_at) = self.thread.due_at() {

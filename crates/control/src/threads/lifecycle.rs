@@ -149,6 +149,11 @@ impl Edit<'_> {
             permissions::withdraw(self, None).await?;
         }
         self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error });
+        let (thread, outcome) = (self.thread.id.clone(), status.as_str());
+        self.tx.after_commit(move || {
+            tracing::info!(%thread, status = outcome, "A turn ended");
+            metrics::counter!(crate::metrics::TURNS, "status" => outcome).increment(1);
+        });
         self.thread.turn_id = None;
         self.thread.usage.0 += usage;
         self.thread.active_at = self.now;

@@ -16,6 +16,7 @@ pub struct Client {
     pub api: bollard::Docker,
     pub cpus: Option<i64>,
     pub architecture: String,
+    pub runtimes: Vec<String>,
     host: String,
 }
 
@@ -46,7 +47,13 @@ impl Client {
         let (info, api) = greeted
             .unwrap_or(Err(Error::RequestTimeoutError))
             .map_err(|error| unreachable(&host, &error))?;
-        Ok(Self { api, cpus: info.ncpu, architecture: info.architecture.unwrap_or_default(), host })
+        Ok(Self {
+            api,
+            cpus: info.ncpu,
+            architecture: info.architecture.unwrap_or_default(),
+            runtimes: info.runtimes.unwrap_or_default().into_keys().collect(),
+            host,
+        })
     }
 
     pub async fn has_image(&self, name: &str) -> Result<bool, EngineError> {

@@ -61,7 +61,7 @@ impl DockerOptions {
         }
     }
 
-    fn confinement(&self, engine_cpus: Option<i64>) -> HostConfig {
+    pub(super) fn confinement(&self, engine_cpus: Option<i64>) -> HostConfig {
         let memory =
             i64::try_from(self.limits.memory_mib.saturating_mul(1 << 20)).unwrap_or(i64::MAX);
         // Docker refuses a limit above what the machine has.
@@ -90,23 +90,26 @@ impl DockerOptions {
     /// Docker makes a missing volume along with the container, which saves two requests.
     fn mounts(&self, spec: &SandboxSpec) -> Vec<Mount> {
         let Some(project) = &spec.project else { return Vec::new() };
-        let mount = |volume, target: &str| Mount {
+        vec![
+            self.mount(&Volume::Workspace(project.clone()), image::WORKSPACE),
+            self.mount(&Volume::Home(spec.thread.clone()), image::HOME),
+        ]
+    }
+
+    pub(super) fn mount(&self, volume: &Volume, target: &str) -> Mount {
+        Mount {
             typ: Some(MountType::VOLUME),
-            source: Some(self.volume_name(&volume)),
+            source: Some(self.volume_name(volume)),
             target: Some(target.into()),
             volume_options: Some(MountVolumeOptions {
                 labels: Some(self.labels()),
                 ..Default::default()
             }),
             ..Default::default()
-        };
-        vec![
-            mount(Volume::Workspace(project.clone()), image::WORKSPACE),
-            mount(Volume::Home(spec.thread.clone()), image::HOME),
-        ]
+        }
     }
 
-    fn labels(&self) -> HashMap<String, String> {
+    pub(super) fn labels(&self) -> HashMap<String, String> {
         HashMap::from([(INSTALLATION_LABEL.into(), self.installation.clone())])
     }
 }

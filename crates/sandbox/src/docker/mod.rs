@@ -4,6 +4,7 @@
 mod build;
 mod client;
 mod container;
+mod volumes;
 
 use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
@@ -64,6 +65,21 @@ impl Docker {
     /// Connects on first use, so that a server without Docker can start and say what is wrong.
     pub fn new(options: DockerOptions) -> Self {
         Self { options, client: OnceCell::new() }
+    }
+
+    /// Whether the engine answers, and can run the agents with the chosen runtime.
+    pub async fn check_engine(&self) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        image::packages(&client.architecture)?;
+        match &self.options.runtime {
+            Some(runtime) if !client.runtimes.contains(runtime) => {
+                Err(EngineError::Failed(format!(
+                    "Docker has no runtime `{runtime}`. Install it, or set the region's `runtime` to one of: {}.",
+                    client.runtimes.join(", ")
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn client(&self) -> Result<&Client, EngineError> {

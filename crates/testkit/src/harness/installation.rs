@@ -3,13 +3,13 @@
 use std::{
     fs,
     path::PathBuf,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
 };
 
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
-use super::{Client, Database, Scratch, docker, patiently};
+use super::{Client, Database, Scratch, docker, eventually, patiently};
 use crate::ScriptedModel;
 
 /// The only key that the scripted model accepts.
@@ -111,6 +111,19 @@ impl Installation {
         }
     }
 
+    /// Asks the server to stop, with SIGTERM.
+    pub fn terminate(&self) {
+        let sent =
+            Command::new("sh").args(["-c", "kill $0", &self.process_id().to_string()]).status();
+        assert!(sent.expect("a shell").success());
+    }
+
+    pub async fn exited(&mut self) -> ExitStatus {
+        let server = self.server.as_mut().expect("a running server");
+        eventually("the server to exit", async || !matches!(server.try_wait(), Ok(None))).await;
+        server.wait().expect("a status")
+    }
+
     pub fn process_id(&self) -> u32 {
         self.server.as_ref().expect("a running server").id()
     }
@@ -170,13 +183,8 @@ impl Installation {
         docker(&["volume", "ls", "--quiet", "--filter", &self.label()])
     }
 
-    fn label(&self) -> String {
-        format!("label=ongoing.installation={}", self.id.as_deref().unwrap_or("none"))
-    }
-}
-
-impl Drop for Installation {
-    fn drop(&mut self) {
+    /// Kills the server, and removes its containers and volumes.
+    pub fn wipe(&mut self) {
         self.kill();
         // Twice, since the engine may still be finishing a request of the server's.
         let script = "for attempt in 1 2; do
@@ -184,5 +192,15 @@ impl Drop for Installation {
             docker volume ls --quiet --filter \"$0\" | xargs docker volume rm && break
         done";
         let _ = Command::new("sh").args(["-c", script, &self.label()]).output();
+    }
+
+    fn label(&self) -> String {
+        format!("label=ongoing.installation={}", self.id.as_deref().unwrap_or("none"))
+    }
+}
+
+impl Drop for Installation {
+    fn drop(&mut self) {
+        self.wipe();
     }
 }

@@ -1,0 +1,111 @@
+//! Writes a backup, beside a running server or without one.
+
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, IsTerminal, Write},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use ongoing_control::store::{KEY_FILE, dump::Snapshot};
+
+use super::{
+    BLOBS, DATABASE, FORMAT, MANIFEST, Manifest, PIPE, archive::Writer, interruptible, member_of,
+    prepared_engines,
+};
+use crate::Config;
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// The archive to write, such as ongoing.tar.gz, or `-` for standard output
+    file: PathBuf,
+    /// Leaves out workspaces and agents' memories, and so needs no Docker
+    #[arg(long)]
+    without_volumes: bool,
+}
+
+impl Backup {
+    pub async fn run(self, config: &Config) -> Result<()> {
+        let file = &self.file;
+        if file == Path::new(PIPE) {
+            ensure!(!io::stdout().is_terminal(), "name a file, or send standard output to one");
+            return self.write(config, io::stdout().lock()).await;
+        }
+        let cannot_write = || format!("cannot write {}", file.display());
+        ensure!(!file.exists() || file.is_file(), "{} is not a file; name one", file.display());
+        // Only its owner can read it, and it replaces an earlier backup only once it is whole.
+        let folder = std::path::absolute(file)?.with_file_name("");
+        let draft = tempfile::NamedTempFile::new_in(&folder).with_context(cannot_write)?;
+        interruptible(self.write(config, draft.as_file())).await.context("no backup was made")?;
+        draft.as_file().sync_all().with_context(cannot_write)?;
+        draft.persist(file).with_context(cannot_write)?;
+        File::open(folder)?.sync_all()?;
+        eprintln!("Wrote {}. It holds every stored secret, so keep it private.", file.display());
+        Ok(())
+    }
+
+    async fn write(&self, config: &Config, output: impl Write) -> Result<()> {
+        let data_dir = &config.data_dir;
+        let key = fs::read(data_dir.join(KEY_FILE)).with_context(|| {
+            format!("cannot read {KEY_FILE} in {}; check --data-dir", data_dir.display())
+        })?;
+        let mut snapshot = Snapshot::take(data_dir, config.database_url.as_deref()).await?;
+        let volumes = if self.without_volumes { Vec::new() } else { snapshot.volumes().await? };
+        let regions = volumes.iter().map(|(region, _)| region.clone()).collect();
+        let engines =
+            prepared_engines(config, &snapshot.installation_id().await?, &regions).await?;
+        for region in regions.iter().filter(|&region| !engines.contains_key(region)) {
+            eprintln!(
+                "The region `{region}` is no longer configured, so its volumes are left out."
+            );
+        }
+
+        let manifest = Manifest {
+            format: FORMAT,
+            release: env!("CARGO_PKG_VERSION").to_owned(),
+            schema: snapshot.schema,
+            regions: engines.keys().cloned().collect(),
+        };
+        let mut archive = Writer::new(output);
+        archive.add(MANIFEST, &serde_json::to_vec(&manifest)?[..])?;
+        archive.add(KEY_FILE, &key[..])?;
+        // First, since the server may soon delete a blob that the snapshot still names.
+        add_folder(&mut archive, data_dir, Path::new(BLOBS)).context("cannot copy the blobs")?;
+        let mut database = archive.member(DATABASE);
+        snapshot.dump(&mut database).await.context("cannot copy the database")?;
+        database.finish()?;
+
+        for (region, volume) in volumes {
+            // A volume is made with the first sandbox that mounts it.
+            if let (Some(engine), Some(name)) = (engines.get(&region), member_of(&region, &volume))
+                && engine.has_volume(&volume).await?
+            {
+                let mut member = archive.member(&name);
+                let copied = engine.export_volume(&volume, &mut member).await;
+                copied.with_context(|| format!("cannot copy {name}"))?;
+                member.finish()?;
+            }
+        }
+        Ok(archive.finish()?)
+    }
+}
+
+fn add_folder(archive: &mut Writer<impl Write>, root: &Path, folder: &Path) -> io::Result<()> {
+    for entry in unless_gone(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
+        let entry = entry?;
+        let path = folder.join(entry.file_name());
+        if entry.file_type()?.is_dir() {
+            add_folder(archive, root, &path)?;
+        } else if let Some(file) = unless_gone(File::open(entry.path()))? {
+            archive.add(&path.to_string_lossy(), file)?;
+        }
+    }
+    Ok(())
+}
+
+fn unless_gone<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
+    match opened {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,75 @@
+//! `ongoing backup` and `ongoing restore`. A backup's members are, in this order, the manifest, the
+//! key, the blobs, the database, and a tar archive of each volume.
+//!
+//! Both commands read and write on the main thread, which has nothing else to do.
+
+mod archive;
+mod create;
+mod restore;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::anyhow;
+use ongoing_sandbox::{Docker, Engine, Volume};
+use serde::{Deserialize, Serialize};
+
+pub use create::Backup;
+pub use restore::Restore;
+
+use crate::{Config, engines, signals::StopSignals};
+
+const MANIFEST: &str = "ongoing-backup.json";
+const DATABASE: &str = "database.jsonl";
+/// In the data folder, and in the archive.
+const BLOBS: &str = "blobs";
+/// Rises when an older release could no longer read a backup.
+const FORMAT: u32 = 1;
+/// Stands for standard input or output.
+const PIPE: &str = "-";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format: u32,
+    release: String,
+    schema: i64,
+    /// Those that have volumes.
+    regions: BTreeSet<String>,
+}
+
+fn member_of(region: &str, volume: &Volume) -> Option<String> {
+    match volume {
+        Volume::Workspace(project) => Some(format!("volumes/{region}/{project}.tar")),
+        Volume::Home(thread) => Some(format!("volumes/{region}/{thread}.tar")),
+    }
+}
+
+fn volume_of(member: &str) -> Option<(&str, Volume)> {
+    let (region, id) = member.strip_prefix("volumes/")?.strip_suffix(".tar")?.rsplit_once('/')?;
+    let volume = id.parse().map(Volume::Workspace).or_else(|_| id.parse().map(Volume::Home));
+    Some((region, volume.ok()?))
+}
+
+/// The engines of those `regions` that are configured, each with the image that copies volumes.
+async fn prepared_engines(
+    config: &Config,
+    installation: &str,
+    regions: &BTreeSet<String>,
+) -> anyhow::Result<BTreeMap<String, Docker>> {
+    let mut prepared = BTreeMap::new();
+    for (region, engine) in engines::configured(config, installation)? {
+        if regions.contains(&region.id) {
+            engine.prepare(None, &|step| eprintln!("{step}")).await?;
+            prepared.insert(region.id.clone(), engine);
+        }
+    }
+    Ok(prepared)
+}
+
+/// Turns a signal into a failure, so that what is unfinished gets removed.
+async fn interruptible<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let mut signals = StopSignals::catch()?;
+    tokio::select! {
+        outcome = work => outcome,
+        () = signals.next() => Err(anyhow!("it was interrupted")),
+    }
+}
