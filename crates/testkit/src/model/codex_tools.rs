@@ -37,6 +37,15 @@ impl Toolbox {
         Self(offered)
     }
 
+    /// The same from the names of plain functions, which start with their namespace.
+    pub fn of_flattened<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let split = |name: &str| match name.rsplit_once("__") {
+            Some((namespace, name)) => (name.to_owned(), namespace.into()),
+            None => (name.to_owned(), Value::Null),
+        };
+        Self(names.map(split).collect())
+    }
+
     /// The output item, without its ids, that does what the script asks.
     pub fn call(&self, tool: &Tool, unique: &str) -> Value {
         let (name, input) = match tool {

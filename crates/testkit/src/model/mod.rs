@@ -1,7 +1,7 @@
 //! A stand-in for both vendors' models, driven by a [`script`] in the latest user message.
 //!
-//! An `anthropic` provider's base URL is [`ScriptedModel::url`], and an `openai` provider's is that
-//! with `/v1`. Clients in other languages steer it under `/script/`:
+//! An `anthropic` provider's base URL is [`ScriptedModel::url`], and that of an `openai` or
+//! `openai-chat` one is that with `/v1`. Clients in other languages steer it under `/script/`:
 //!
 //! | request | does |
 //! |---|---|
@@ -13,6 +13,8 @@
 pub mod script;
 
 mod anthropic;
+mod chat;
+mod chat_rules;
 mod claude_tools;
 mod codex_tools;
 mod openai;

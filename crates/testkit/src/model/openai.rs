@@ -30,10 +30,14 @@ pub fn models() -> Value {
 
 pub fn history(request: &Value) -> Vec<Entry<'_>> {
     let mut history = Vec::from_iter(request["input"].as_str().map(Entry::Message));
+    let mut follows_call = false;
     for item in request["input"].as_array().into_iter().flatten() {
-        if item["type"] == "function_call" || item["type"] == "custom_tool_call" {
+        let is_call = item["type"] == "function_call" || item["type"] == "custom_tool_call";
+        // Calls that follow each other were one answer.
+        if is_call && !follows_call {
             history.push(Entry::Step);
         }
+        follows_call = is_call;
         history.extend(texts(&item["content"]).map(|text| codex_tools::entry(item, text)));
         history.extend(texts(&item["output"]).map(Entry::Context));
     }

@@ -14,6 +14,8 @@
 //! | `plan: [x] a \| [>] b \| c` | sets its checklist: done, in progress, pending |
 //! | `delegate: SCRIPT` | starts a sub-agent on that script |
 //! | `tool: NAME JSON` | calls any tool, such as `mcp__server__tool` |
+//! | `with: DIRECTIVE` | uses that directive's tool in one answer with the next tool |
+//! | `overflow: WORD` | refuses a Chat Completions request as too long, while it remembers the word |
 //! | `tokens: N` | reports N input tokens instead of 100, as if its context were that full |
 //! | `hold: GATE` | stalls in mid-stream until the gate is released |
 //! | `cut [until GATE]` | drops the connection in mid-stream |
@@ -32,6 +34,8 @@ pub enum Directive {
     Stream { chunks: u32, every: Duration, timed: bool },
     Recall(String),
     Use(Tool),
+    With(Tool),
+    Overflow(String),
     Tokens(u64),
     Hold(String),
     Cut { until: Option<String> },
@@ -87,6 +91,11 @@ fn parse_line(line: &str) -> Option<Directive> {
         "plan" => Some(Directive::Use(Tool::Plan(rest.split('|').map(step).collect()))),
         "delegate" => Some(Directive::Use(Tool::Delegate(unescape(rest)))),
         "tool" => named(rest).map(Directive::Use),
+        "with" => match parse_line(rest) {
+            Some(Directive::Use(tool)) => Some(Directive::With(tool)),
+            _ => None,
+        },
+        "overflow" => Some(Directive::Overflow(rest.into())),
         _ => return None,
     };
     Some(directive.unwrap_or_else(|| Directive::Say(format!("I cannot follow `{line}`."))))

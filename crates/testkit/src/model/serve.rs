@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Recorded, State, anthropic, openai,
+    Recorded, State, anthropic, chat, chat_rules, openai,
     record::now_micros,
     reply::{self, Beat},
     script::Directive,
@@ -78,6 +78,7 @@ async fn vendor(extract::State(state): Shared, request: Request) -> Response {
     let history_of = match (head.method.as_str(), path) {
         ("POST", "/v1/messages") => anthropic::history,
         ("POST", "/v1/responses") => openai::history,
+        ("POST", "/v1/chat/completions") => chat::history,
         ("POST", "/v1/messages/count_tokens") => {
             return Json(json!({ "input_tokens": text.len() / 4 })).into_response();
         }
@@ -88,8 +89,15 @@ async fn vendor(extract::State(state): Shared, request: Request) -> Response {
     let Ok(body) = serde_json::from_str::<Value>(&text) else {
         return error(400, "The request body is not valid JSON.");
     };
+    let is_chat = path == "/v1/chat/completions";
+    if is_chat && let Err(refusal) = chat_rules::check(&body) {
+        return error(400, &refusal);
+    }
     let beats = reply::next(&history_of(&body), state.options.tour);
     for beat in &beats {
+        if is_chat && matches!(beat, Beat::Act(Directive::Overflow(_))) {
+            return error(400, chat::TOO_LONG);
+        }
         if let Beat::Act(Directive::Fail { status, is_final, until }) = beat
             && !state.gates.is_open(until.as_deref())
         {
@@ -101,6 +109,8 @@ async fn vendor(extract::State(state): Shared, request: Request) -> Response {
     let tokens = wire::input_tokens(&beats);
     if path == "/v1/messages" {
         answer(anthropic::Message::new(id, &body, tokens), beats, &body, state)
+    } else if is_chat {
+        answer(chat::Completion::new(id, &body, tokens), beats, &body, state)
     } else {
         answer(openai::Response::new(id, &body, tokens), beats, &body, state)
     }

@@ -1,6 +1,11 @@
 //! Plays an answer's beats into one vendor's stream of events.
 
-use std::{fmt::Write, io, sync::Arc, time::Duration};
+use std::{
+    fmt::{Display, Write},
+    io,
+    sync::Arc,
+    time::Duration,
+};
 
 use futures::Stream;
 use serde_json::Value;
@@ -34,6 +39,11 @@ impl Events {
     pub fn push(&mut self, event: Value) {
         let name = event["type"].as_str().unwrap_or_default();
         _ = write!(self.0, "event: {name}\ndata: {event}\n\n");
+    }
+
+    /// An event without a name.
+    pub fn push_data(&mut self, data: impl Display) {
+        _ = write!(self.0, "data: {data}\n\n");
     }
 }
 
@@ -88,7 +98,7 @@ pub fn play(
                     yield Err(io::ErrorKind::ConnectionAborted.into());
                     return;
                 }
-                Beat::Act(Directive::Use(tool)) => wire.call(&mut events, tool),
+                Beat::Act(Directive::Use(tool) | Directive::With(tool)) => wire.call(&mut events, tool),
                 Beat::Act(_) => {}
             }
         }
