@@ -81,6 +81,7 @@ deferred! {
         fn project() = || crate::settings::ProjectPage().into_any();
         fn organization() = || crate::settings::OrganizationPage().into_any();
         fn mail() = || crate::settings::MailPage().into_any();
+        fn guardrails() = || crate::settings::GuardrailsPage().into_any();
         fn github() = || crate::settings::GitHubPage().into_any();
         fn api_keys() = || crate::settings::ApiKeysPage().into_any();
     }

@@ -50,6 +50,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/settings/api-keys") view=page(deferred::api_keys) />
                     <Route path=path!("/settings/organization") view=page(deferred::organization) />
                     <Route path=path!("/settings/mail") view=page(deferred::mail) />
+                    <Route path=path!("/settings/guardrails") view=page(deferred::guardrails) />
                     <Route path=path!("/settings/github") view=page(deferred::github) />
                 </ParentRoute>
             </Routes>

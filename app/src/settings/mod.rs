@@ -4,6 +4,7 @@ pub mod network;
 
 mod api_keys;
 mod github;
+mod guardrails;
 mod mail;
 mod organization;
 mod profile;
@@ -14,6 +15,7 @@ mod variables;
 
 pub use api_keys::ApiKeysPage;
 pub use github::GitHubPage;
+pub use guardrails::GuardrailsPage;
 use leptos::prelude::*;
 pub use mail::MailPage;
 pub use organization::OrganizationPage;
@@ -34,9 +36,10 @@ pub struct Section {
     lead: &'static str,
 }
 
-pub const SECTIONS: [&Section; 7] = [
+pub const SECTIONS: [&Section; 8] = [
     &profile::SECTION,
     &providers::SECTION,
+    &guardrails::SECTION,
     &projects::SECTION,
     &api_keys::SECTION,
     &organization::SECTION,

@@ -191,6 +191,7 @@ impl Nodes {
             | EventBody::Undelivered { .. }
             | EventBody::Settings(_)
             | EventBody::AuthRequired { .. }
+            | EventBody::Guardrail { .. }
             | EventBody::Notice { .. }
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }

@@ -107,6 +107,7 @@ fn plain(event: &Event) -> AnyView {
         }
         EventBody::Settings(change) => aside(describe(change)),
         EventBody::DecisionClosed(decision) => aside(approvals::closing(decision)),
+        EventBody::Guardrail { message, .. } => aside(message.clone()),
         EventBody::Notice { message } | EventBody::AuthRequired { message } => {
             notice(Tone::Neutral, ansi::strip(message), None)
         }

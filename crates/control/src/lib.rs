@@ -9,6 +9,7 @@ pub mod decisions;
 pub mod events;
 pub mod fields;
 pub mod github;
+pub mod guardrails;
 pub mod idempotency;
 pub mod logins;
 pub mod mail;
@@ -70,6 +71,7 @@ pub struct Shared {
     pub draining: CancellationToken,
     options: Options,
     secrets: secrets::Secrets,
+    guardrails: guardrails::State,
     hub: events::Hub,
     drivers: driver::Drivers,
     alarm: alarm::Alarm,
@@ -90,6 +92,7 @@ impl Control {
         let stopping = CancellationToken::new();
         let control = Self(Arc::new(Shared {
             secrets: secrets::Secrets::load(&store).await?,
+            guardrails: guardrails::State::load(&store).await?,
             store,
             draining: stopping.child_token(),
             stopping,

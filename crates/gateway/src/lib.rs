@@ -1,5 +1,7 @@
 //! Everything that leaves a sandbox. A provider's key is added here, outside it.
 
+pub mod guardrails;
+
 mod address;
 mod call;
 mod catalogue;

@@ -97,6 +97,9 @@ answers! {
         /// Work waits until the thread's owner has signed in to their subscription.
         #[serde(rename = "auth.required")]
         AuthRequired { message: String },
+        /// A rule found a value that this thread had not sent before.
+        #[serde(rename = "guardrail")]
+        Guardrail { rule: crate::GuardrailRule, name: String, action: crate::GuardrailAction, message: String },
         #[serde(rename = "notice")]
         Notice { message: String },
         /// A failure outside a turn. A turn's own failure is in `turn.completed`.

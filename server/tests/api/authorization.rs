@@ -45,6 +45,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
                 "git_checkout" => json!({ "ref": "a" }),
                 "git_commit" => json!({ "message": "A" }),
                 "create_pull_request" => json!({ "title": "A" }),
+                "try_guardrails" => json!({ "text": "A" }),
                 "set_variable" => json!({ "name": "NAME", "value": "value" }),
                 _ if description.get("requestBody").is_some() => json!({}),
                 _ => Value::Null,

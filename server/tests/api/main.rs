@@ -14,6 +14,7 @@ mod decisions;
 mod files;
 mod git;
 mod github;
+mod guardrails;
 mod lifecycle;
 mod mail;
 mod network;

@@ -1,4 +1,4 @@
-//! Keeps an organization's secrets out of its log and out of its model traffic.
+//! Keeps an organization's secrets out of its log, and tells the guardrails what they are.
 
 mod github_token;
 mod scrubber;

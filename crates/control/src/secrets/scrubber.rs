@@ -8,7 +8,7 @@ use std::{
 };
 
 use aho_corasick::{AhoCorasick, Input, MatchKind};
-use axum::body::Bytes;
+use ongoing_gateway::guardrails::{StoredSecrets, escape};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
@@ -22,11 +22,12 @@ const MIN_HELD_BYTES: usize = 4;
 
 #[derive(Default)]
 pub struct Scrubber {
-    /// Each spelling of each secret, and what stands in for it.
-    placeholders: BTreeMap<String, String>,
+    /// Each spelling of each secret, and its name.
+    labels: BTreeMap<String, String>,
     longest: usize,
     in_text: OnceLock<Matcher>,
     in_json: OnceLock<Matcher>,
+    for_guardrails: OnceLock<StoredSecrets>,
 }
 
 struct Matcher {
@@ -41,16 +42,14 @@ impl Scrubber {
             .lines()
             .map(str::trim)
             .filter(|line| line.len() >= MIN_LINE_BYTES && !line.starts_with("-----"));
-        let mut placeholders = self.placeholders.clone();
+        let mut labels = self.labels.clone();
         for secret in lines.chain([value.trim()]).filter(|secret| !secret.is_empty()) {
             // Tools print JSON, too.
-            placeholders.extend(
-                [secret.to_owned(), escaped(secret)].map(|it| (it, format!("[hidden: {label}]"))),
-            );
+            labels.extend([secret.to_owned(), escape(secret)].map(|it| (it, label.to_owned())));
         }
         Self {
-            longest: placeholders.keys().map(String::len).max().unwrap_or(0),
-            placeholders,
+            longest: labels.keys().map(String::len).max().unwrap_or(0),
+            labels,
             ..Self::default()
         }
     }
@@ -60,10 +59,10 @@ impl Scrubber {
         String::from_utf8(scrubbed).expect("whole characters are replaced")
     }
 
-    /// A JSON document without a secret comes back byte for byte.
-    pub fn json(&self, document: Bytes) -> Bytes {
-        let matcher = self.in_json();
-        if matcher.is_match(&document) { matcher.replace(&document).into() } else { document }
+    /// The same secrets, to be masked in requests to a model.
+    pub fn for_guardrails(&self) -> &StoredSecrets {
+        let named = self.labels.iter().map(|(secret, label)| (secret.as_str(), label.as_str()));
+        self.for_guardrails.get_or_init(|| StoredSecrets::new(named))
     }
 
     /// Scrubs every string in a value.
@@ -81,8 +80,7 @@ impl Scrubber {
     pub fn open_end(&self, text: &str) -> usize {
         let starts_secret = |&start: &usize| {
             let rest = &text[start..];
-            let mut longer =
-                self.placeholders.range::<str, _>((Bound::Excluded(rest), Bound::Unbounded));
+            let mut longer = self.labels.range::<str, _>((Bound::Excluded(rest), Bound::Unbounded));
             longer.next().is_some_and(|(secret, _)| secret.starts_with(rest))
         };
         let starts = text.len().saturating_sub(self.longest)..text.len();
@@ -113,16 +111,16 @@ impl Scrubber {
     }
 
     fn in_json(&self) -> &Matcher {
-        self.in_json.get_or_init(|| self.matcher(escaped))
+        self.in_json.get_or_init(|| self.matcher(escape))
     }
 
     fn matcher(&self, spell: fn(&str) -> String) -> Matcher {
-        let secrets = self.placeholders.keys().map(|secret| spell(secret));
+        let secrets = self.labels.keys().map(|secret| spell(secret));
         let secrets = secrets.chain([github_token::PREFIX.to_owned()]);
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets);
         Matcher {
             finder: finder.expect("secrets are few and short"),
-            placeholders: self.placeholders.values().cloned().collect(),
+            placeholders: self.labels.values().map(|label| format!("[hidden: {label}]")).collect(),
         }
     }
 }
@@ -203,12 +201,6 @@ impl Streaming {
     }
 }
 
-/// As it stands inside a JSON string.
-fn escaped(text: &str) -> String {
-    let quoted = Value::from(text).to_string();
-    quoted[1..quoted.len() - 1].to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
@@ -274,7 +266,6 @@ mod tests {
         fn json_is_scrubbed_like_the_text_in_it(text in text_with_secrets()) {
             let (scrubber, document) = (scrubber(), |text: &str| json!({ "plain": text, "nested": json!([text]).to_string() }));
             let expected = document(&scrubber.text(&text));
-            prop_assert_eq!(scrubber.json(document(&text).to_string().into()), expected.to_string());
             prop_assert_eq!(scrubber.value(document(&text)), expected);
         }
     }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use aws_lc_rs::hmac;
 use chacha20poly1305::{
     XChaCha20Poly1305,
     aead::{Aead, KeyInit, Payload},
@@ -18,7 +19,10 @@ pub const KEY_FILE: &str = "secret.key";
 const NONCE_BYTES: usize = 24;
 
 #[derive(Clone)]
-pub struct Vault(XChaCha20Poly1305);
+pub struct Vault {
+    cipher: XChaCha20Poly1305,
+    keys: hmac::Key,
+}
 
 impl Vault {
     pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
@@ -27,19 +31,25 @@ impl Vault {
             create_key(&path).with_context(|| format!("cannot create {}", path.display()))?;
         }
         let key = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        XChaCha20Poly1305::new_from_slice(&key).map(Self).map_err(|_| {
+        let cipher = XChaCha20Poly1305::new_from_slice(&key).map_err(|_| {
             anyhow!(
                 "{} is damaged: restore it from a backup, or delete it and enter the stored keys again",
                 path.display()
             )
-        })
+        })?;
+        Ok(Self { cipher, keys: hmac::Key::new(hmac::HMAC_SHA256, &key) })
+    }
+
+    /// A key for one purpose, which is the same after a restart.
+    pub fn key_for(&self, purpose: &str) -> hmac::Tag {
+        hmac::sign(&self.keys, purpose.as_bytes())
     }
 
     /// The result opens only for the same `owner`, so it cannot be moved to another row.
     pub fn seal(&self, owner: &str, secret: &str) -> String {
         let nonce: [u8; NONCE_BYTES] = rand::random();
         let payload = Payload { msg: secret.as_bytes(), aad: owner.as_bytes() };
-        let sealed = self.0.encrypt(&nonce.into(), payload).expect("a secret fits in memory");
+        let sealed = self.cipher.encrypt(&nonce.into(), payload).expect("a secret fits in memory");
         BASE64.encode(&[nonce.as_slice(), &sealed].concat())
     }
 
@@ -48,7 +58,7 @@ impl Vault {
         let sealed = BASE64.decode(sealed.as_bytes()).ok()?;
         let (nonce, msg) = sealed.split_first_chunk::<NONCE_BYTES>()?;
         let secret =
-            self.0.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() }).ok()?;
+            self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() }).ok()?;
         String::from_utf8(secret).ok()
     }
 }

@@ -38,7 +38,8 @@ pub(crate) async fn pass(
     routes: &[Route],
     mut call: Call,
 ) -> Result<Response, Failure> {
-    call.body = control.secrets.of(&source.org).json(call.body);
+    let screening = crate::guardrails::screen(control, &source, &mut call).await?;
+    screening.verdict()?;
     let response = route::try_each(control, routes, &call).await?;
-    Ok(response)
+    Ok(screening.restore(response))
 }
