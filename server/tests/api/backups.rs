@@ -114,6 +114,7 @@ async fn neither_command_harms_what_is_there() {
     let setup = Setup { database: Database::Postgres, ..SETUP };
     let (original, admin) = setup.start_without_docker().await;
     admin.post("agents/projects", json!({ "name": "Kept" })).await;
+    let projects = admin.list("agents/projects").await;
     let backup = back_up(&original, &["--without-volumes"]);
     let earlier = fs::read(&backup).unwrap();
     assert_fails(original.command().arg("backup").arg(&backup), "Docker does not answer");
@@ -131,8 +132,8 @@ async fn neither_command_harms_what_is_there() {
     assert_succeeds(&mut restore(&other, &backup));
     other.settings += NO_DOCKER;
     other.start().await;
-    let projects = Client::new(&other.address, admin.key.as_deref()).list("agents/projects").await;
-    assert_eq!(projects, admin.list("agents/projects").await);
+    let its_admin = Client::new(&other.address, admin.key.as_deref());
+    assert_eq!(its_admin.list("agents/projects").await, projects);
 }
 
 fn back_up(installation: &Installation, flags: &[&str]) -> PathBuf {
