@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Context, anyhow, ensure};
 use figment::{
     Figment,
+    error::Kind,
     providers::{Env, Format, Serialized, Toml},
 };
 use ongoing_gateway::PrivateRange;
@@ -24,10 +25,12 @@ use crate::{http::forwarded::TrustedProxy, logs};
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    #[serde(deserialize_with = "folder")]
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "address")]
     pub listen: SocketAddr,
     /// How others reach the server, for links and cookies. By default, the address it listens on.
+    #[serde(deserialize_with = "origin")]
     pub public_url: Option<Url>,
     /// The second origin, on which nothing but agents' published pages is ever served.
     #[serde(deserialize_with = "optional_address")]
@@ -139,17 +142,15 @@ impl Config {
     }
 
     fn check(&self) -> anyhow::Result<()> {
-        if let Some(url) = &self.public_url {
-            ensure!(
-                matches!(url.scheme(), "http" | "https") && url.path() == "/",
-                "`public_url` must be an origin with no path, like https://ongoing.example.com"
-            );
-        }
         ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
         ensure!(
             memory_mib >= 128,
             "`sandbox.memory_mib` must be at least 128, or no agent can start"
+        );
+        ensure!(
+            !self.sandbox.base_image.trim().is_empty(),
+            "`sandbox.base_image` must name an image"
         );
         ensure!(cpus >= 0.01, "`sandbox.cpus` must be at least 0.01");
         ensure!(processes >= 64, "`sandbox.processes` must be at least 64, or no agent can start");
@@ -159,6 +160,20 @@ impl Config {
         );
         let mut ids = HashSet::new();
         for region in &self.regions {
+            let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
+            ensure!(
+                region.id.starts_with(char::is_alphanumeric) && region.id.chars().all(is_plain),
+                "a region's `id` must be letters, digits and dashes, like `eu-1`, not `{}`",
+                region.id
+            );
+            let is_known = |host: &String| {
+                ["unix://", "tcp://", "http://"].iter().any(|it| host.starts_with(it))
+            };
+            ensure!(
+                region.docker_host.as_ref().is_none_or(is_known),
+                "`docker_host` of the region `{}` must start with unix:// or tcp://",
+                region.id
+            );
             ensure!(ids.insert(&region.id), "two regions have the id `{}`", region.id);
             ensure!(region.capacity.unwrap_or(capacity) > 0, "`capacity` must be at least 1");
         }
@@ -221,7 +236,49 @@ fn explain(error: &figment::Error, file: Option<&Path>) -> anyhow::Error {
         Some(file) if source.contains("TOML") => format!("`{key}` in {}", file.display()),
         _ => format!("--{}", key.replace('_', "-")),
     };
-    anyhow!("{place}: {}", error.kind)
+    let names = |names: &[&str]| format!("`{}`", names.join("`, `"));
+    match &error.kind {
+        Kind::UnknownField(_, known) => {
+            anyhow!("{place}: unknown setting; there are {}", names(known))
+        }
+        Kind::UnknownVariant(word, known) => {
+            anyhow!("{place}: `{word}` is not one of {}", names(known))
+        }
+        Kind::InvalidType(found, wanted) | Kind::InvalidValue(found, wanted) => {
+            let wanted = match wanted.as_str() {
+                "u16" => "a whole number from 0 to 65535",
+                "u32" => "a whole number from 0 to 4294967295",
+                "u64" | "usize" => "a whole number, 0 or more",
+                "f64" => "a number, like 1.5",
+                "a boolean" => "true or false",
+                "a string" => "text in quotes",
+                table if table.starts_with("struct ") => "a table of settings",
+                other => other,
+            };
+            anyhow!("{place}: it must be {wanted}, not the {found}")
+        }
+        other => anyhow!("{place}: {other}"),
+    }
+}
+
+/// No shell reads the file, so a leading `~` is expanded here.
+fn folder<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    let path = PathBuf::deserialize(deserializer)?;
+    match (path.strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => Ok(home.join(rest)),
+        _ if path.as_os_str().is_empty() => Err(D::Error::custom("it must name a folder")),
+        _ => Ok(path),
+    }
+}
+
+fn origin<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Url>, D::Error> {
+    let is_origin = |url: &Url| {
+        matches!(url.scheme(), "http" | "https")
+            && url.as_str() == format!("{}/", url.origin().ascii_serialization())
+    };
+    let url = String::deserialize(deserializer)?.parse().ok().filter(is_origin);
+    let wanted = "it must be an origin with no path, like https://ongoing.example.com";
+    url.map(Some).ok_or_else(|| D::Error::custom(wanted))
 }
 
 fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr, D::Error> {

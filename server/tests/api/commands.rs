@@ -10,7 +10,7 @@ async fn a_wrong_setting_is_named_with_its_source() {
     assert_fails(installation.command().args(["serve", "--listen", "7800"]), "--listen: ");
     assert_fails(
         installation.command().arg("serve").env("ONGOING_LISTN", "x"),
-        "ONGOING_LISTN: unknown field",
+        "ONGOING_LISTN: unknown setting; there are `data_dir`",
     );
     assert_fails(
         installation.command().arg("serve").env("ONGOING_SANDBOX_CPUS", "many"),
@@ -23,7 +23,12 @@ async fn a_wrong_setting_is_named_with_its_source() {
         ("public_url = 'https://example.com/ongoing'", "no path"),
         ("database_url = 'mysql://localhost/db'", "postgres://"),
         ("banner = 'unclosed", "line 3"),
-        ("log_format = 'xml'", "`text` or `json`"),
+        ("log_format = 'xml'", "`text`, `json`"),
+        ("public_url = 'ongoing.example.com'", "like https://"),
+        ("max_file_mib = '1GB'", "must be a whole number"),
+        ("sandbox.cpus = '1,5'", "like 1.5"),
+        ("regions = [{ id = '' }]", "like `eu-1`"),
+        ("regions = [{ id = 'a', docker_host = 'ssh://example.com' }]", "unix:// or tcp://"),
         ("trusted_proxies = ['nginx']", "like `127.0.0.1`"),
         ("metrics_listen = '9100'", "like 127.0.0.1:7800"),
     ] {
