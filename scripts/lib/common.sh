@@ -65,6 +65,13 @@ trap 'eval "$AT_EXIT"' EXIT
 trap 'exit 130' INT
 trap 'exit 143' TERM
 
+# Runs a command beside this script, and ends it when the script ends. Sets `started` to its id.
+start() {
+  "$@" &
+  started=$!
+  at_exit "{ kill $started && wait $started; } 2>/dev/null"
+}
+
 # shellcheck source=scripts/lib/tools.sh
 . scripts/lib/tools.sh
 # shellcheck source=scripts/lib/docker.sh

@@ -135,7 +135,6 @@ need_browser() {
   export OG_CHROMIUM
 }
 
-# Builds without the flags of .cargo/config.toml, exactly as `cargo install` does.
 build_release() {
   step "Building Ongoing (the first time takes several minutes)"
   cargo build --locked --release --package ongoing >&2
