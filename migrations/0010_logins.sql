@@ -17,4 +17,4 @@ CREATE UNIQUE INDEX logins_by_user ON logins (user_id, agent, region_id);
 
 -- `ThreadRow` explains the columns.
 ALTER TABLE threads ADD COLUMN hold TEXT NOT NULL DEFAULT 'null';
-ALTER TABLE threads ADD COLUMN past_limit BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE threads ADD COLUMN is_retrying BIGINT NOT NULL DEFAULT 0;

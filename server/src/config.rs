@@ -47,6 +47,8 @@ pub struct Config {
     /// PostgreSQL, in place of the SQLite file in `data_dir`.
     pub database_url: Option<String>,
     pub banner: Option<String>,
+    /// Whether people may connect their own Claude and ChatGPT subscriptions.
+    pub subscriptions: bool,
     /// The largest file that can be uploaded.
     pub max_file_mib: u32,
     pub network: Network,
@@ -195,6 +197,7 @@ impl Default for Config {
             log_level: logs::Level::default(),
             database_url: None,
             banner: None,
+            subscriptions: true,
             max_file_mib: 1024,
             network: Network::default(),
             sandbox: Sandbox::default(),

@@ -95,6 +95,7 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
                 Region::new(region.id.clone(), capacity.into(), Arc::new(docker))
             })
             .collect(),
+        subscriptions: config.subscriptions,
         banner: config.banner.clone(),
         max_file_bytes: u64::from(config.max_file_mib) << 20,
         offered_keys: ProviderKind::ALL.iter().filter_map(offered).collect(),

@@ -57,6 +57,8 @@ pub struct Options {
     /// At least one. The first is the default.
     pub regions: Vec<Region>,
     pub banner: Option<String>,
+    /// Whether people may use their own subscriptions.
+    pub subscriptions: bool,
     /// The most that one upload may hold.
     pub max_file_bytes: u64,
     /// The vendors' keys found in the server's environment.
@@ -79,6 +81,7 @@ pub struct Shared {
     mail_alarm: alarm::Alarm,
     sign_ins: accounts::Attempts,
     access: accounts::access::Changes,
+    logins: logins::State,
     network: network::State,
     traffic: traffic::State,
     tunnels: workspace::git::Tunnels,
@@ -103,6 +106,7 @@ impl Control {
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
             access: Default::default(),
+            logins: Default::default(),
             network: Default::default(),
             traffic: Default::default(),
             waiters: Default::default(),

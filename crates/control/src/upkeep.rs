@@ -18,6 +18,7 @@ pub fn start(control: &Control) {
         post.mail_alarm.keep(&post.options.clock, || mail::send_due(&post)).await
     });
     control.spawn(reconcile_forever(control.clone()));
+    control.spawn(crate::logins::remove_given_up(control.clone()));
     control.spawn(prepare_images(control.clone()));
 }
 

@@ -29,12 +29,19 @@ pub enum DialError {
 }
 
 impl Gateway {
-    pub(crate) async fn dial(&self, target: &Target) -> Result<Dialled, DialError> {
+    /// A name that is vouched for is left to the operator's proxy to look up, if there is one.
+    pub(crate) async fn dial(
+        &self,
+        target: &Target,
+        vouched_for: bool,
+    ) -> Result<Dialled, DialError> {
         let Some(proxy) = self.proxies.intercept(&target.uri()) else {
             let addresses = self.rules.sift(look_up(target).await?)?;
             return Ok(Dialled::Target(connect(addresses).await?));
         };
-        self.rules.vet_every_address(target).await?;
+        if !vouched_for {
+            self.rules.vet_every_address(target).await?;
+        }
         let (host, port) = (proxy.uri().host().unwrap_or_default(), proxy.uri().port_u16());
         let connected = async {
             let address = format!("{host}:{}", port.unwrap_or(80));

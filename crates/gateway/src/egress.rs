@@ -43,6 +43,10 @@ const HOP_BY_HOP: [&str; 7] = [
 
 /// Decides, for one sandbox, which hosts it may reach.
 pub trait Gatekeeper: Sync {
+    /// Whether the CLI itself needs this host, which the platform has chosen. It is let through
+    /// without `admit`.
+    fn vouches_for(&self, target: &Target) -> bool;
+
     /// May take a while. The error is the reason, in words for the agent.
     fn admit(&self, host: &str) -> impl Future<Output = Result<Revocation, String>> + Send;
 
@@ -97,8 +101,12 @@ impl Gateway {
             return Err(private());
         }
         // A lookup would carry the name out, so it comes only after this.
-        let revoked = gatekeeper.admit(&host).await.map_err(|why| (StatusCode::FORBIDDEN, why))?;
-        let dialled = match self.dial(&target).await {
+        let vouched_for = gatekeeper.vouches_for(&target);
+        let revoked: Revocation = match vouched_for {
+            true => Box::pin(std::future::pending()),
+            false => gatekeeper.admit(&host).await.map_err(|why| (StatusCode::FORBIDDEN, why))?,
+        };
+        let dialled = match self.dial(&target, vouched_for).await {
             Err(DialError::Private(_)) => return Err(private()),
             Err(DialError::Io(error)) => Err(error),
             Ok(dialled) => Ok(dialled),

@@ -11,8 +11,10 @@ mod egress;
 mod failure;
 mod forward;
 mod settings;
+mod subscription;
 mod target;
 mod upstream;
+mod usage_limit;
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -24,6 +26,7 @@ pub use catalogue::ListedModel;
 pub use egress::{Gatekeeper, Revocation, is_for_proxy};
 pub use failure::{Answer, Failure, vendor_error};
 pub use settings::Settings;
+pub use subscription::Vendor;
 pub use target::Target;
 pub use upstream::{Patience, Upstream, root_cause};
 

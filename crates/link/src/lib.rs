@@ -6,6 +6,7 @@
 
 pub mod files;
 pub mod git;
+pub mod login;
 pub mod protocol;
 
 mod control;

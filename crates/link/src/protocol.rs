@@ -12,6 +12,8 @@ use ongoing_types::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::login::{LoginReport, LoginTask, LoginTrouble};
+
 /// The longest message in either direction. The runner shortens what would not fit.
 pub const MAX_MESSAGE_BYTES: usize = 4 * 1024 * 1024;
 
@@ -33,6 +35,8 @@ pub enum ToRunner {
     Ack(u64),
     /// The first message on a link.
     Network(NetworkSetup),
+    /// Only for a sandbox that never runs an agent.
+    Login(LoginTask),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +50,8 @@ pub struct NetworkSetup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub agent: Agent,
+    /// The CLI uses the login that is mounted, and not the server's key.
+    pub subscription: bool,
     pub tuning: Tuning,
     pub conversation: Conversation,
     /// Added to the CLI's system prompt.
@@ -145,6 +151,8 @@ pub enum Report {
         error: Option<String>,
         /// The CLI's name for the end of this turn, from which a conversation can be forked.
         resume_point: Option<String>,
+        /// Set if it failed for want of a login.
+        login: Option<LoginTrouble>,
     },
     /// Whether sub-agents, commands or terminals run on without a turn waiting for them.
     Background(bool),
@@ -185,4 +193,5 @@ pub enum Report {
     },
     /// Something that a person should know, such as a retry or a compaction.
     Notice(String),
+    Login(LoginReport),
 }

@@ -100,6 +100,7 @@ impl Session {
         let command = match message {
             ToRunner::Ack(number) => return self.outbox.acknowledge(number),
             ToRunner::Network(setup) => return crate::relay::configure(&setup),
+            ToRunner::Login(task) => Command::Login(task),
             ToRunner::Start(mut launch) => {
                 // On a full disk, an agent without git's defaults can still make room.
                 workspace::git::helper::configure(&mut launch).ok();

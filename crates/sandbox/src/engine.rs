@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use ongoing_link::Link;
-use ongoing_types::{ProjectId, ThreadId};
+use ongoing_types::{LoginId, ProjectId, ThreadId};
 
 /// One installation's view of an engine: it never sees or touches another installation's sandboxes.
 /// A thread has at most one sandbox, so the thread's id names it.
@@ -41,6 +41,8 @@ pub struct SandboxSpec {
     pub thread: ThreadId,
     /// Mounts this project's workspace and the thread's home. An ephemeral thread has neither.
     pub project: Option<ProjectId>,
+    /// Mounts this login too.
+    pub login: Option<LoginId>,
     /// The base of an image that was prepared. `None` is the installation's.
     pub base_image: Option<String>,
 }
@@ -49,6 +51,7 @@ pub struct SandboxSpec {
 pub enum Volume {
     Workspace(ProjectId),
     Home(ThreadId),
+    Login(LoginId),
 }
 
 /// Each message names the cause and the remedy, and is shown to people as it is.

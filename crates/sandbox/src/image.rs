@@ -40,6 +40,7 @@ pub fn name(base: &str, runner: &Runner) -> String {
 }
 
 pub(crate) const USER: &str = "1000:1000";
+pub(crate) const USER_ID: u64 = 1000;
 pub(crate) const HOME: &str = "/home/agent";
 pub(crate) const WORKSPACE: &str = "/workspace";
 pub(crate) const RUNNER: &str = "/opt/ongoing/runner";

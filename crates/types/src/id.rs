@@ -9,11 +9,28 @@ pub trait Id: FromStr {
 
 const MAX_SUFFIX_LENGTH: usize = 40;
 
+const SUBSCRIPTION: &str = "subscription";
+
+impl ProviderId {
+    /// Names the thread's owner's own subscription, in place of a gateway provider.
+    pub fn subscription() -> Self {
+        Self(SUBSCRIPTION.to_owned())
+    }
+
+    pub fn is_subscription(&self) -> bool {
+        self.0 == SUBSCRIPTION
+    }
+}
+
 fn check(prefix: &str, text: &str) -> Result<(), String> {
     let suffix = text.strip_prefix(prefix).unwrap_or_default();
     let fits = (1..=MAX_SUFFIX_LENGTH).contains(&suffix.len())
         && suffix.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if fits { Ok(()) } else { Err(format!("expected an id that starts with `{prefix}`")) }
+    if fits || (prefix, text) == ("prv_", SUBSCRIPTION) {
+        Ok(())
+    } else {
+        Err(format!("expected an id that starts with `{prefix}`"))
+    }
 }
 
 macro_rules! ids {
@@ -69,6 +86,7 @@ ids! {
     IngestId = "ing_",
     InputId = "inp_",
     InstallationId = "ins_",
+    LoginId = "lgn_",
     OrgId = "org_",
     OutputId = "out_",
     PermissionId = "prm_",

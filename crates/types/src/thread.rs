@@ -141,7 +141,8 @@ requests! {
     pub struct NewThread {
         /// By default, the one that the provider serves.
         pub agent: Option<Agent>,
-        /// By default, the first provider that serves the agent.
+        /// A gateway provider, or `subscription` for the caller's own. By default, the first
+        /// provider that serves the agent, or else a subscription that they are signed in to.
         pub provider_id: Option<ProviderId>,
         pub model: Option<String>,
         pub effort: Option<String>,

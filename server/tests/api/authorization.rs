@@ -33,12 +33,15 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let document = owner.get("openapi.json").await;
     let mut operations = Vec::new();
     for (template, methods) in document["paths"].as_object().unwrap() {
+        // An agent is nobody's resource.
+        let template = &template.replace("{agent}", setup.agent);
         let path = ids.iter().fold(template.clone(), |path, (name, id)| path.replace(name, id));
         assert!(!path.contains('{'), "this test has no resource for {template}");
         for (method, description) in methods.as_object().unwrap() {
             let name = text(&description["operationId"]).to_owned();
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
+                "enter_thread_login_code" => json!({ "code": "a" }),
                 "move_file" => json!({ "from": "a", "to": "b" }),
                 "git_clone" => json!({ "url": "https://example.com/a.git" }),
                 "create_git_branch" => json!({ "name": "a" }),

@@ -29,6 +29,7 @@ pub async fn launch(control: &Control, thread: &ThreadRow) -> Result<Launch> {
     };
     Ok(Launch {
         agent: thread.agent,
+        subscription: thread.subscription().is_some(),
         tuning: thread.tuning(),
         conversation,
         instructions: instructions(project.as_ref(), &environment),

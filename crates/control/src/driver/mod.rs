@@ -1,6 +1,7 @@
 //! Drivers. Each thread that has a sandbox, or should have one, has one task that makes the sandbox
 //! match its row. Only that task links to the thread's runner.
 
+mod booth;
 mod capacity;
 mod door;
 mod exchange;
@@ -11,13 +12,18 @@ mod reports;
 mod session;
 mod visit;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use ongoing_sandbox::{EngineError, Volume};
 use ongoing_types::{ApiError, ErrorCode, ThreadId};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
+pub(crate) use booth::Booth;
 use door::Door;
 pub(crate) use door::Pass;
 use session::Sandbox;
@@ -30,6 +36,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub struct Drivers {
     running: Mutex<HashMap<ThreadId, Handle>>,
     crowding: Mutex<HashMap<String, watch::Sender<()>>>,
+    /// The sandboxes that rightly have no thread.
+    booths: Mutex<HashSet<ThreadId>>,
 }
 
 struct Handle {
@@ -152,6 +160,9 @@ impl Driver {
     /// row may just mean that the database was restored from a backup.
     async fn clear_up(&self) -> Result<()> {
         let Self { control, id, .. } = self;
+        if control.drivers.booths.lock().contains(id) {
+            return Ok(());
+        }
         let query = sql!("SELECT region_id FROM deleted_threads WHERE id = $1", id);
         let deleted_in: Option<(String,)> =
             query.optional(&mut *control.store.read().await?).await?;

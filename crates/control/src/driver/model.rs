@@ -18,7 +18,7 @@ use crate::{
 
 pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response {
     let wire = Wire::of(&request);
-    let outcome = pass(&sandbox, request).await;
+    let outcome = pass(&sandbox, request).await.map_err(Failure::or_usage_limit);
     *sandbox.fault.lock() = outcome.as_ref().err().map(|failure| failure.error.clone());
     match outcome {
         Ok(response) => response,

@@ -3,25 +3,28 @@
 
 use std::sync::Arc;
 
-use axum::{Router, body::Body, http::Request, routing::any};
+use axum::{
+    Router, body::Body, extract::State, http::Request, response::IntoResponse, routing::any,
+};
 use hyper::{
     body::Incoming,
     server::conn::http1,
     service::{Service, service_fn},
 };
 use hyper_util::{rt::TokioIo, service::TowerToHyperService};
-use ongoing_gateway::{MAX_REQUEST_BYTES, is_for_proxy};
+use ongoing_gateway::{MAX_REQUEST_BYTES, Vendor, is_for_proxy};
 use ongoing_link::{
     Stream,
+    login::ACCOUNT_PATH,
     protocol::{MCP_PATH, MODEL_PATH},
 };
-use ongoing_types::{ApiError, ThreadId};
+use ongoing_types::{Agent, ApiError, ThreadId};
 use parking_lot::Mutex;
 use tokio::{sync::Semaphore, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::model;
-use crate::{Control, network::Gate, tools, workspace::git};
+use crate::{Control, network::Gate, threads::ThreadRow, tools, workspace::git};
 
 /// Dropping it ends the requests under way.
 pub struct Relay {
@@ -41,19 +44,24 @@ pub struct Sandbox {
 }
 
 impl Relay {
-    pub fn new(control: &Control, thread: &ThreadId) -> Self {
+    pub fn new(control: &Control, thread: &ThreadRow) -> Self {
+        let (subscription, thread) = (thread.subscription(), &thread.id);
         let sandbox = Sandbox {
             control: control.clone(),
             thread: thread.clone(),
             fault: Arc::default(),
             room: Arc::new(Semaphore::new(2 * MAX_REQUEST_BYTES)),
         };
-        let router = Router::new()
+        let mut router = Router::new()
             .nest_service(MODEL_PATH, any(model::serve).with_state(sandbox.clone()))
             .route_service(MCP_PATH, tools::service(control, thread))
             .merge(git::routes(control, thread));
-        let unlinked = CancellationToken::new();
-        let gate = Gate { control: control.clone(), thread: thread.clone(), unlinked };
+        if subscription == Some(Agent::Codex) {
+            router =
+                router.nest_service(ACCOUNT_PATH, any(ask_account).with_state(control.clone()));
+        }
+        let (vendor, unlinked) = (subscription.map(Vendor::of), CancellationToken::new());
+        let gate = Gate { control: control.clone(), thread: thread.clone(), vendor, unlinked };
         Self { sandbox, router, gate, connections: JoinSet::new() }
     }
 
@@ -75,9 +83,13 @@ impl Relay {
     }
 
     /// Why the latest model request failed, if it did. The CLIs word such failures poorly.
-    pub fn take_fault(&self) -> Option<String> {
-        self.sandbox.fault.lock().take().map(|fault| fault.message)
+    pub fn take_fault(&self) -> Option<ApiError> {
+        self.sandbox.fault.lock().take()
     }
+}
+
+async fn ask_account(State(control): State<Control>, request: Request<Body>) -> impl IntoResponse {
+    control.options.gateway.forward_account_question(request).await
 }
 
 impl Drop for Relay {

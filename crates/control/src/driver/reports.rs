@@ -2,7 +2,7 @@
 //! agent of its own thread, and the server makes every id and time itself.
 
 use ongoing_link::protocol::{Item, Report};
-use ongoing_types::{Actor, EventBody, Question, TurnId, TurnStatus, UndeliveredStatus};
+use ongoing_types::{Actor, ErrorCode, EventBody, Question, TurnId, TurnStatus, UndeliveredStatus};
 
 use super::relay::Relay;
 use crate::{
@@ -10,9 +10,10 @@ use crate::{
     decisions::{self, request::Request},
     events::outputs,
     fields::shorten,
+    logins,
     permissions::{self, Ask},
     providers::catalogue,
-    threads::{Edit, Trigger, inbox},
+    threads::{Edit, Setback, Trigger, inbox},
     tokens::new_id,
 };
 
@@ -36,6 +37,9 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
     match report {
         Report::Ready => edit.transition(Trigger::AgentReady, None)?,
         Report::Exited { cause } => return Ok(Some(Sequel::Bury(brief(&cause)))),
+        Report::Catalogue(models) if edit.thread.subscription().is_some() => {
+            logins::remember_models(edit, &models).await?
+        }
         Report::Catalogue(models) => {
             catalogue::remember(&mut edit.tx, &edit.thread.org_id, edit.thread.agent, &models)
                 .await?;
@@ -56,12 +60,15 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             edit.thread.turn_id = Some(turn_id.clone());
             event = Some(EventBody::TurnStarted { turn_id });
         }
-        Report::TurnCompleted { status, usage, error, resume_point } => {
+        Report::TurnCompleted { status, usage, error, resume_point, login } => {
             keep_resume_point(edit, resume_point).await?;
             let fault = relay.take_fault().filter(|_| status == TurnStatus::Failed);
-            let error = fault.or(error.map(|error| brief(&error)));
-            edit.complete_turn(Actor::Agent, status, usage, error).await?;
+            let reset = fault.as_ref().filter(|fault| fault.code == ErrorCode::UsageLimit);
+            let setback = Setback::of(login, reset.and_then(|fault| fault.retry_after_seconds));
+            let error = fault.map(|fault| fault.message).or(error.map(|error| brief(&error)));
+            edit.complete_or_hold(status, usage, error, setback).await?;
         }
+        Report::Login(_) => {}
         Report::Background(running) => edit.thread.background = running,
         Report::Text(block) => event = Some(EventBody::Text(block)),
         Report::Thinking(block) => event = Some(EventBody::Thinking(block)),

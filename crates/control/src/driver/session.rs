@@ -11,7 +11,7 @@ use ongoing_types::ThreadState;
 
 use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
 use crate::{
-    Control, Error, Result, projects,
+    Control, Error, Result, logins, projects,
     regions::Region,
     threads::{Edit, ThreadRow},
 };
@@ -177,6 +177,8 @@ impl<'a> Session<'a> {
     /// The sandbox that a visit has left, if a CLI can start in it.
     async fn take_visited(&mut self) -> Option<Sandbox> {
         let mut sandbox = self.driver.sandbox.take()?;
+        // A visit mounts no login.
+        sandbox.is_spent |= self.thread.subscription().is_some();
         if sandbox.is_spent {
             self.let_requests_finish(&mut sandbox.link, &mut sandbox.relay).await;
         }
@@ -204,6 +206,7 @@ impl<'a> Session<'a> {
         let spec = SandboxSpec {
             thread: self.thread.id.clone(),
             project: self.thread.project_id.clone(),
+            login: logins::to_mount(control, &self.thread).await?,
             base_image,
         };
         let started = async {
@@ -234,7 +237,7 @@ impl<'a> Session<'a> {
     }
 
     fn sandbox(&self, link: Link) -> Sandbox {
-        Sandbox { link, relay: Relay::new(self.control, &self.thread.id), is_spent: false }
+        Sandbox { link, relay: Relay::new(self.control, &self.thread), is_spent: false }
     }
 
     fn take_free_slot(&mut self) -> bool {

@@ -1,12 +1,187 @@
 //! A person's own subscription. The CLI signs in and keeps the login, on a volume of its own. The
 //! server knows only that there is one.
 
-use ongoing_types::UserId;
+mod attempt;
+mod removal;
+mod row;
+mod threads;
 
-use crate::{Control, Result};
+use std::collections::HashMap;
 
-/// Gives up every login of a person who leaves. Not to be called inside a transaction.
-pub async fn remove_all_of(control: &Control, user: &UserId) -> Result<()> {
-    let statement = sql!("UPDATE logins SET user_id = NULL WHERE user_id = $1", user);
-    control.store.execute(statement).await.map(drop)
+use ongoing_types::*;
+use parking_lot::Mutex;
+
+use attempt::Attempt;
+pub use removal::remove_all_of;
+pub(crate) use removal::remove_given_up;
+pub(crate) use row::LoginRow;
+pub(crate) use threads::*;
+
+use crate::{
+    Caller, Control, Result, alarm::Alarm, idempotency, store::Connection, threads::ThreadRow,
+};
+
+const MAX_CODE_BYTES: usize = 2 * 1024;
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// The latest sign-in of each login, unless it succeeded.
+    attempts: Mutex<HashMap<LoginId, Attempt>>,
+    removals: Alarm,
+}
+
+/// Which login a request means.
+pub enum Subject {
+    /// The caller's, in the default region.
+    Own(Agent),
+    /// The one that this thread runs on.
+    Thread(ThreadId),
+}
+
+/// A person has one login for each vendor, and a volume cannot leave its region.
+#[derive(Clone)]
+pub(crate) struct Key {
+    user: UserId,
+    agent: Agent,
+    region: String,
+}
+
+/// With subscriptions turned off, only the logins that are left to sign out of.
+pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Login>> {
+    let mut logins = Vec::new();
+    for &agent in Agent::ALL {
+        logins.push(get(control, caller, Subject::Own(agent)).await?);
+    }
+    logins.retain(|login| control.options.subscriptions || login.account.is_some());
+    Ok(logins.into_iter().collect())
+}
+
+pub async fn get(control: &Control, caller: &Caller, subject: Subject) -> Result<Login> {
+    let db = &mut *control.store.read().await?;
+    let key = match subject {
+        Subject::Own(agent) => Key::own(control, caller, agent)?,
+        Subject::Thread(id) => match ThreadRow::find(db, caller, &id).await? {
+            thread if thread.subscription().is_some() => Key::of(&thread),
+            thread => return Ok(bare(thread.agent, LoginStatus::NotRequired)),
+        },
+    };
+    let login = describe(control, db, &key).await?;
+    Ok(if key.user == *caller.id() { login } else { bare(login.agent, login.status) })
+}
+
+/// Answers once the CLI has said where to confirm. A sign-in that is under way is joined.
+pub async fn begin(control: &Control, caller: &Caller, subject: Subject) -> Result<Login> {
+    let key = Key::to_change(control, caller, subject).await?;
+    require_offered(control)?;
+    let login = LoginRow::ensure(control, &key).await?;
+    if !login.is_signed_in() {
+        attempt::begin(control, login).await?;
+    }
+    answer(control, caller, &key).await
+}
+
+/// Answers once the vendor has taken the code, or refused it.
+pub async fn enter_code(
+    control: &Control,
+    caller: &Caller,
+    subject: Subject,
+    LoginCode { code }: LoginCode,
+) -> Result<Login> {
+    let key = Key::to_change(control, caller, subject).await?;
+    let code = code.trim();
+    if !(1..=MAX_CODE_BYTES).contains(&code.len()) || !code.bytes().all(|it| it.is_ascii_graphic())
+    {
+        let problem = "is not one that the vendor's page shows. Copy it again, all of it.";
+        return Err(ApiError::invalid("code", problem).into());
+    }
+    let login = LoginRow::ensure(control, &key).await?;
+    if !login.is_signed_in() {
+        attempt::enter_code(control, &login, code.to_owned()).await?;
+    }
+    answer(control, caller, &key).await
+}
+
+/// In every region.
+pub async fn sign_out(control: &Control, caller: &Caller, subject: Subject) -> Result<()> {
+    let Key { user, agent, .. } = Key::to_change(control, caller, subject).await?;
+    removal::give_up(control, &user, agent).await
+}
+
+pub(crate) fn require_offered(control: &Control) -> Result<()> {
+    let message = "The operator has turned personal subscriptions off. Use a gateway provider.";
+    let refusal = || ErrorCode::Forbidden.because(message).into();
+    control.options.subscriptions.then_some(()).ok_or_else(refusal)
+}
+
+/// As the account's CLI last listed them.
+pub(crate) async fn models(
+    db: &mut Connection,
+    caller: &Caller,
+    agent: Agent,
+) -> Result<Page<Model>> {
+    let logins = LoginRow::everywhere(db, caller.id(), agent).await?;
+    let latest = logins.into_iter().max_by_key(|login| login.signed_in_at);
+    Ok(latest.into_iter().flat_map(|login| login.models.0).collect())
+}
+
+impl Key {
+    fn of(thread: &ThreadRow) -> Self {
+        Self {
+            user: thread.owner_id.clone(),
+            agent: thread.agent,
+            region: thread.region_id.clone(),
+        }
+    }
+
+    fn own(control: &Control, caller: &Caller, agent: Agent) -> Result<Self> {
+        Ok(Self { user: caller.id().clone(), agent, region: control.region(None)?.id.clone() })
+    }
+
+    async fn to_change(control: &Control, caller: &Caller, subject: Subject) -> Result<Self> {
+        let thread = match subject {
+            Subject::Own(agent) => return Self::own(control, caller, agent),
+            Subject::Thread(id) => {
+                ThreadRow::find(&mut *control.store.read().await?, caller, &id).await?
+            }
+        };
+        if thread.owner_id != *caller.id() {
+            let message = "Only a thread's owner signs in or out there. Start one of your own.";
+            return Err(ErrorCode::Forbidden.because(message).into());
+        }
+        if thread.subscription().is_none() {
+            let message = "This thread is on a gateway provider, which needs no sign-in. To use \
+                           your own plan, set its `providerId` to `subscription`.";
+            return Err(ErrorCode::Conflict.because(message).into());
+        }
+        Ok(Self::of(&thread))
+    }
+}
+
+async fn answer(control: &Control, caller: &Caller, key: &Key) -> Result<Login> {
+    let login = describe(control, &mut *control.store.read().await?, key).await?;
+    idempotency::remember(control, caller, login).await
+}
+
+async fn describe(control: &Control, db: &mut Connection, key: &Key) -> Result<Login> {
+    let mut login = bare(key.agent, LoginStatus::SignedOut);
+    login.threads = dependents(db, key).await?;
+    let Some(row) = LoginRow::find(db, key).await? else { return Ok(login) };
+    login.status = row.status();
+    if let Some(attempt) = control.logins.attempts.lock().get(&row.id) {
+        attempt.describe(&mut login);
+    }
+    Ok(Login { account: row.account.0, ..login })
+}
+
+fn bare(agent: Agent, status: LoginStatus) -> Login {
+    Login {
+        agent,
+        status,
+        account: None,
+        url: None,
+        user_code: None,
+        expires_at: None,
+        error: None,
+        threads: Vec::new(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use ongoing_gateway::{Gatekeeper, Revocation};
+use ongoing_gateway::{Gatekeeper, Revocation, Target, Vendor};
 use ongoing_types::{NetworkPolicy, ThreadId};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -25,11 +25,17 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub struct Gate {
     pub control: Control,
     pub thread: ThreadId,
+    /// Of the subscription that the sandbox is on.
+    pub vendor: Option<Vendor>,
     /// Cancelling it cuts every connection.
     pub unlinked: CancellationToken,
 }
 
 impl Gatekeeper for Gate {
+    fn vouches_for(&self, target: &Target) -> bool {
+        self.vendor.is_some_and(|vendor| vendor.refreshes_at(target))
+    }
+
     async fn admit(&self, host: &str) -> Result<Revocation, String> {
         // Before the rules are read, so that no change falls in between.
         let changes = self.control.network.changes.subscribe();
@@ -54,6 +60,10 @@ impl Gate {
     /// Why the host is refused, if it is, and whether that is news to the person.
     async fn judge(&self, host: &str) -> Result<Option<(String, bool)>> {
         let Some(mut rules) = self.barring(host).await? else { return Ok(None) };
+        // The CLI tries it for details that it can do without, which is nothing to ask a person.
+        if self.vendor.is_some_and(|vendor| vendor.is_backend(host)) {
+            return Ok(Some((format!("{host} is reached only through the gateway."), false)));
+        }
         let mut outcome = Outcome::Refused;
         if rules.ask() {
             let subject = Subject::Hosts(Hosts(vec![host.to_owned()]));

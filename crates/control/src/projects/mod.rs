@@ -70,6 +70,9 @@ pub async fn change(
     let was_teams = project.team;
     apply(&mut project, change)?;
     row::save(&mut tx, caller.org(), &project).await?;
+    if project.team && !was_teams {
+        crate::logins::require_none_in(&mut tx, id).await?;
+    }
     if was_teams && !project.team {
         tx = threads::shut_out_others(control, tx, &project).await?;
     }

@@ -4,16 +4,26 @@
 use ongoing_types::{Agent, ApiError, Model, ModelQuery, OrgId, Page};
 
 use crate::{
-    Caller, Control, Result, fields,
+    Caller, Control, Result, fields, logins,
     store::{Connection, Json},
 };
 
-const MAX_CATALOGUE_BYTES: usize = 64 * 1024;
+pub(crate) const MAX_CATALOGUE_BYTES: usize = 64 * 1024;
 
 pub async fn list(control: &Control, caller: &Caller, query: ModelQuery) -> Result<Page<Model>> {
     let mut db = control.store.read().await?;
-    let (provider, agent) =
-        super::choose(&mut db, caller, query.provider_id.as_ref(), Some(query.agent)).await?;
+    let (id, agent) = logins::or_provider(
+        control,
+        &mut db,
+        caller,
+        query.provider_id.as_ref(),
+        Some(query.agent),
+    )
+    .await?;
+    if id.is_subscription() {
+        return logins::models(&mut db, caller, agent).await;
+    }
+    let provider = super::ProviderRow::find(&mut db, caller.org(), &id).await?;
     let known = known_to(&mut db, caller.org(), agent).await?;
     drop(db);
 

@@ -134,7 +134,7 @@ params!(i64, |time| time.0, for Timestamp);
 params!(String, |text| text.as_str().stored(), for String, Agent, PermissionMode, ProviderKind, Role, ThreadState);
 params!(
     String, |id| id.to_string(),
-    for ApiKeyId, DecisionId, GrantId, InputId, InstallationId, OrgId, OutputId, PermissionId, ProjectId, ProviderId, RuleId, ThreadId, TurnId, UserId
+    for ApiKeyId, DecisionId, GrantId, InputId, InstallationId, LoginId, OrgId, OutputId, PermissionId, ProjectId, ProviderId, RuleId, ThreadId, TurnId, UserId
 );
 params!(String, |word| word.to_string(), for AppState, Plan, RunStatus, TriggerType);
 params!(String, |id| id.to_string(), for AppId, RunId, TokenId, UploadId, VersionId);

@@ -6,7 +6,7 @@ use ongoing_types::{
 
 use super::{ThreadRow, input, row::PLACEHOLDER_TITLE, settings, spares};
 use crate::{
-    Caller, Control, Result, fields, projects, providers, store::Json, tokens::new_id,
+    Caller, Control, Result, fields, logins, projects, store::Json, tokens::new_id,
     workspace::Attached,
 };
 
@@ -50,8 +50,8 @@ pub async fn warm_up(control: &Control, caller: &Caller, new: NewThread) -> Resu
 /// A spare with the settings that cannot change later, and defaults for the rest.
 async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
-    let (provider, agent) =
-        providers::choose(&mut db, caller, new.provider_id.as_ref(), new.agent).await?;
+    let (provider_id, agent) =
+        logins::or_provider(control, &mut db, caller, new.provider_id.as_ref(), new.agent).await?;
     drop(db);
     let (project_id, region_id) = if new.ephemeral {
         if new.project_id.is_some() {
@@ -80,7 +80,7 @@ async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<Th
         title: PLACEHOLDER_TITLE.to_owned(),
         renamed: false,
         agent,
-        provider_id: provider.id,
+        provider_id,
         model: None,
         effort: None,
         permission_mode: PermissionMode::default(),
@@ -101,7 +101,7 @@ async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<Th
         background: false,
         waiting_messages: 0,
         hold: Json(None),
-        past_limit: false,
+        is_retrying: false,
         open_permissions: 0,
         open_decisions: 0,
         has_decisions: false,

@@ -120,7 +120,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Writes the changes, and gives the transaction back uncommitted.
-    pub(super) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
+    pub(crate) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
         let was_at_work = self.before.busy || self.before.hold.is_some();
         if was_at_work && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
             self.thread.quiet_since = self.now;

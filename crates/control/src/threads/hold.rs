@@ -1,15 +1,32 @@
 //! Work that waits, for a sign-in or for a usage limit to reset. It is messages in the inbox like
 //! any other, which no sandbox is given while the thread's `hold` is set.
 
-use ongoing_types::{Hold, HoldReason, Id, InputId, Timestamp, UndeliveredStatus};
+use std::{mem::take, time::Duration};
+
+use ongoing_link::login::LoginTrouble;
+use ongoing_types::*;
 
 use super::{
     Edit,
     inbox::{self, Entry},
 };
-use crate::Result;
+use crate::{Result, logins};
 
 const CONTINUATION: &str = "continue";
+const SIGN_IN: Hold = Hold { reason: HoldReason::SignIn, until: None };
+
+/// A cause of a turn's failure that passes.
+pub enum Setback {
+    Login(LoginTrouble),
+    /// It resets after this long.
+    UsageLimit(Duration),
+}
+
+impl Setback {
+    pub fn of(login: Option<LoginTrouble>, seconds_to_reset: Option<u64>) -> Option<Self> {
+        login.map(Self::Login).or(seconds_to_reset.map(Duration::from_secs).map(Self::UsageLimit))
+    }
+}
 
 impl Entry {
     /// Whether it has the agent take up a turn that a hold cut short.
@@ -19,42 +36,73 @@ impl Entry {
 }
 
 impl Edit<'_> {
-    /// For the turn that is about to be completed as failed: has its work go on after the hold.
-    pub async fn hold_turn(&mut self, hold: Hold) -> Result<()> {
-        // The runner has the messages that wait, and may yet give them to the CLI.
-        inbox::count_loss(self, i64::MAX).await?;
-        self.thread.hold.0 = Some(hold);
-        self.thread.quiet_since = self.now;
-        if inbox::entries(&mut self.tx, &self.thread.id).await?.iter().any(Entry::is_continuation) {
-            return Ok(());
+    /// Ends the agent's turn. After a setback its work is held, to go on later.
+    pub async fn complete_or_hold(
+        &mut self,
+        status: TurnStatus,
+        usage: Usage,
+        mut error: Option<String>,
+        setback: Option<Setback>,
+    ) -> Result<()> {
+        // A retry that got nowhere is not followed by another.
+        let may_retry = !take(&mut self.thread.is_retrying) || usage.output_tokens > 0;
+        let is_failure = status == TurnStatus::Failed && self.thread.turn_id.is_some();
+        let name = self.thread.agent.subscription();
+        let setback = setback.filter(|setback| match setback {
+            Setback::UsageLimit(_) => is_failure && may_retry,
+            Setback::Login(_) => is_failure && self.thread.subscription().is_some(),
+        });
+        match setback {
+            Some(Setback::UsageLimit(wait)) => self.hold_for_limit(self.now + wait).await?,
+            Some(Setback::Login(LoginTrouble::Contested)) if may_retry => {
+                error = Some(format!(
+                    "Another thread has just refreshed the {name} login. The work goes on."
+                ));
+                self.hold_turn(SIGN_IN).await?;
+                self.complete_turn(Actor::Agent, status, usage, error).await?;
+                self.thread.is_retrying = true;
+                return self.lift_hold();
+            }
+            Some(Setback::Login(_)) => {
+                error = Some(format!("{name} no longer accepts the login."));
+                logins::mark_lapsed(self).await?;
+                self.doubt_delivery().await?;
+                self.hold_for_sign_in();
+                self.hold_turn(SIGN_IN).await?;
+            }
+            None => {}
         }
-        let cause = match hold.reason {
-            HoldReason::SignIn => "the person had to sign in again",
-            HoldReason::UsageLimit => "a usage limit was reached",
-        };
-        let text = format!(
-            "[A note from the platform] Your last turn was cut short because {cause}. Carry on with \
-             what you were asked, and do not repeat what is done already."
-        );
-        let id = InputId::with_suffix(&format!("{CONTINUATION}{}", self.thread.last_seq));
-        inbox::tell(self, &id, text).await
+        self.complete_turn(Actor::Agent, status, usage, error).await
     }
 
-    /// For the same turn, when the vendor has named the time at which its limit resets.
-    pub async fn hold_for_limit(&mut self, until: Timestamp) -> Result<()> {
-        let is_news = self.thread.continues_at() != Some(until);
-        self.hold_turn(Hold { reason: HoldReason::UsageLimit, until: Some(until) }).await?;
-        if is_news {
-            let time = until.to_string();
-            self.notice(format!(
-                "A usage limit is reached. The work continues by itself when it resets, on {} at {} UTC.",
-                &time[..10],
-                &time[11..16],
-            ));
+    /// Holds the messages that wait, and those to come. The thread says so once.
+    pub fn hold_for_sign_in(&mut self) {
+        if self.thread.hold.0.replace(SIGN_IN) != Some(SIGN_IN) {
+            let name = self.thread.agent.subscription();
+            let message = format!("Sign in to {name}. The work waits, and runs once you have.");
+            self.log(Actor::Platform, EventBody::AuthRequired { message });
+            (self.thread.unread, self.thread.quiet_since) = (true, self.now);
         }
-        // Sleep would cost an ephemeral thread its files, and any thread its background tasks.
-        if self.thread.project_id.is_some() && !self.thread.background {
-            self.fall_asleep(Some("It waits for a usage limit to reset."))?;
+    }
+
+    /// Stops a sandbox whose login is taken away. Its work waits for the next sign-in.
+    pub async fn sign_out(&mut self) -> Result<()> {
+        if self.thread.turn_id.is_some() || self.thread.waiting_messages > 0 {
+            self.doubt_delivery().await?;
+            self.hold_for_sign_in();
+        }
+        if self.thread.turn_id.is_some() {
+            self.hold_turn(SIGN_IN).await?;
+        }
+        self.fall_asleep(Some("Its owner signed out of the subscription."))
+    }
+
+    /// Gets the thread a sandbox with other mounts, to which the messages that wait then go.
+    pub(super) async fn replace_sandbox(&mut self) -> Result<()> {
+        if self.thread.is_awake() {
+            self.doubt_delivery().await?;
+            self.fall_asleep(Some("It gets a new sandbox for its new provider."))?;
+            self.wake_with_messages()?;
         }
         Ok(())
     }
@@ -64,13 +112,11 @@ impl Edit<'_> {
         if self.thread.hold.0.take().is_none() || self.thread.waiting_messages == 0 {
             return Ok(());
         }
-        // A sandbox that is on its way out must not take these messages with it.
-        self.thread.sleep_after_seq = self.thread.sleep_after_seq.and(Some(0));
-        self.wake()
+        self.wake_with_messages()
     }
 
     pub(super) fn continue_past_limit(&mut self) -> Result<()> {
-        self.thread.past_limit = true;
+        self.thread.is_retrying = true;
         self.notice("The usage limit has reset, so the work continues.");
         self.lift_hold()
     }
@@ -78,6 +124,7 @@ impl Edit<'_> {
     /// Calls off the work that is held. The platform's news is never called off, so it goes on
     /// waiting.
     pub(super) async fn cancel_held(&mut self) -> Result<()> {
+        self.thread.is_retrying = false;
         if !self.thread.is_held() {
             return Ok(());
         }
@@ -90,5 +137,54 @@ impl Edit<'_> {
             }
         }
         if self.thread.waiting_messages == 0 { self.lift_hold() } else { Ok(()) }
+    }
+
+    async fn hold_for_limit(&mut self, until: Timestamp) -> Result<()> {
+        if self.thread.continues_at().is_none() {
+            let time = until.to_string();
+            let (day, time) = (&time[..10], &time[11..16]);
+            self.notice(format!(
+                "A usage limit is reached. The work continues by itself when it resets, on {day} at {time} UTC."
+            ));
+        }
+        self.doubt_delivery().await?;
+        self.hold_turn(Hold { reason: HoldReason::UsageLimit, until: Some(until) }).await?;
+        // Sleep would cost an ephemeral thread its files, and any thread its background tasks.
+        if self.thread.project_id.is_some() && !self.thread.background {
+            self.fall_asleep(Some("It waits for a usage limit to reset."))?;
+        }
+        Ok(())
+    }
+
+    /// Has the turn that runs, and is about to end, go on after the hold.
+    async fn hold_turn(&mut self, hold: Hold) -> Result<()> {
+        (self.thread.hold.0, self.thread.quiet_since) = (Some(hold), self.now);
+        if inbox::entries(&mut self.tx, &self.thread.id).await?.iter().any(Entry::is_continuation) {
+            return Ok(());
+        }
+        let cause = match hold.reason {
+            HoldReason::SignIn => "the login had to be renewed",
+            HoldReason::UsageLimit => "a usage limit was reached",
+        };
+        let text = format!(
+            "[A note from the platform] Your last turn was cut short because {cause}. Carry on with \
+             what you were asked, and do not repeat what is done already."
+        );
+        let id = InputId::with_suffix(&format!("{CONTINUATION}{}", self.thread.last_seq));
+        inbox::tell(self, &id, text).await
+    }
+
+    /// The runner has the messages that wait, and may yet give them to the CLI.
+    async fn doubt_delivery(&mut self) -> Result<()> {
+        match self.thread.state {
+            ThreadState::Live => inbox::count_loss(self, i64::MAX).await,
+            _ => Ok(()),
+        }
+    }
+
+    /// A sandbox that is on its way out does not take the waiting messages with it.
+    fn wake_with_messages(&mut self) -> Result<()> {
+        self.thread.sleep_after_seq = self.thread.sleep_after_seq.and(Some(0));
+        self.wake()
     }
 }

@@ -62,6 +62,9 @@ async fn insert(edit: &mut Edit<'_>, id: &InputId, item: Item, insistent: bool) 
     let is_message = matches!(item, Item::Message { .. });
     let note = if is_message { neighbours::warn(edit).await? } else { None };
     edit.thread.waiting_messages += usize::from(is_message);
+    if is_message {
+        crate::logins::hold_if_signed_out(edit).await?;
+    }
     edit.rouse = true;
     let statement = sql!(
         "INSERT INTO inbox (thread_id, id, seq, item, insistent, note) VALUES ($1, $2, $3, $4, $5, $6)",

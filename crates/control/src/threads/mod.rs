@@ -18,6 +18,7 @@ use ongoing_types::{Project, StreamMessage, Thread, ThreadId};
 
 pub use create::{create, warm_up};
 pub(crate) use edit::Edit;
+pub(crate) use hold::Setback;
 pub use input::post;
 pub use list::list;
 pub(crate) use row::ThreadRow;

@@ -71,9 +71,9 @@ pub struct ThreadRow {
     /// Why its messages are kept from the agent. While it is set, a failed turn is no failure of the
     /// work, which goes on later.
     pub hold: Json<Option<Hold>>,
-    /// Its next turn is the one that continues after a usage limit.
+    /// Its next turn is one that the platform starts by itself, after a hold.
     #[sqlx(try_from = "Flag")]
-    pub past_limit: bool,
+    pub is_retrying: bool,
     #[sqlx(try_from = "i64")]
     pub open_permissions: u32,
     #[sqlx(try_from = "i64")]
@@ -143,6 +143,11 @@ impl ThreadRow {
     /// Whether messages wait that the agent may have now.
     pub fn has_messages_due(&self) -> bool {
         self.waiting_messages > 0 && !self.is_held()
+    }
+
+    /// The agent, if it runs on its owner's subscription.
+    pub fn subscription(&self) -> Option<Agent> {
+        self.provider_id.is_subscription().then_some(self.agent)
     }
 
     pub fn is_held(&self) -> bool {
@@ -256,7 +261,7 @@ columns! {
         idle_timeout_seconds permission_timeout_seconds ttl_seconds
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
-        hold past_limit
+        hold is_retrying
         unread usage last_seq revision
         created_at active_at quiet_since;
     derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at()

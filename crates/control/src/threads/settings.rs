@@ -4,8 +4,7 @@ use ongoing_types::{Event, EventBody, PermissionMode, Thread, ThreadChange, Thre
 
 use super::{Edit, ThreadRow};
 use crate::{
-    Caller, Control, Result, decisions, fields, network, permissions,
-    providers::{self, catalogue},
+    Caller, Control, Result, decisions, fields, logins, network, permissions, providers::catalogue,
 };
 
 pub async fn change(
@@ -18,7 +17,19 @@ pub async fn change(
     if let Some(title) = change.title.take() {
         rename(&mut edit, caller, "title", &title)?;
     }
+    let subscription = edit.thread.subscription();
     let changed = apply(&mut edit, caller, change).await?;
+    if edit.thread.subscription() != subscription {
+        logins::check_place(&mut edit.tx, &edit.thread, "providerId").await?;
+        edit.replace_sandbox().await?;
+    }
+    // What held the work may not hold for another provider or model.
+    if changed.provider_id.is_some()
+        || (changed.model.is_some() && edit.thread.continues_at().is_some())
+    {
+        edit.lift_hold()?;
+        logins::hold_if_signed_out(&mut edit).await?;
+    }
     if changed.network.is_some() {
         network::changed(control, &mut edit.tx, caller.org());
     }
@@ -51,7 +62,7 @@ pub(super) async fn apply(
 ) -> Result<ThreadChange> {
     let ThreadRow { org_id, agent, model, effort, .. } = &edit.thread;
     if let Some(id) = &change.provider_id {
-        providers::choose(&mut edit.tx, caller, Some(id), Some(*agent)).await?;
+        logins::or_provider(edit.control, &mut edit.tx, caller, Some(id), Some(*agent)).await?;
     }
     if let Some(Some(model)) = &mut change.model {
         *model = fields::name("model", model)?;

@@ -8,7 +8,7 @@ use ongoing_types::{ProjectId, ThreadState, UserId};
 
 use super::{Edit, ThreadRow, erase};
 use crate::{
-    Control, Result,
+    Control, Result, logins,
     store::{Connection, Tx},
     tokens::new_id,
 };
@@ -19,9 +19,11 @@ const REPLENISH_DELAY: Duration = Duration::from_millis(500);
 /// Opens `blank` for editing, with the sandbox of its owner's spare if that fits.
 pub(super) async fn take(control: &Control, blank: ThreadRow) -> Result<Edit<'_>> {
     let mut tx = control.store.write().await?;
+    logins::check_place(&mut tx, &blank, "projectId").await?;
     let thread = match of(&mut tx, &blank.owner_id).await? {
         Some(spare)
-            if (&spare.project_id, &spare.region_id) == (&blank.project_id, &blank.region_id) =>
+            if (&spare.project_id, &spare.region_id) == (&blank.project_id, &blank.region_id)
+                && spare.subscription() == blank.subscription() =>
         {
             ThreadRow {
                 state: if spare.agent == blank.agent { spare.state } else { ThreadState::Starting },

@@ -2,16 +2,22 @@
 
 use axum::response::Response;
 use ongoing_gateway::{Call, Failure};
-use ongoing_types::{ErrorCode, OrgId, ProviderId};
+use ongoing_types::{Agent, ErrorCode, OrgId, ProviderId};
 
 use crate::{Control, Result, providers::ProviderRow, threads::ThreadRow};
 
 pub enum Route {
     Provider(ProviderRow),
+    /// The thread's owner's own, whose credential comes with the call.
+    Subscription(Agent),
 }
 
 impl Route {
     pub async fn of_thread(control: &Control, thread: &ThreadRow) -> Result<Vec<Self>> {
+        if let Some(agent) = thread.subscription() {
+            crate::logins::require_offered(control)?;
+            return Ok(vec![Self::Subscription(agent)]);
+        }
         let message = "This thread's provider was removed. Choose another in the composer's menu.";
         let routes = Self::of_provider(control, &thread.org_id, &thread.provider_id).await?;
         Ok(routes.ok_or_else(|| ErrorCode::NoProvider.because(message))?)
@@ -31,6 +37,9 @@ impl Route {
     /// One attempt, with the route's credential.
     async fn send(&self, control: &Control, call: &Call) -> Result<Response, Failure> {
         match self {
+            Self::Subscription(agent) => {
+                control.options.gateway.forward_to_vendor(*agent, call).await
+            }
             Self::Provider(provider) => {
                 control.options.gateway.forward(&provider.upstream(&control.store)?, call).await
             }

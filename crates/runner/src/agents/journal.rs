@@ -3,7 +3,7 @@
 
 use std::{fs::File, io::Cursor, mem::take, time::Duration};
 
-use ongoing_link::protocol::Report;
+use ongoing_link::{login::LoginTrouble, protocol::Report};
 use ongoing_types::{Block, Delta, InputId, Question, ToolCall, TurnStatus, Usage};
 use serde_json::Value;
 use tokio::time::Instant;
@@ -30,8 +30,10 @@ pub struct Journal {
     pub background_ends: Option<Instant>,
     /// Of the next `TurnCompleted`.
     pub usage: Usage,
+    pub login_trouble: Option<LoginTrouble>,
+    /// The name under which the CLI saves the conversation, once it has taken a message.
+    pub conversation: Option<String>,
     ready: bool,
-    named: bool,
     in_turn: bool,
     background: bool,
     retrying: bool,
@@ -65,6 +67,11 @@ impl Journal {
         self.unconsumed.push(message);
     }
 
+    /// Whether the CLI could be replaced now without losing any work.
+    pub fn is_at_rest(&self) -> bool {
+        self.ready && !self.in_turn && !self.background && self.unconsumed.is_empty()
+    }
+
     pub fn awaits_turn(&self) -> bool {
         !self.in_turn && !self.unconsumed.is_empty()
     }
@@ -73,7 +80,7 @@ impl Journal {
     pub fn consumed(&mut self, conversation: &str, is_it: impl Fn(&InputId) -> bool) {
         let Some(id) = self.take_message(is_it) else { return };
         self.start_turn();
-        if !std::mem::replace(&mut self.named, true) {
+        if self.conversation.replace(conversation.into()).is_none() {
             self.report(Report::Conversation(conversation.into()));
         }
         self.report(Report::Consumed(id));
@@ -114,7 +121,8 @@ impl Journal {
         }
         (self.retrying, self.turn_must_end) = (false, false);
         let (usage, error) = (take(&mut self.usage), error.map(plain_error));
-        self.report(Report::TurnCompleted { status, usage, error, resume_point });
+        let login = self.login_trouble.take().filter(|_| status == TurnStatus::Failed);
+        self.report(Report::TurnCompleted { status, usage, error, resume_point, login });
     }
 
     pub fn set_background(&mut self, background: bool) {

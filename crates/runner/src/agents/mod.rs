@@ -8,15 +8,20 @@ mod backlog;
 mod bounds;
 mod claude;
 mod codex;
+mod credentials;
 mod edits;
 mod journal;
+mod login;
 mod long_output;
 mod process;
 mod questions;
 mod supervisor;
 mod transcript;
 
-use ongoing_link::protocol::{Item, Launch, Report};
+use ongoing_link::{
+    login::LoginTask,
+    protocol::{Item, Launch, Report},
+};
 use ongoing_types::{Delta, InputId};
 use tokio::sync::mpsc;
 
@@ -24,6 +29,7 @@ use tokio::sync::mpsc;
 pub enum Command {
     Start(Launch),
     Deliver { id: InputId, item: Item },
+    Login(LoginTask),
 }
 
 #[derive(Debug, PartialEq)]

@@ -1,6 +1,6 @@
 //! Starts and stops the CLI, holds items until it can take them, and gives up on one that hangs.
 
-use std::{collections::VecDeque, future::pending, time::Duration};
+use std::{collections::VecDeque, fs::File, future::pending, time::Duration};
 
 use ongoing_link::protocol::{Conversation, Item, Launch, Report};
 use ongoing_types::{Agent, InputId};
@@ -13,7 +13,9 @@ use super::{
     Command, Output,
     adapter::{Adapter, Message, Saved},
     claude, codex,
+    credentials::{Credentials, Version},
     journal::Journal,
+    login,
     process::{Event, Process},
     transcript,
 };
@@ -27,6 +29,8 @@ pub struct Supervisor {
     cli: Option<Cli>,
     journal: Journal,
     held: VecDeque<(InputId, Item)>,
+    /// The message for which the CLI was last replaced.
+    renewed_for: Option<InputId>,
 }
 
 struct Cli {
@@ -38,11 +42,25 @@ struct Cli {
     replaces_conversation: bool,
     /// When it is killed, unless it has by then become ready or obeyed an interrupt.
     deadline: Option<Instant>,
+    subscription: Option<Subscription>,
+}
+
+struct Subscription {
+    launch: Launch,
+    credentials: Credentials,
+    started_with: Version,
+    refresh_lock: Option<File>,
 }
 
 impl Supervisor {
     pub fn new(relay_url: String) -> Self {
-        Self { relay_url, cli: None, journal: Journal::default(), held: VecDeque::new() }
+        Self {
+            relay_url,
+            cli: None,
+            journal: Journal::default(),
+            held: VecDeque::new(),
+            renewed_for: None,
+        }
     }
 
     pub async fn run(
@@ -51,6 +69,7 @@ impl Supervisor {
         output: mpsc::Sender<Output>,
     ) {
         loop {
+            self.renew_for_login().await;
             self.hand_over();
             let backed_up = !self.journal.backlog.is_empty();
             let deadline = self.deadline();
@@ -60,6 +79,7 @@ impl Supervisor {
                 command = commands.recv() => match command {
                     Some(Command::Start(launch)) => self.start(launch).await,
                     Some(Command::Deliver { id, item }) => self.held.push_back((id, item)),
+                    Some(Command::Login(task)) => return login::run(task, &mut commands, &output).await,
                     None => break,
                 },
                 permit = output.reserve(), if backed_up => {
@@ -103,6 +123,13 @@ impl Supervisor {
                 }
             },
         };
+        let mut subscription = None;
+        if launch.subscription {
+            let mut credentials = Credentials::of(launch.agent);
+            let refresh_lock = credentials.turn_to_refresh().await;
+            let (launch, started_with) = (launch.clone(), credentials.version());
+            subscription = Some(Subscription { launch, credentials, started_with, refresh_lock });
+        }
         let spawned = match launch.agent {
             Agent::Claude => claude::spawn(&launch, saved, &self.relay_url),
             Agent::Codex => codex::spawn(&launch, saved, &self.relay_url),
@@ -116,12 +143,37 @@ impl Supervisor {
                     recap: recap.map(|recap| format!("<recap>\n{recap}\n</recap>")),
                     replaces_conversation: recap.is_some(),
                     deadline: Some(Instant::now() + START_PATIENCE),
+                    subscription,
                 });
             }
             Err(error) => {
                 let cause = format!("{} could not start: {error}.", name_of(launch.agent));
                 self.journal.report(Report::Exited { cause });
             }
+        }
+    }
+
+    /// Codex reads its login as it starts, and may be stuck with one that failed. So it is replaced
+    /// ahead of a turn if the login has changed since, or is due for a refresh.
+    async fn renew_for_login(&mut self) {
+        let (Some((id, Item::Message { .. })), Some(cli)) = (self.held.front(), &mut self.cli)
+        else {
+            return;
+        };
+        let Some(Subscription { launch, credentials, started_with, .. }) = &mut cli.subscription
+        else {
+            return;
+        };
+        let may_renew = cli.agent == Agent::Codex
+            && self.journal.is_at_rest()
+            && self.renewed_for.as_ref() != Some(id);
+        if may_renew && credentials.version() != *started_with {
+            self.renewed_for = Some(id.clone());
+            let saved = self.journal.conversation.clone().map(Conversation::Resume);
+            let conversation = saved.unwrap_or_else(|| launch.conversation.clone());
+            let launch = Launch { conversation, ..launch.clone() };
+            self.stop().await;
+            self.start(launch).await;
         }
     }
 
@@ -189,8 +241,14 @@ impl Supervisor {
     async fn observe(&mut self, event: Event) {
         let Some(cli) = &mut self.cli else { return };
         match event {
-            Event::Line(line) => {
+            Event::Line(mut line) => {
+                if let Some(subscription) = &mut cli.subscription {
+                    subscription.credentials.hide_in(&mut line);
+                }
                 cli.adapter.read(&line, &mut self.journal);
+                if let Some(subscription) = &mut cli.subscription {
+                    subscription.refresh_lock.take_if(|_| self.journal.is_ready());
+                }
                 self.hold_again(false);
                 if let Some(failure) = self.journal.failure.take() {
                     self.stop().await;

@@ -131,9 +131,18 @@ impl Builder<'_> {
         let mut header = tar::Header::new_gnu();
         header.set_size(runner.len() as u64);
         header.set_mode(0o755);
+        // A new volume takes its owner from the folder that it is mounted on.
+        let mut folder = tar::Header::new_gnu();
+        folder.set_entry_type(tar::EntryType::Directory);
+        folder.set_size(0);
+        folder.set_mode(0o700);
+        folder.set_uid(image::USER_ID);
+        folder.set_gid(image::USER_ID);
+        let login = ongoing_link::login::FOLDER.trim_start_matches('/');
         let mut archive = tar::Builder::new(Vec::new());
         let archive = archive
             .append_data(&mut header, image::RUNNER.trim_start_matches('/'), runner)
+            .and_then(|()| archive.append_data(&mut folder, login, std::io::empty()))
             .and_then(|()| archive.into_inner())
             .expect("a short path can be archived in memory");
 

@@ -6,6 +6,7 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
     MountVolumeOptions, ResourcesUlimits,
 };
+use ongoing_link::login;
 use ongoing_types::ThreadId;
 
 use super::DockerOptions;
@@ -30,6 +31,7 @@ impl DockerOptions {
         match volume {
             Volume::Workspace(project) => format!("ongoing-{}-{project}", self.installation),
             Volume::Home(thread) => format!("ongoing-{}-{thread}-home", self.installation),
+            Volume::Login(login) => format!("ongoing-{}-{login}-login", self.installation),
         }
     }
 
@@ -89,11 +91,14 @@ impl DockerOptions {
 
     /// Docker makes a missing volume along with the container, which saves two requests.
     fn mounts(&self, spec: &SandboxSpec) -> Vec<Mount> {
-        let Some(project) = &spec.project else { return Vec::new() };
-        vec![
-            self.mount(&Volume::Workspace(project.clone()), image::WORKSPACE),
-            self.mount(&Volume::Home(spec.thread.clone()), image::HOME),
-        ]
+        let lasting = spec.project.iter().flat_map(|project| {
+            [
+                self.mount(&Volume::Workspace(project.clone()), image::WORKSPACE),
+                self.mount(&Volume::Home(spec.thread.clone()), image::HOME),
+            ]
+        });
+        let login = spec.login.clone().map(|id| self.mount(&Volume::Login(id), login::FOLDER));
+        lasting.chain(login).collect()
     }
 
     pub(super) fn mount(&self, volume: &Volume, target: &str) -> Mount {

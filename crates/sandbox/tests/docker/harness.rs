@@ -47,6 +47,7 @@ impl Installation {
         let spec = SandboxSpec {
             thread: "thr_1".parse().unwrap(),
             project: "prj_1".parse().ok(),
+            login: None,
             base_image: None,
         };
         Self { engine, options, spec, api: api.negotiate_version().await.unwrap() }

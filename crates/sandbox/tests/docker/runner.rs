@@ -12,6 +12,7 @@ use crate::harness::{Installation, next};
 fn launch() -> ToRunner {
     ToRunner::Start(Launch {
         agent: Agent::Claude,
+        subscription: false,
         tuning: Tuning::default(),
         conversation: Conversation::Fresh { recap: None },
         instructions: String::new(),

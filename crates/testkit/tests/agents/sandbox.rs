@@ -68,6 +68,7 @@ impl Sandbox {
             model: ScriptedModel::start(None).await,
             launch: Launch {
                 agent,
+                subscription: false,
                 tuning: Tuning::default(),
                 conversation: Conversation::Fresh { recap: None },
                 instructions: "These are the first instructions.".into(),
@@ -83,6 +84,7 @@ impl Sandbox {
             spec: SandboxSpec {
                 thread: "thr_1".parse().unwrap(),
                 project: "prj_1".parse().ok(),
+                login: None,
                 base_image: None,
             },
             link: None,

@@ -8,7 +8,7 @@ use tokio::process::Command;
 
 use crate::agents::{PLACEHOLDER_KEY, WORKSPACE, process};
 
-const PROGRAM: &str = "/opt/ongoing/claude/claude";
+pub const PROGRAM: &str = "/opt/ongoing/claude/claude";
 
 /// A list of what is wanted, so that a new version cannot bring a tool that hangs a turn.
 const TOOLS: &str = "Agent,AskUserQuestion,Bash,Edit,EnterPlanMode,ExitPlanMode,Glob,Grep,Monitor,\
@@ -38,7 +38,6 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
         .arg(format!("--append-system-prompt={}", instructions(launch)))
         .envs([
             ("ANTHROPIC_BASE_URL", &*format!("{relay_url}{MODEL_PATH}")),
-            ("ANTHROPIC_API_KEY", PLACEHOLDER_KEY),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("CLAUDE_CODE_EAGER_FLUSH", "1"),
             ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"),
@@ -48,6 +47,12 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("ENABLE_TOOL_SEARCH", "false"),
         ]);
+    if launch.subscription {
+        // A project's own key would be used in place of the login.
+        command.envs([super::login::STORAGE]).env_remove("ANTHROPIC_API_KEY");
+    } else {
+        command.env("ANTHROPIC_API_KEY", PLACEHOLDER_KEY);
+    }
     if !launch.trust_workspace {
         command
             .args(["--setting-sources", "user", "--strict-mcp-config", "--add-dir", WORKSPACE])

@@ -1,5 +1,7 @@
 //! Claude Code's `stream-json` protocol.
 
+pub mod login;
+
 mod launch;
 mod tools;
 
@@ -10,7 +12,10 @@ use std::{
 };
 
 use data_encoding::BASE64;
-use ongoing_link::protocol::{Launch, Report, Tuning};
+use ongoing_link::{
+    login::LoginTrouble,
+    protocol::{Launch, Report, Tuning},
+};
 use ongoing_types::{Behavior, InputId, Model, TurnStatus, Usage};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -221,6 +226,9 @@ impl Claude {
             self.last_entry = line["uuid"].as_str().map(str::to_owned);
             if line["is_api_error_message"] == true {
                 self.error = line["api_error_params"]["server_message"].as_str().map(str::to_owned);
+                let is_lost = line["api_error"] == "no_credential"
+                    || line["api_error_params"]["login_expired"] == true;
+                journal.login_trouble = is_lost.then_some(LoginTrouble::Lost);
                 return;
             }
         }

@@ -2,14 +2,19 @@
 
 use std::{
     fs, io,
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
-use ongoing_link::protocol::{Launch, MCP_PATH, MODEL_PATH};
+use ongoing_link::{
+    login::ACCOUNT_PATH,
+    protocol::{Launch, MCP_PATH, MODEL_PATH},
+};
+use ongoing_types::Agent;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::agents::{HOME, PLACEHOLDER_KEY, WORKSPACE, process};
+use crate::agents::{HOME, PLACEHOLDER_KEY, WORKSPACE, credentials, process};
 
 const PROGRAM: &str = "/opt/ongoing/codex/bin/codex";
 /// Empty databases, made with the image.
@@ -22,19 +27,44 @@ pub fn home() -> PathBuf {
 
 /// Writes the configuration anew, so that nothing of an earlier start, such as trust, lingers.
 pub fn prepare(launch: &Launch, relay_url: &str) -> io::Result<Command> {
-    let url = |path| Value::from(format!("{relay_url}{path}")).to_string();
+    let url = |path: &str| Value::from(format!("{relay_url}{path}")).to_string();
     let mut config =
         CONFIG.replace("\"MODEL_URL\"", &url(MODEL_PATH)).replace("\"MCP_URL\"", &url(MCP_PATH));
+    // The provider's table is the file's last.
+    config = match launch.subscription {
+        true => format!(
+            "chatgpt_base_url = {}\n{config}requires_openai_auth = true\n",
+            url(&format!("{ACCOUNT_PATH}/backend-api"))
+        ),
+        false => config + "env_key = \"RELAY_KEY\"\n",
+    };
     // Marked "untrusted", a workspace would lose its AGENTS.md too. Unmarked, it loses the rest.
     if launch.trust_workspace {
         config += &format!("[projects.\"{WORKSPACE}\"]\ntrust_level = \"trusted\"\n");
     }
+    let mut command = command(&config, launch.subscription, &launch.environment)?;
+    command.arg("app-server").env("RELAY_KEY", PLACEHOLDER_KEY);
+    Ok(command)
+}
+
+/// Codex in a home with this configuration, which leads to the mounted login if it is to use that.
+pub fn command(
+    config: &str,
+    with_login: bool,
+    environment: &[(String, String)],
+) -> io::Result<Command> {
     if !home().exists() {
         furnish_home()?;
     }
     fs::write(home().join("config.toml"), config)?;
-    let mut command = process::command(PROGRAM, &launch.environment);
-    command.arg("app-server").env("CODEX_HOME", home()).env("RELAY_KEY", PLACEHOLDER_KEY);
+    // Codex has no setting for this file's place, but it writes through a link.
+    let link = home().join("auth.json");
+    _ = fs::remove_file(&link);
+    if with_login {
+        symlink(credentials::file(Agent::Codex), link)?;
+    }
+    let mut command = process::command(PROGRAM, environment);
+    command.env("CODEX_HOME", home());
     // Its routine complaints would crowd the cause of an exit out of the error output.
     command.env("RUST_LOG", "off");
     Ok(command)

@@ -1,5 +1,7 @@
 //! Codex's app-server protocol: opening the conversation, and giving it input.
 
+pub mod login;
+
 mod approvals;
 mod items;
 mod launch;
@@ -21,14 +23,6 @@ use super::{
     transcript,
 };
 
-/// Frequent or large, and not used. Output deltas miss the start of the output.
-const UNWANTED: [&str; 4] = [
-    "item/commandExecution/outputDelta",
-    "turn/diff/updated",
-    "account/rateLimits/updated",
-    "thread/status/changed",
-];
-
 pub fn transcripts() -> PathBuf {
     launch::home().join("sessions")
 }
@@ -39,11 +33,7 @@ pub fn spawn(
     relay_url: &str,
 ) -> io::Result<(Process, Box<dyn Adapter>)> {
     let (process, input) = Process::spawn(&mut launch::prepare(launch, relay_url)?)?;
-    let mut rpc = Rpc::new(input);
-    let client = json!({ "name": "ongoing", "version": env!("CARGO_PKG_VERSION") });
-    let capabilities = json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED });
-    rpc.call("initialize", json!({ "clientInfo": client, "capabilities": capabilities }));
-    rpc.notify("initialized");
+    let mut rpc = Rpc::start(input);
     // Naming the working directory here would make Codex trust it.
     let mut thread = json!({
         "model": launch.tuning.model,

@@ -4,14 +4,28 @@ use serde_json::{Value, json};
 
 use crate::agents::process::Input;
 
+/// Frequent or large, and not used. Output deltas miss the start of the output.
+const UNWANTED: [&str; 4] = [
+    "item/commandExecution/outputDelta",
+    "turn/diff/updated",
+    "account/rateLimits/updated",
+    "thread/status/changed",
+];
+
 pub struct Rpc {
     input: Input,
     calls: u64,
 }
 
 impl Rpc {
-    pub fn new(input: Input) -> Self {
-        Self { input, calls: 0 }
+    pub fn start(input: Input) -> Self {
+        let mut rpc = Self { input, calls: 0 };
+        let client = json!({ "name": "ongoing", "version": env!("CARGO_PKG_VERSION") });
+        let capabilities =
+            json!({ "experimentalApi": true, "optOutNotificationMethods": UNWANTED });
+        rpc.call("initialize", json!({ "clientInfo": client, "capabilities": capabilities }));
+        rpc.input.send(json!({ "method": "initialized" }));
+        rpc
     }
 
     pub fn call(&mut self, method: &str, params: Value) {
@@ -24,10 +38,6 @@ impl Rpc {
         self.input.send(
             json!({ "id": format!("{method} {subject}"), "method": method, "params": params }),
         );
-    }
-
-    pub fn notify(&self, method: &str) {
-        self.input.send(json!({ "method": method }));
     }
 
     pub fn respond(&self, id: &Value, result: Value) {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use ongoing_link::protocol::Report;
+use ongoing_link::{login::LoginTrouble, protocol::Report};
 use ongoing_types::{Action, ToolCall, TurnStatus, Usage};
 use serde_json::{Value, json};
 
@@ -156,6 +156,7 @@ impl Threads {
             if status == TurnStatus::Interrupted {
                 journal.drop_unconsumed();
             }
+            journal.login_trouble = login_trouble(&turn["error"]);
             journal.end_turn(status, error, turn["id"].as_str().map(str::to_owned));
         }
     }
@@ -192,6 +193,12 @@ fn is_command(call: &ToolCall) -> bool {
 
 fn is_delegation(call: &ToolCall) -> bool {
     matches!(call.action, Action::Delegate { .. })
+}
+
+fn login_trouble(error: &Value) -> Option<LoginTrouble> {
+    let is_contested = error["message"].text().contains("already used");
+    let trouble = if is_contested { LoginTrouble::Contested } else { LoginTrouble::Lost };
+    (error["codexErrorInfo"] == "unauthorized").then_some(trouble)
 }
 
 /// Replaces the messages in which Codex speaks of its own workings.

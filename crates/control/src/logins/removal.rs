@@ -1,0 +1,68 @@
+//! Signing out. The row loses its owner at once, so that no sandbox mounts the volume again. The
+//! vendor is told, and the volume removed, as soon as that can be done.
+
+use std::time::Duration;
+
+use ongoing_link::login::LoginTask;
+use ongoing_sandbox::Volume;
+use ongoing_types::{Agent, LoginId, Timestamp, UserId};
+use tokio::time::timeout;
+
+use super::{LoginRow, threads};
+use crate::{Control, Result, driver::Booth};
+
+const REVOCATION_TIMEOUT: Duration = Duration::from_secs(30);
+/// A volume can go only when the sandboxes that mount it have.
+const RETRY_AFTER: Duration = Duration::from_secs(3);
+
+/// Gives up every login of a person who leaves. Not to be called inside a transaction.
+pub async fn remove_all_of(control: &Control, user: &UserId) -> Result<()> {
+    for &agent in Agent::ALL {
+        give_up(control, user, agent).await?;
+    }
+    Ok(())
+}
+
+pub async fn give_up(control: &Control, user: &UserId, agent: Agent) -> Result<()> {
+    let mut tx = control.store.write().await?;
+    let statement = sql!(
+        "UPDATE logins SET user_id = NULL, account = 'null' WHERE user_id = $1 AND agent = $2 RETURNING id",
+        user,
+        agent
+    );
+    let given_up: Vec<(LoginId,)> = statement.all(&mut tx).await?;
+    threads::stop_all(control, tx, user, agent).await?.commit().await?;
+    control.logins.attempts.lock().retain(|id, _| given_up.iter().all(|(it,)| it != id));
+    control.logins.removals.set(control.now());
+    Ok(())
+}
+
+pub async fn remove_given_up(control: Control) {
+    control.logins.removals.keep(&control.options.clock, || remove_what_can_be(&control)).await;
+}
+
+async fn remove_what_can_be(control: &Control) -> Result<Option<Timestamp>> {
+    let query = sql!("SELECT * FROM logins WHERE user_id IS NULL");
+    let given_up: Vec<LoginRow> = query.all(&mut *control.store.read().await?).await?;
+    let mut again = None;
+    for login in given_up {
+        let Ok(region) = control.region(Some(&login.region_id)) else { continue };
+        let is_revoked = login.signed_in_at.is_none() || revoke(control, &login).await.is_ok();
+        if is_revoked && region.engine.remove_volume(&Volume::Login(login.id.clone())).await.is_ok()
+        {
+            control.store.execute(sql!("DELETE FROM logins WHERE id = $1", login.id)).await?;
+        } else {
+            again = Some(control.now() + RETRY_AFTER);
+        }
+    }
+    Ok(again)
+}
+
+/// The CLI gets one try, since a vendor that is out of reach must not keep the login on the disk.
+async fn revoke(control: &Control, login: &LoginRow) -> Result<()> {
+    let mut booth = Booth::open(control, login).await?;
+    booth.send(LoginTask::SignOut(login.agent));
+    _ = timeout(REVOCATION_TIMEOUT, booth.next()).await;
+    let statement = sql!("UPDATE logins SET signed_in_at = NULL WHERE id = $1", login.id);
+    control.store.execute(statement).await.map(drop)
+}

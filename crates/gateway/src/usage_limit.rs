@@ -1,0 +1,105 @@
+//! Tells a usage limit with a reset time from other failures.
+
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use axum::http::StatusCode;
+use ongoing_types::{ApiError, ErrorCode, Timestamp};
+use serde_json::Value;
+
+use crate::{Answer, Failure, upstream::quote};
+
+/// The CLIs sit out a plain `Retry-After` of up to this by themselves.
+const BRIEF_SECONDS: u64 = 60;
+/// No vendor's period is longer than a month, so a later time is a mistake.
+const MAX_WAIT: Duration = Duration::from_secs(32 * 24 * 60 * 60);
+
+impl Failure {
+    /// If this is a usage limit, a `usage_limit` error in its place, whose `retry_after_seconds`
+    /// lasts until the reset. The provider's answer is dropped, so that no CLI retries.
+    pub fn or_usage_limit(self) -> Self {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let Some(answer) = &self.answer else { return self };
+        let Some(seconds) = seconds_to_reset(answer, now) else { return self };
+        let quote = quote(&String::from_utf8_lossy(&answer.body));
+        let error = ErrorCode::UsageLimit.because(format!(
+            "The account has reached a usage limit{quote}. Wait for it to reset, or choose another \
+             model or provider."
+        ));
+        ApiError { retry_after_seconds: Some(seconds), ..error }.into()
+    }
+}
+
+fn seconds_to_reset(answer: &Answer, now: u64) -> Option<u64> {
+    let header = |name: &str| answer.headers.get(name)?.to_str().ok();
+    let number = |name: &str| header(name)?.parse::<u64>().ok();
+    let until = |time: u64| time.saturating_sub(now);
+    let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
+    let error = &body["error"];
+
+    let named = || {
+        let is_rejected = header("anthropic-ratelimit-unified-status") == Some("rejected");
+        (number("anthropic-ratelimit-unified-reset").filter(|_| is_rejected).map(until))
+            .or(error["resets_in_seconds"].as_u64())
+            .or(error["resets_at"].as_u64().map(until))
+            .or(number("retry-after").filter(|seconds| *seconds > BRIEF_SECONDS))
+    };
+    let seconds = match answer.status {
+        StatusCode::TOO_MANY_REQUESTS => named(),
+        StatusCode::BAD_REQUEST => end_of_spend_limit(error["message"].as_str()?).map(until),
+        _ => None,
+    };
+    seconds.filter(|seconds| *seconds <= MAX_WAIT.as_secs()).map(|seconds| seconds.max(1))
+}
+
+/// Anthropic's API gives this time only in words.
+fn end_of_spend_limit(message: &str) -> Option<u64> {
+    let (day, time) = message.split_once("regain access on ")?.1.split_once(" at ")?;
+    let time = format!("{day}T{}:00Z", time.split_once(" UTC")?.0);
+    let Timestamp(millis) = serde_json::from_value(time.into()).ok()?;
+    u64::try_from(millis / 1000).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// 2030-01-01 at 00:00 UTC.
+    const NOW: u64 = 1_893_456_000;
+
+    fn wait(status: u16, headers: &[(&'static str, &str)], error: Value) -> Option<u64> {
+        let header =
+            |&(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+        let answer = Answer {
+            status: StatusCode::from_u16(status).unwrap(),
+            headers: headers.iter().map(header).collect(),
+            body: json!({ "error": error }).to_string().into(),
+        };
+        seconds_to_reset(&answer, NOW)
+    }
+
+    #[test]
+    fn each_vendors_reset_time_is_read() {
+        let unified = [
+            ("anthropic-ratelimit-unified-reset", "1893456030"),
+            ("anthropic-ratelimit-unified-status", "rejected"),
+        ];
+        assert_eq!(wait(429, &unified, Value::Null), Some(30));
+        assert_eq!(wait(429, &unified[..1], Value::Null), None);
+        assert_eq!(wait(429, &[], json!({ "resets_at": NOW + 5 })), Some(5));
+        assert_eq!(wait(429, &[], json!({ "resets_at": NOW - 5 })), Some(1));
+        assert_eq!(wait(429, &[], json!({ "resets_in_seconds": 7 })), Some(7));
+        assert_eq!(wait(429, &[("retry-after", "61")], Value::Null), Some(61));
+        let message = "You will regain access on 2030-01-02 at 00:00 UTC.";
+        assert_eq!(wait(400, &[], json!({ "message": message })), Some(86_400));
+    }
+
+    #[test]
+    fn a_brief_or_senseless_wait_is_no_limit() {
+        assert_eq!(wait(429, &[("retry-after", "60")], Value::Null), None);
+        assert_eq!(wait(503, &[("retry-after", "600")], Value::Null), None);
+        assert_eq!(wait(429, &[], json!({ "resets_at": u64::MAX })), None);
+        assert_eq!(wait(400, &[], json!({ "message": "regain access on é at é UTC" })), None);
+    }
+}
