@@ -70,6 +70,12 @@ deferred! {
     uploads at [] {
         fn uploads(batch: Batch) = crate::files::uploads;
     }
+    logins at [] {
+        fn first_login() = crate::logins::first_run;
+        fn login_status(open: OpenThread) = crate::logins::status;
+        fn login_card(open: OpenThread) = crate::logins::sign_in_card;
+        fn limit_card(open: OpenThread) = crate::logins::limit_card;
+    }
     thread_settings at [] {
         fn thread_settings(open: OpenThread) = crate::thread::settings::view;
     }
@@ -77,6 +83,7 @@ deferred! {
         fn profile() = || crate::settings::ProfilePage().into_any();
         fn providers() = || crate::settings::ProvidersPage().into_any();
         fn first_provider() = || crate::settings::provider_form(None);
+        fn subscriptions() = || crate::settings::SubscriptionsPage().into_any();
         fn projects() = || crate::settings::ProjectsPage().into_any();
         fn project() = || crate::settings::ProjectPage().into_any();
         fn organization() = || crate::settings::OrganizationPage().into_any();

@@ -11,6 +11,7 @@ mod deferred;
 mod files;
 mod git;
 mod json;
+mod logins;
 mod root;
 mod settings;
 mod shell;

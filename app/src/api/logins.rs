@@ -35,7 +35,7 @@ operations! {
 
     /// Lists the subscriptions that the caller may connect, with their status in the default region.
     GET "agents/logins" 200
-    fn list_logins() -> Page<Login> = |control, caller: Caller| logins::list(control, caller);
+    fn list_logins() -> Page<LoginSummary> = |control, caller: Caller| logins::list(control, caller);
 
     /// Describes the caller's login for `claude` or `codex`.
     GET "agents/logins/{agent}" 200

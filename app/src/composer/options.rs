@@ -3,7 +3,10 @@
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use crate::{ui::*, workspace::Workspace};
+use crate::{
+    ui::*,
+    workspace::{Source, Workspace},
+};
 
 #[derive(Clone, PartialEq)]
 pub struct Choices {
@@ -132,12 +135,12 @@ impl Options {
     /// Empty unless there is another to change to.
     fn provider_entries(self) -> Vec<MenuEntry> {
         let (agent, current) = self.source.get();
-        let mut providers = self.workspace.providers.get();
-        providers.retain(|provider| provider.kind.serves(agent));
+        let mut providers = self.workspace.sources();
+        providers.retain(|provider| provider.agent == agent);
         if providers.iter().all(|provider| provider.id == current) {
             return Vec::new();
         }
-        let items = providers.into_iter().map(|Provider { id, name, .. }| {
+        let items = providers.into_iter().map(|Source { id, name, .. }| {
             let chosen = id == current;
             let change = ThreadChange {
                 provider_id: Some(id),

@@ -11,6 +11,7 @@ mod profile;
 mod project;
 mod projects;
 mod providers;
+mod subscriptions;
 mod variables;
 
 pub use api_keys::ApiKeysPage;
@@ -23,6 +24,7 @@ pub use profile::ProfilePage;
 pub use project::ProjectPage;
 pub use projects::ProjectsPage;
 pub use providers::{ProvidersPage, provider_form};
+pub use subscriptions::SubscriptionsPage;
 
 use crate::{
     ui::{Icon, icon, set_title},
@@ -36,10 +38,11 @@ pub struct Section {
     lead: &'static str,
 }
 
-pub const SECTIONS: [&Section; 8] = [
+pub const SECTIONS: [&Section; 9] = [
     &profile::SECTION,
     &providers::SECTION,
     &guardrails::SECTION,
+    &subscriptions::SECTION,
     &projects::SECTION,
     &api_keys::SECTION,
     &organization::SECTION,

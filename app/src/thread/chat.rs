@@ -8,7 +8,7 @@ use crate::{
     api,
     commands::{Command, Commands},
     composer::{Choices, Composer, Draft, options},
-    transcript,
+    deferred, transcript,
     ui::*,
     workspace::Status,
 };
@@ -101,6 +101,8 @@ fn controls(open: OpenThread, draft: Draft) -> AnyView {
     let history =
         move || open.feed.messages().into_iter().map(|(text, _)| text).collect::<Vec<_>>();
     view! {
+        {open.when(|thread| thread.provider_id.is_subscription(), deferred::login_card)}
+        {open.when(|thread| thread.hold.is_some_and(|hold| hold.until.is_some()), deferred::limit_card)}
         {permission::view(open, draft)}
         <Composer draft thread=open.id() placeholder send typed history actions=stop>
             {options(choices, change)}

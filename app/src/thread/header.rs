@@ -9,6 +9,7 @@ use super::{OpenThread, actions};
 use crate::{
     api,
     commands::{Command, Commands},
+    deferred,
     ui::*,
     workspace::Status,
 };
@@ -23,6 +24,7 @@ pub fn view(open: OpenThread) -> AnyView {
         {title(open)}
         <div class="thread-facts">
             <span class="wide-only">{thread.read_untracked().agent.product()}</span>
+            {open.when(|thread| thread.provider_id.is_subscription(), deferred::login_status)}
             {dynamic(move || usage.get().map(usage_view))}
             <span class="state" title=reason>
                 {dynamic(move || status.get().mark())}

@@ -93,7 +93,14 @@ impl OpenThread {
         self.thread.read_untracked().id.clone()
     }
 
-    fn is_mine(self) -> bool {
+    /// A deferred view, for as long as the thread is of this kind.
+    fn when(self, is_it: fn(&Thread) -> bool, view: fn(Self) -> AnyView) -> AnyView {
+        let hydrated = Ui::get().hydrated;
+        let shown = Memo::new(move |_| hydrated.get() && is_it(&self.thread.read()));
+        crate::ui::dynamic(move || shown.get().then(|| untrack(|| view(self))))
+    }
+
+    pub fn is_mine(self) -> bool {
         self.workspace.is_me(&self.thread.read_untracked().owner_id)
     }
 

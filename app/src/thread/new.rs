@@ -26,16 +26,14 @@ pub fn new_thread_page() -> AnyView {
     page(|| {
         let workspace = Workspace::get();
         set_title("New thread");
-        let first = Memo::new(move |_| workspace.providers.read().first().cloned());
-        let content = move |provider: Option<Provider>| match provider {
-            Some(provider) => start(workspace, provider),
-            None => connect_model(workspace),
-        };
+        let has_model = Memo::new(move |_| workspace.sources().iter().any(|it| it.is_ready));
+        let content =
+            move |has_model| if has_model { start(workspace) } else { connect_model(workspace) };
         view! {
             {page_header(().into_any())}
             <div class="start">
                 <div class="column">
-                    {each(move || [first.get()], Option::is_some, content)}
+                    {each(move || [has_model.get()], bool::clone, content)}
                     {region_problems()}
                 </div>
             </div>
@@ -45,8 +43,8 @@ pub fn new_thread_page() -> AnyView {
 }
 
 fn connect_model(workspace: Workspace) -> AnyView {
+    let hydrated = Ui::get().hydrated;
     let content = if workspace.is_admin() {
-        let hydrated = Ui::get().hydrated;
         let form = move || hydrated.get().then(|| untrack(deferred::first_provider));
         view! { <div class="card">{dynamic(form)}</div> }.into_any()
     } else {
@@ -59,7 +57,8 @@ fn connect_model(workspace: Workspace) -> AnyView {
     view! {
         <div class="onboarding">
             <h1>"Connect a model"</h1>
-            <p class="muted">"Agents need a provider to think with. Its key is stored encrypted, and never enters a sandbox."</p>
+            <p class="muted">"Agents need a model to think with. A provider’s key is stored encrypted, and never enters a sandbox."</p>
+            {dynamic(move || hydrated.get().then(|| untrack(deferred::first_login)))}
             {content}
         </div>
     }
@@ -73,7 +72,7 @@ struct Picks {
     wanted: RwSignal<NewThread>,
 }
 
-fn start(workspace: Workspace, fallback: Provider) -> AnyView {
+fn start(workspace: Workspace) -> AnyView {
     let picks = Picks { workspace, wanted: RwSignal::default() };
     let query = use_query_map();
     effect(move || {
@@ -84,7 +83,7 @@ fn start(workspace: Workspace, fallback: Provider) -> AnyView {
         }
         picks.wanted.set(wanted);
     });
-    let choices = Memo::new(move |_| picks.choices(&fallback));
+    let choices = Memo::new(move |_| picks.choices());
     let request = Memo::new(move |_| {
         let Choices { agent, provider_id, model, effort, permission_mode } = choices.get();
         NewThread {
@@ -178,15 +177,16 @@ fn warm_on_intent(request: Memo<NewThread>) -> impl Fn() + Send + Sync + 'static
 }
 
 impl Picks {
-    fn choices(self, fallback: &Provider) -> Choices {
-        let (wanted, providers) = (self.wanted.get(), self.workspace.providers.read());
-        let picked = providers.iter().find(|it| Some(&it.id) == wanted.provider_id.as_ref());
-        let provider = picked.or(providers.first()).unwrap_or(fallback);
-        let serves = |agent: &Agent| provider.kind.serves(*agent);
-        let agent = wanted.agent.iter().chain(Agent::ALL).copied().find(serves);
+    fn choices(self) -> Choices {
+        let (wanted, sources) = (self.wanted.get(), self.workspace.sources());
+        let picked = sources.iter().find(|it| {
+            Some(&it.id) == wanted.provider_id.as_ref()
+                && wanted.agent.is_none_or(|agent| agent == it.agent)
+        });
+        let source = picked.or(sources.first());
         Choices {
-            agent: agent.unwrap_or(Agent::Claude),
-            provider_id: provider.id.clone(),
+            agent: source.map_or(Agent::Claude, |it| it.agent),
+            provider_id: source.map_or_else(ProviderId::subscription, |it| it.id.clone()),
             model: picked.and(wanted.model),
             effort: picked.and(wanted.effort),
             permission_mode: wanted.permission_mode.unwrap_or_default(),
@@ -218,6 +218,7 @@ impl Picks {
 
     fn apply(self, current: Choices, change: ThreadChange) {
         self.pick(|wanted| {
+            wanted.agent = Some(current.agent);
             wanted.provider_id = Some(change.provider_id.unwrap_or(current.provider_id));
             wanted.model = change.model.unwrap_or(current.model);
             wanted.effort = change.effort.unwrap_or(current.effort);
@@ -227,8 +228,8 @@ impl Picks {
 
     fn agent_chip(self, choices: Memo<Choices>) -> AnyView {
         let item = move |agent: Agent| {
-            let providers = self.workspace.providers.get();
-            let Some(provider) = providers.into_iter().find(|it| it.kind.serves(agent)) else {
+            let providers = self.workspace.sources();
+            let Some(provider) = providers.into_iter().find(|it| it.agent == agent) else {
                 let add = move || self.workspace.go("/settings/providers");
                 return MenuItem::new(agent.product(), add).hint("Add a provider for it first");
             };

@@ -26,6 +26,11 @@ impl Catalogue {
             Some(Some(Ok(_)) | None) => return,
             Some(Some(Err(_))) | None => self.set(source.clone(), None),
         }
+        self.reload(source);
+    }
+
+    /// What is known stays until the answer comes.
+    pub fn reload(self, source: Source) {
         spawn_local(async move {
             let query = ModelQuery { agent: source.0, provider_id: Some(source.1.clone()) };
             self.set(source, Some(api::list_models(query).await.map(|page| page.items)));

@@ -60,20 +60,29 @@ pub(super) struct Snapshot {
     pub me: Me,
     pub projects: Vec<Project>,
     pub providers: Vec<Provider>,
+    pub logins: Vec<LoginSummary>,
     pub threads: Page<Thread>,
     pub badges: Badges,
 }
 
 impl Snapshot {
     async fn load() -> Result<Self, ApiError> {
-        let (me, projects, providers, threads, badges) = futures::try_join!(
+        let (me, projects, providers, logins, threads, badges) = futures::try_join!(
             api::get_me(),
             api::list_projects(),
             api::list_providers(),
+            api::list_logins(),
             api::list_threads(ThreadQuery { mine: Some(true), ..Default::default() }),
             api::get_badges(),
         )?;
-        Ok(Self { me, projects: projects.items, providers: providers.items, threads, badges })
+        Ok(Self {
+            me,
+            projects: projects.items,
+            providers: providers.items,
+            logins: logins.items,
+            threads,
+            badges,
+        })
     }
 }
 

@@ -25,12 +25,23 @@ pub struct Workspace {
     pub me: RwSignal<Me>,
     pub projects: RwSignal<Vec<Project>>,
     pub providers: RwSignal<Vec<Provider>>,
+    /// The subscriptions that the person may connect.
+    pub logins: RwSignal<Vec<LoginSummary>>,
     pub threads: ThreadIndex,
     /// How many decisions and permission requests are open in the person's own threads.
     pub waiting: RwSignal<u32>,
     pub catalogue: Catalogue,
     pub live: Live,
     navigate: Callback<String>,
+}
+
+/// Where an agent can get its model.
+pub struct Source {
+    pub agent: Agent,
+    pub id: ProviderId,
+    pub name: String,
+    /// It needs no sign-in first.
+    pub is_ready: bool,
 }
 
 impl Workspace {
@@ -64,6 +75,30 @@ impl Workspace {
         project.map_or(is_own, |project| project.team || (is_own && self.works_in(project)))
     }
 
+    /// Those that are ready come first.
+    pub fn sources(self) -> Vec<Source> {
+        let mut sources = Vec::new();
+        for Provider { id, name, kind, .. } in self.providers.read().iter() {
+            let served = Agent::ALL.iter().filter(|agent| kind.serves(**agent));
+            sources.extend(served.map(|&agent| Source {
+                agent,
+                id: id.clone(),
+                name: name.clone(),
+                is_ready: true,
+            }));
+        }
+        for is_ready in [true, false] {
+            let logins = self.logins.read();
+            for &LoginSummary { agent, .. } in
+                logins.iter().filter(|it| it.status.is_connected() == is_ready)
+            {
+                let name = ["Your ", agent.subscription(), " subscription"].concat();
+                sources.push(Source { agent, id: ProviderId::subscription(), name, is_ready });
+            }
+        }
+        sources
+    }
+
     /// The stream does not announce changes of projects and providers. On failure the old lists stay.
     pub fn refresh(self) {
         spawn_local(async move {
@@ -73,6 +108,9 @@ impl Workspace {
             }
             if let Ok(page) = providers {
                 self.providers.try_maybe_update(|known| (replace(known, page.items), ()));
+            }
+            if let Ok(page) = api::list_logins().await {
+                self.logins.try_maybe_update(|known| (replace(known, page.items), ()));
             }
         });
     }
@@ -86,6 +124,7 @@ impl Workspace {
             me: RwSignal::new(snapshot.me),
             projects,
             providers: RwSignal::new(snapshot.providers),
+            logins: RwSignal::new(snapshot.logins),
             catalogue: Catalogue::default(),
             live: Live::new(),
             navigate: Callback::new(move |path: String| navigate(&path, Default::default())),

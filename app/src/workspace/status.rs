@@ -1,13 +1,14 @@
 //! The one thing worth knowing about a thread at a glance.
 
 use leptos::prelude::*;
-use ongoing_types::{Thread, ThreadState};
+use ongoing_types::{HoldReason, Thread, ThreadState};
 
 use crate::ui::{Icon, icon, spinner};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
     Waiting,
+    Held(HoldReason),
     Failed,
     Starting,
     Working,
@@ -25,6 +26,7 @@ impl Status {
             ThreadState::Ended => Self::Ended,
             ThreadState::SpawnFailed => Self::Failed,
             _ if thread.open_permissions > 0 => Self::Waiting,
+            _ if let Some(hold) = thread.hold => Self::Held(hold.reason),
             ThreadState::Starting => Self::Starting,
             _ if thread.background => Self::Background,
             _ if thread.busy => Self::Working,
@@ -37,6 +39,8 @@ impl Status {
     pub fn label(self) -> &'static str {
         match self {
             Self::Waiting => "Needs an answer",
+            Self::Held(HoldReason::SignIn) => "Needs a sign-in",
+            Self::Held(HoldReason::UsageLimit) => "Waits for a usage limit",
             Self::Failed => "Could not start",
             Self::Starting => "Starting",
             Self::Working => "Working",
@@ -52,6 +56,8 @@ impl Status {
     pub fn mark(self) -> AnyView {
         let (class, shape) = match self {
             Self::Waiting => ("mark waiting", icon(Icon::SHIELD)),
+            Self::Held(HoldReason::SignIn) => ("mark waiting", icon(Icon::KEY)),
+            Self::Held(HoldReason::UsageLimit) => ("mark waiting", icon(Icon::GAUGE)),
             Self::Failed => ("mark failed", icon(Icon::ALERT)),
             Self::Starting | Self::Working | Self::Background => ("mark", spinner()),
             Self::Unread => ("mark unread", ().into_any()),

@@ -5,5 +5,6 @@ pub mod gitea;
 pub mod github;
 pub mod harness;
 pub mod model;
+pub mod vendors;
 
 pub use model::{Recorded, ScriptedModel};

@@ -25,7 +25,19 @@ words! {
     }
 }
 
+impl LoginStatus {
+    /// Whether there is a login to sign out of.
+    pub fn is_connected(self) -> bool {
+        matches!(self, Self::SignedIn | Self::Expired)
+    }
+}
+
 answers! {
+    pub struct LoginSummary {
+        pub agent: Agent,
+        pub status: LoginStatus,
+    }
+
     /// Others than its owner see only the status.
     pub struct Login {
         pub agent: Agent,

@@ -40,6 +40,8 @@ fn member_of(region: &str, volume: &Volume) -> Option<String> {
     match volume {
         Volume::Workspace(project) => Some(format!("volumes/{region}/{project}.tar")),
         Volume::Home(thread) => Some(format!("volumes/{region}/{thread}.tar")),
+        // Refresh tokens rotate, so a copy would sign the original out.
+        Volume::Login(_) => None,
     }
 }
 

@@ -47,12 +47,14 @@ pub(crate) struct Key {
 }
 
 /// With subscriptions turned off, only the logins that are left to sign out of.
-pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Login>> {
+pub async fn list(control: &Control, caller: &Caller) -> Result<Page<LoginSummary>> {
+    let db = &mut *control.store.read().await?;
     let mut logins = Vec::new();
     for &agent in Agent::ALL {
-        logins.push(get(control, caller, Subject::Own(agent)).await?);
+        let login = describe(control, db, &Key::own(control, caller, agent)?).await?;
+        logins.push(LoginSummary { agent, status: login.status });
     }
-    logins.retain(|login| control.options.subscriptions || login.account.is_some());
+    logins.retain(|login| control.options.subscriptions || login.status.is_connected());
     Ok(logins.into_iter().collect())
 }
 
@@ -66,7 +68,10 @@ pub async fn get(control: &Control, caller: &Caller, subject: Subject) -> Result
         },
     };
     let login = describe(control, db, &key).await?;
-    Ok(if key.user == *caller.id() { login } else { bare(login.agent, login.status) })
+    if key.user != *caller.id() {
+        return Ok(bare(login.agent, login.status));
+    }
+    Ok(Login { threads: dependents(db, &key).await?, ..login })
 }
 
 /// Answers once the CLI has said where to confirm. A sign-in that is under way is joined.
@@ -158,13 +163,15 @@ impl Key {
 }
 
 async fn answer(control: &Control, caller: &Caller, key: &Key) -> Result<Login> {
-    let login = describe(control, &mut *control.store.read().await?, key).await?;
+    let mut db = control.store.read().await?;
+    let login = describe(control, &mut db, key).await?;
+    let login = Login { threads: dependents(&mut db, key).await?, ..login };
+    drop(db);
     idempotency::remember(control, caller, login).await
 }
 
 async fn describe(control: &Control, db: &mut Connection, key: &Key) -> Result<Login> {
     let mut login = bare(key.agent, LoginStatus::SignedOut);
-    login.threads = dependents(db, key).await?;
     let Some(row) = LoginRow::find(db, key).await? else { return Ok(login) };
     login.status = row.status();
     if let Some(attempt) = control.logins.attempts.lock().get(&row.id) {

@@ -17,6 +17,7 @@ mod chat;
 mod chat_rules;
 mod claude_tools;
 mod codex_tools;
+mod limit;
 mod openai;
 mod record;
 mod reply;
@@ -56,7 +57,12 @@ impl ScriptedModel {
         let listener = TcpListener::bind(address).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|connection| _ = connection.set_nodelay(true));
-        let state = Arc::new(State { options, log: Default::default(), gates: Default::default() });
+        let state = Arc::new(State {
+            options,
+            log: Default::default(),
+            gates: Default::default(),
+            limit: Default::default(),
+        });
         let server =
             tokio::spawn(axum::serve(listener, serve::router(state.clone())).into_future());
         Ok(Self { url, state, server })
@@ -77,6 +83,11 @@ impl ScriptedModel {
         self.state.log.wait(text, 0).await
     }
 
+    /// Until this is called with `None`, reports a usage limit that resets after so many seconds.
+    pub fn limit(&self, seconds_to_reset: Option<u64>) {
+        *self.state.limit.lock().expect("nothing panics with it") = seconds_to_reset;
+    }
+
     /// Opens a gate for good, also for answers that have not reached it yet.
     pub fn release(&self, gate: &str) {
         self.state.gates.release(gate);
@@ -93,4 +104,5 @@ struct State {
     options: Options,
     log: record::Log,
     gates: record::Gates,
+    limit: std::sync::Mutex<Option<u64>>,
 }

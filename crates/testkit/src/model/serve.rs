@@ -93,6 +93,9 @@ async fn vendor(extract::State(state): Shared, request: Request) -> Response {
     if is_chat && let Err(refusal) = chat_rules::check(&body) {
         return error(400, &refusal);
     }
+    if let Some(seconds) = *state.limit.lock().expect("nothing panics with it") {
+        return super::limit::refusal(is_anthropic, seconds);
+    }
     let beats = reply::next(&history_of(&body), state.options.tour);
     for beat in &beats {
         if is_chat && matches!(beat, Beat::Act(Directive::Overflow(_))) {

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 
 use ongoing_link::{login::LoginTrouble, protocol::Report};
-use ongoing_types::{Action, ToolCall, TurnStatus, Usage};
+use ongoing_types::{Action, Agent, ToolCall, TurnStatus, Usage};
 use serde_json::{Value, json};
 
 use super::{items, rpc::Rpc};
 use crate::agents::{
     adapter::{Lenient, plain_error},
+    credentials,
     journal::Journal,
     questions,
 };
@@ -198,7 +199,10 @@ fn is_delegation(call: &ToolCall) -> bool {
 fn login_trouble(error: &Value) -> Option<LoginTrouble> {
     let is_contested = error["message"].text().contains("already used");
     let trouble = if is_contested { LoginTrouble::Contested } else { LoginTrouble::Lost };
-    (error["codexErrorInfo"] == "unauthorized").then_some(trouble)
+    let kind = &error["codexErrorInfo"];
+    let has_none = kind["httpConnectionFailed"]["httpStatusCode"] == 401
+        && !credentials::file(Agent::Codex).exists();
+    (kind == "unauthorized" || has_none).then_some(trouble)
 }
 
 /// Replaces the messages in which Codex speaks of its own workings.

@@ -1,6 +1,7 @@
 //! Serves the scripted model, or prepares an installation for the demo.
 
 mod demo;
+mod vendors;
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
@@ -26,11 +27,17 @@ struct Arguments {
 enum Command {
     /// Give a running server a demo user with scripted providers, and print the sign-in link
     Demo(demo::Demo),
+    /// Stand in for the vendors' sign-in, until the input closes. Prints `proxy` and `caCertificate`
+    /// as JSON, then answers each line: Claude's sign-in URL, ChatGPT's user code, or `limit`
+    Vendors,
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let Arguments { listen, key, tour, command } = Arguments::parse();
+    if let Some(Command::Vendors) = command {
+        return vendors::serve().await;
+    }
     if let Some(Command::Demo(demo)) = command {
         println!("{}", demo.prepare().await?);
         return Ok(());
