@@ -60,13 +60,18 @@ fn file_in(value: &Value) -> Option<String> {
     }
 }
 
-/// The conversation's entries, without the cache marker that Claude Code moves along.
+/// The conversation's entries, without the cache marker that Claude Code moves along, and for
+/// which it wraps plain text in a block.
 fn entries(request: &Recorded) -> Vec<Value> {
     let body = request.body();
     let mut entries = body.get("messages").unwrap_or(&body["input"]).as_array().unwrap().clone();
-    for block in entries.iter_mut().filter_map(|it| it.get_mut("content")?.as_array_mut()).flatten()
-    {
-        block.as_object_mut().unwrap().remove("cache_control");
+    for content in entries.iter_mut().filter_map(|entry| entry.get_mut("content")) {
+        if content.is_string() {
+            *content = json!([{ "type": "text", "text": content }]);
+        }
+        for block in content.as_array_mut().into_iter().flatten() {
+            block.as_object_mut().unwrap().remove("cache_control");
+        }
     }
     entries
 }
@@ -176,23 +181,26 @@ scenarios! {
     async fn direct_use_passes_the_same_rules(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let provider = setup.provider(&admin).await;
-        let (path, field) = if setup.agent == "claude" { ("messages", "messages") } else { ("responses", "input") };
-        let ask = async |script: &str, stream: bool| {
+        let formats: &[_] = match setup.agent {
+            "claude" => &[("messages", "messages")],
+            _ => &[("responses", "input"), ("chat/completions", "messages")],
+        };
+        let ask = async |(path, field): (&str, &str), script: &str, stream: bool| {
             let body = json!({ "model": "m", "stream": stream, field: [{ "role": "user", "content": script }] });
             admin.call("POST", &format!("/gateway/{}/v1/{path}", text(&provider["id"])), body).await
         };
-        for stream in [false, true] {
-            let reply = ask(&format!("say: It is {}", token()), stream).await.expect(200).to_string();
+        for (&format, stream) in formats.iter().flat_map(|format| [(format, false), (format, true)]) {
+            let reply = ask(format, &format!("say: It is {}", token()), stream).await.expect(200).to_string();
             assert!(reply.contains(&token()) && !reply.contains("MASKED_"), "{reply}");
         }
         admin.patch(RULES, json!({ "credentials": "block" })).await;
         for _ in 0..2 {
-            ask(&token(), true).await.refused(400, "guardrail_blocked", "“GitHub token” (Credentials)");
+            ask(formats[0], &token(), true).await.refused(400, "guardrail_blocked", "“GitHub token” (Credentials)");
         }
         assert_never_sent(&installation, &[&token()]);
 
         admin.patch(RULES, json!({ "credentials": "off" })).await;
-        ask(&token(), false).await.expect(200);
+        ask(formats[0], &token(), false).await.expect(200);
         assert!(last_request(&installation).contains(&token()));
     }
 

@@ -113,7 +113,8 @@ proptest! {
     fn a_later_turn_changes_no_byte_of_the_earlier_ones(turns in vec(turn(), 1..6)) {
         let sent = |turns| screen(Guardrails::default(), &json!({ "input": turns }).to_string()).body;
         let (before, after) = (sent(&turns[..turns.len() - 1]), sent(&turns[..]));
-        prop_assert!(after.starts_with(&before[..before.len() - "]}".len()]));
+        let open = before.strip_suffix(b"]}").unwrap();
+        prop_assert!(after.starts_with(open));
     }
 
     #[test]
