@@ -71,7 +71,7 @@ need_test_servers() {
   local prefix=$CACHE/services conda
   export PATH=$PATH:$prefix/bin
   if has mailpit && has gitea; then return; fi
-  if conda=$(command -v micromamba || command -v mamba || command -v conda); then
+  if conda=$(find_conda); then
     step "Installing Mailpit and Gitea in $prefix"
     "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge mailpit gitea >&2
   elif has brew; then
@@ -100,13 +100,18 @@ need_python() {
   local folder=$CACHE/python wanted=server/tests/python/requirements.txt
   export OG_PYTHON=$folder/bin/python
   if cmp -s "$wanted" "$folder/requirements.txt" && "$OG_PYTHON" -c ''; then return; fi
+  step "Installing the tests' Python packages in $folder"
+  install_python_packages "$folder" --requirement "$wanted"
+  cp "$wanted" "$folder/requirements.txt"
+}
+
+# install_python_packages NEW_ENVIRONMENT PIP_ARGUMENTS...
+install_python_packages() {
   python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv python
   python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' ||
-    die "the tests need Python 3.11 or later as \`python3\`. Install it, then run this again."
-  step "Installing the tests' Python packages in $folder"
-  python3 -m venv --clear "$folder"
-  "$OG_PYTHON" -m pip install --quiet --disable-pip-version-check --requirement "$wanted" >&2
-  cp "$wanted" "$folder/requirements.txt"
+    die "Python 3.11 or later is needed as \`python3\`. Install it, then run this again."
+  python3 -m venv --clear "$1"
+  "$1/bin/python" -m pip install --quiet --disable-pip-version-check "${@:2}" >&2
 }
 
 # An OAuth 2 and OpenID Connect issuer. Its next major version needs a newer Node than Debian's.
@@ -119,6 +124,25 @@ need_issuer() {
   npm install --silent --ignore-scripts --no-audit --no-fund --prefix "$folder" "oauth2-mock-server@$version" >&2
   mv "$folder" "$OG_OAUTH2_MOCK_SERVER"
 }
+
+# The gateway's peers in the benchmarks. Sets OG_NGINX and OG_LITELLM.
+need_peers() {
+  local version=1.108.22 conda
+  local nginx=$CACHE/peers/nginx litellm=$CACHE/peers/litellm-$version
+  export OG_NGINX=$nginx/sbin/nginx OG_LITELLM=$litellm/bin/litellm
+  if [ ! -x "$OG_NGINX" ]; then
+    conda=$(find_conda) || die "the peers need micromamba, to install nginx. Install it, then run this again."
+    step "Installing nginx in $nginx"
+    "$conda" create --yes --quiet --prefix "$nginx" --override-channels --channel conda-forge nginx >&2
+  fi
+  if [ ! -f "$litellm/installed" ]; then
+    step "Installing LiteLLM in $litellm"
+    install_python_packages "$litellm" "litellm[proxy]==$version"
+    touch "$litellm/installed"
+  fi
+}
+
+find_conda() { command -v micromamba || command -v mamba || command -v conda; }
 
 find_browser() {
   local browser

@@ -3,13 +3,19 @@
 
 mod bare;
 mod browser;
+mod canned;
 mod files;
 mod footprint;
+mod gateway;
 mod growth;
 mod latency;
 mod measure;
+mod peers;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use clap::{Parser, ValueEnum};
 use ongoing_testkit::{
@@ -25,6 +31,14 @@ struct Arguments {
     /// The release binary
     #[arg(long, env = "OG_BINARY", required_unless_present = "serve_model")]
     binary: Option<PathBuf>,
+    /// Measures nginx and LiteLLM beside the gateway
+    #[arg(long = "peers")]
+    with_peers: bool,
+    #[command(flatten)]
+    peers: peers::Peers,
+    /// For how long each of the gateway's figures is measured
+    #[arg(long, default_value_t = 4_000, value_parser = clap::value_parser!(u64).range(100..))]
+    millis: u64,
     /// Only serves the scripted model at this address, as it does inside the floor's container
     #[arg(long, hide = true)]
     serve_model: Option<String>,
@@ -37,11 +51,12 @@ enum Section {
     Footprint,
     Growth,
     Files,
+    Gateway,
 }
 
 #[tokio::main]
 async fn main() {
-    let Arguments { sections, binary, serve_model } = Arguments::parse();
+    let Arguments { sections, binary, with_peers, peers, millis, serve_model } = Arguments::parse();
     if let Some(address) = serve_model {
         let _model =
             ScriptedModel::listen(&address, Options::default()).await.expect("a free port");
@@ -56,6 +71,10 @@ async fn main() {
             Section::Footprint => footprint::run(&installation, &admin).await,
             Section::Growth => growth::run(&mut installation, &admin).await,
             Section::Files => files::run(&installation, &admin).await,
+            Section::Gateway => {
+                let time = Duration::from_millis(millis);
+                gateway::run(&installation, with_peers.then_some(&peers), time).await;
+            }
         }
     }
 }

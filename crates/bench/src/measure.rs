@@ -71,6 +71,15 @@ pub fn status_of(process: u32) -> String {
     fs::read_to_string(format!("/proc/{process}/status")).expect("Linux's /proc")
 }
 
+/// What all of a process's threads have used so far, in the kernel too.
+pub fn cpu_seconds(process: u32) -> f64 {
+    const TICKS_PER_SECOND: f64 = 100.0;
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).expect("Linux's /proc");
+    let fields = stat.rsplit_once(')').expect("a process's name").1.split_whitespace();
+    let ticks = fields.skip(11).take(2).map(|ticks| ticks.parse::<f64>().expect("a count"));
+    ticks.sum::<f64>() / TICKS_PER_SECOND
+}
+
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
