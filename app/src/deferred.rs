@@ -90,6 +90,7 @@ deferred! {
         fn mail() = || crate::settings::MailPage().into_any();
         fn guardrails() = || crate::settings::GuardrailsPage().into_any();
         fn github() = || crate::settings::GitHubPage().into_any();
+        fn webhooks() = || crate::settings::WebhooksPage().into_any();
         fn api_keys() = || crate::settings::ApiKeysPage().into_any();
     }
 }

@@ -24,3 +24,4 @@ mod workspace;
 pub use deferred::prepare_to_hydrate;
 pub use root::App;
 pub use shell::shell;
+pub use text::reveal_hidden;

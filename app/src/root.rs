@@ -48,6 +48,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/settings/projects") view=page(deferred::projects) />
                     <Route path=path!("/settings/projects/:id") view=page(deferred::project) />
                     <Route path=path!("/settings/api-keys") view=page(deferred::api_keys) />
+                    <Route path=path!("/settings/webhooks") view=page(deferred::webhooks) />
                     <Route path=path!("/settings/organization") view=page(deferred::organization) />
                     <Route path=path!("/settings/subscriptions") view=page(deferred::subscriptions) />
                     <Route path=path!("/settings/mail") view=page(deferred::mail) />

@@ -116,13 +116,18 @@ pub struct Flags {
 impl Config {
     pub(crate) fn load(flags: &Flags) -> anyhow::Result<Self> {
         let file = flags.config.as_deref().map(read).transpose()?.unwrap_or_default();
-        let variables = Env::prefixed("ONGOING_").ignore(&["config"]).map(|key| {
-            let key = key.as_str().to_lowercase().replace("__", "_");
-            match key.split_once('_') {
-                Some((table @ ("network" | "sandbox"), rest)) => format!("{table}.{rest}").into(),
-                _ => key.into(),
-            }
-        });
+        let variables = Env::prefixed("ONGOING_")
+            .ignore(&["config"])
+            .ignore(&crate::client::VARIABLES)
+            .map(|key| {
+                let key = key.as_str().to_lowercase().replace("__", "_");
+                match key.split_once('_') {
+                    Some((table @ ("network" | "sandbox"), rest)) => {
+                        format!("{table}.{rest}").into()
+                    }
+                    _ => key.into(),
+                }
+            });
         let config: Self = Figment::from(Toml::string(&file))
             .merge(variables)
             .merge(Serialized::defaults(flags))

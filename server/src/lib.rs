@@ -4,6 +4,7 @@
 #![recursion_limit = "512"]
 
 mod backup;
+mod client;
 mod commands;
 mod config;
 mod embedded;

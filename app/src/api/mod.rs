@@ -17,6 +17,7 @@ mod network;
 mod projects;
 mod providers;
 mod threads;
+mod webhooks;
 
 pub use accounts::*;
 pub use decisions::*;
@@ -30,3 +31,4 @@ pub use network::*;
 pub use projects::*;
 pub use providers::*;
 pub use threads::*;
+pub use webhooks::*;

@@ -5,8 +5,8 @@ use std::time::Duration;
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{Section, entry, layout, list};
-use crate::{api, browser, text::markdown, ui::*, workspace::page_with};
+use super::{Section, entry, layout, list, reveal};
+use crate::{api, browser, ui::*, workspace::page_with};
 
 pub const SECTION: Section = Section {
     path: "/settings/api-keys",
@@ -72,7 +72,8 @@ fn form(keys: RwSignal<Vec<ApiKey>>) -> AnyView {
         task.run(api::create_api_key(key), move |mut key| {
             let secret = key.key.take().unwrap_or_default();
             keys.try_update(|keys| keys.push(key));
-            dialogs.open("Your new key", move || reveal(&secret, dialogs));
+            dialogs
+                .open("Your new key", move || reveal(&secret, "key", "Send it as a bearer token."));
         });
     };
     let lifetimes =
@@ -85,17 +86,6 @@ fn form(keys: RwSignal<Vec<ApiKey>>) -> AnyView {
             {select("Valid for", "expiresAt", lifetimes, "")}
             {checkbox("Read-only", "readOnly", "It can read threads, and change nothing.", false)}
         </Form>
-    }
-    .into_any()
-}
-
-fn reveal(secret: &str, dialogs: Dialogs) -> AnyView {
-    view! {
-        <div class="form">
-            <p class="muted">"Copy it now: it is not shown again. Send it as a bearer token."</p>
-            <div class="wrapped" inner_html=markdown::code_block(secret, "key")></div>
-            <div class="form-actions">{button("primary", "Done", move || dialogs.close())}</div>
-        </div>
     }
     .into_any()
 }

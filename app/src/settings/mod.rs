@@ -13,6 +13,7 @@ mod projects;
 mod providers;
 mod subscriptions;
 mod variables;
+mod webhooks;
 
 pub use api_keys::ApiKeysPage;
 pub use github::GitHubPage;
@@ -25,9 +26,11 @@ pub use project::ProjectPage;
 pub use projects::ProjectsPage;
 pub use providers::{ProvidersPage, provider_form};
 pub use subscriptions::SubscriptionsPage;
+pub use webhooks::WebhooksPage;
 
 use crate::{
-    ui::{Icon, icon, set_title},
+    text::markdown,
+    ui::{Icon, Ui, button, icon, set_title},
     workspace::page_header,
 };
 
@@ -38,13 +41,14 @@ pub struct Section {
     lead: &'static str,
 }
 
-pub const SECTIONS: [&Section; 9] = [
+pub const SECTIONS: [&Section; 10] = [
     &profile::SECTION,
     &providers::SECTION,
     &guardrails::SECTION,
     &subscriptions::SECTION,
     &projects::SECTION,
     &api_keys::SECTION,
+    &webhooks::SECTION,
     &organization::SECTION,
     &mail::SECTION,
     &github::SECTION,
@@ -99,4 +103,17 @@ pub fn entry(name: &str, badges: AnyView, detail: AnyView, actions: AnyView) -> 
 
 pub fn list(entries: Vec<AnyView>, empty: impl FnOnce() -> AnyView) -> AnyView {
     if entries.is_empty() { empty() } else { view! { <ul class="list">{entries}</ul> }.into_any() }
+}
+
+/// The body of the dialog that shows a new secret. `advice` says how to use it.
+fn reveal(secret: &str, label: &str, advice: &'static str) -> AnyView {
+    let dialogs = Ui::get().dialogs;
+    view! {
+        <div class="form">
+            <p class="muted">"Copy it now: it is not shown again. " {advice}</p>
+            <div class="wrapped" inner_html=markdown::code_block(secret, label)></div>
+            <div class="form-actions">{button("primary", "Done", move || dialogs.close())}</div>
+        </div>
+    }
+    .into_any()
 }

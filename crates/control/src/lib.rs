@@ -21,6 +21,7 @@ pub mod providers;
 pub mod regions;
 pub mod threads;
 pub mod traffic;
+pub mod webhooks;
 pub mod workspace;
 
 mod alarm;
@@ -76,6 +77,7 @@ pub struct Shared {
     guardrails: guardrails::State,
     hub: events::Hub,
     drivers: driver::Drivers,
+    couriers: webhooks::Couriers,
     alarm: alarm::Alarm,
     /// Apart from the other deadlines, which a slow mail server must not hold up.
     mail_alarm: alarm::Alarm,
@@ -102,6 +104,7 @@ impl Control {
             options,
             hub: Default::default(),
             drivers: Default::default(),
+            couriers: Default::default(),
             alarm: Default::default(),
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
@@ -113,6 +116,7 @@ impl Control {
             tunnels: Default::default(),
             github_tokens: Default::default(),
         }));
+        webhooks::start(&control).await?;
         upkeep::start(&control);
         Ok(control)
     }

@@ -82,6 +82,7 @@ ids! {
     ApiKeyId = "key_",
     AppId = "app_",
     DecisionId = "dec_",
+    DeliveryId = "dlv_",
     GrantId = "grt_",
     IngestId = "ing_",
     InputId = "inp_",
@@ -100,4 +101,5 @@ ids! {
     UploadId = "upl_",
     UserId = "usr_",
     VersionId = "ver_",
+    WebhookId = "whk_",
 }

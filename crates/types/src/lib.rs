@@ -25,6 +25,7 @@ mod stream;
 mod thread;
 mod timestamp;
 mod tool;
+mod webhook;
 
 pub mod limits;
 
@@ -49,3 +50,4 @@ pub use stream::*;
 pub use thread::*;
 pub use timestamp::*;
 pub use tool::*;
+pub use webhook::*;

@@ -6,21 +6,32 @@ mod user;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use ongoing_sandbox::Engine;
 
-use crate::{Config, backup, config::Flags, engines, logs};
+use crate::{Config, backup, client, config::Flags, engines, logs};
 
 /// Hand work to a coding agent and walk away.
 #[derive(Parser)]
 #[command(name = "ongoing", version)]
 pub struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: AnyCommand,
     #[command(flatten)]
     flags: Flags,
 }
 
+#[derive(Subcommand)]
+enum AnyCommand {
+    #[command(flatten)]
+    Server(Command),
+    #[command(flatten)]
+    Client(Box<client::Command>),
+    /// Prints the script that makes a shell complete these commands
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Those that work on an installation itself, and so read its settings.
 #[derive(Subcommand)]
 enum Command {
     /// Runs the server
@@ -46,19 +57,34 @@ enum Command {
 }
 
 impl Cli {
-    pub async fn run(mut self) -> anyhow::Result<ExitCode> {
-        if let Command::Serve { listen, apps_listen } = &self.command {
-            (self.flags.listen, self.flags.apps_listen) = (listen.clone(), apps_listen.clone());
-        }
-        let config = Config::load(&self.flags)?;
-        logs::start(config.log_format, config.log_level);
+    pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
-            Command::Serve { .. } => serve::run(config).await?,
-            Command::User(command) => command.run(&config).await?,
-            Command::Image => prepare_image(&config).await?,
-            Command::Backup(backup) => backup.run(&config).await?,
-            Command::Restore(restore) => restore.run(&config).await?,
-            Command::Doctor => return doctor::run(&config).await,
+            AnyCommand::Server(command) => command.run(self.flags).await,
+            AnyCommand::Client(command) => Ok(command.run().await),
+            AnyCommand::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "ongoing", &mut script);
+                std::io::Write::write_all(&mut std::io::stdout(), &script)?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+impl Command {
+    async fn run(self, mut flags: Flags) -> anyhow::Result<ExitCode> {
+        if let Self::Serve { listen, apps_listen } = &self {
+            (flags.listen, flags.apps_listen) = (listen.clone(), apps_listen.clone());
+        }
+        let config = Config::load(&flags)?;
+        logs::start(config.log_format, config.log_level);
+        match self {
+            Self::Serve { .. } => serve::run(config).await?,
+            Self::User(command) => command.run(&config).await?,
+            Self::Image => prepare_image(&config).await?,
+            Self::Backup(backup) => backup.run(&config).await?,
+            Self::Restore(restore) => restore.run(&config).await?,
+            Self::Doctor => return doctor::run(&config).await,
         }
         Ok(ExitCode::SUCCESS)
     }

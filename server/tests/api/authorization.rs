@@ -18,6 +18,9 @@ pub struct Operation {
 /// Every operation, aimed at resources that `owner` has just made.
 pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let thread = setup.thread(owner).await.get().await;
+    let provider = setup.provider(owner).await;
+    let webhook = json!({ "url": provider["baseUrl"], "kinds": ["plan"] });
+    let webhook = owner.post("webhooks", webhook).await;
     let ids = [
         ("{threadId}", text(&thread["id"]).to_owned()),
         ("{projectId}", text(&thread["projectId"]).to_owned()),
@@ -27,6 +30,8 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{name}", "NAME".to_owned()),
         ("{grantId}", "grt_0".to_owned()),
         ("{installationId}", "ins_0".to_owned()),
+        ("{webhookId}", text(&webhook["id"]).to_owned()),
+        ("{deliveryId}", "dlv_0".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
@@ -93,6 +98,7 @@ scenarios! {
             let expected = match (name.as_str(), method.as_str()) {
                 _ if !names_a_resource => continue,
                 ("delete_api_key" | "download_output" | "get_decision", _) => 404,
+                _ if path.contains("/webhooks/") => 403,
                 ("mark_thread_read", _) => 204,
                 ("download_file", _) => 400,
                 // Allowed, but there is no sandbox.

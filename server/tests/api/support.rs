@@ -68,8 +68,13 @@ impl Setup {
 
     /// The same with the server inside the test, which holds its clock.
     pub async fn start_with_clock(self) -> (Timed, Client) {
+        self.start_with_clock_and("").await
+    }
+
+    pub async fn start_with_clock_and(self, settings: &str) -> (Timed, Client) {
         let mut timed =
             Timed { server: None, installation: self.prepare().await, clock: Clock::default() };
+        timed.installation.settings += settings;
         timed.restart_after(Duration::ZERO).await;
         let admin = timed.installation.admin("first").await;
         (timed, admin)
@@ -179,4 +184,37 @@ pub async fn dump(installation: &Installation, tables: &[&str]) -> String {
         }
     }
     dump
+}
+
+/// A program that has run to its end.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ran {
+    pub async fn fed(command: &mut tokio::process::Command, input: impl ToString) -> Self {
+        use std::process::Stdio;
+        let command = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.to_string());
+        tokio::spawn(async move { tokio::io::copy(&mut input.as_bytes(), &mut stdin).await });
+        Self::of(child).await
+    }
+
+    pub async fn of(child: tokio::process::Child) -> Self {
+        let output = child.wait_with_output().await.unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+
+    /// Its standard output.
+    #[track_caller]
+    pub fn expect(&self, code: i32) -> String {
+        assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
+        self.stdout.clone()
+    }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::ThreadRow;
 use crate::{
     Caller, Control, Result, decisions::waiting, events::Frame, idempotency, secrets::Scrubber,
-    store::Tx,
+    store::Tx, webhooks::deliveries,
 };
 
 pub struct Edit<'a> {
@@ -140,6 +140,7 @@ impl<'a> Edit<'a> {
                 .run(&mut self.tx)
                 .await?;
         }
+        deliveries::enqueue(self.control, &mut self.tx, &self.thread, &self.frames).await?;
 
         let (control, id, rouse) = (self.control.clone(), self.thread.id.clone(), self.rouse);
         let frames = std::mem::take(&mut self.frames);

@@ -29,6 +29,7 @@ use crate::{
     Caller, Control, Result,
     decisions::{self, waiting},
     store::Tx,
+    webhooks,
 };
 
 pub async fn get(control: &Control, caller: &Caller, id: &ThreadId) -> Result<Thread> {
@@ -91,6 +92,7 @@ pub(crate) async fn shut_out_others(
 
 /// Deletes a thread's rows, and records that its sandbox and home volume are to go.
 pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
+    webhooks::forget_thread(control, tx, thread).await?;
     sql!("DELETE FROM threads WHERE id = $1", thread.id).run(tx).await?;
     sql!("INSERT INTO deleted_threads VALUES ($1, $2)", thread.id, thread.region_id)
         .run(tx)

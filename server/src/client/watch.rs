@@ -1,0 +1,176 @@
+//! Follows a thread until the work that a command waits for is over, and says how it went.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{StreamExt, stream::LocalBoxStream};
+use ongoing_types::*;
+use tokio::{
+    signal::unix::{Signal, SignalKind, signal},
+    time::sleep,
+};
+
+use super::{
+    Status,
+    api::Api,
+    follow::{Received, follow},
+    prompts::Prompts,
+    terminal::note,
+    threads,
+    transcript::Transcript,
+};
+
+/// How long the thread gets to settle after it was interrupted.
+const STOPPING: Duration = Duration::from_secs(20);
+
+pub enum Until {
+    /// The thread has settled, at a later event than this one.
+    SettledAfter(u64),
+    /// This event has been shown.
+    Event(u64),
+    Forever,
+}
+
+pub struct Watch<'a> {
+    api: &'a Api,
+    thread: ThreadId,
+    until: Until,
+    events: LocalBoxStream<'a, Result<Received>>,
+    seen: u64,
+    /// Up to this event the log is history, whose questions may have been answered since.
+    history: u64,
+    transcript: Transcript,
+    prompts: Prompts,
+    has_failed: bool,
+    /// Set while the work is over, which an answer to a decision may yet undo.
+    status: Option<Status>,
+}
+
+impl<'a> Watch<'a> {
+    /// It shows the events after `since`, of which those up to `history` are logged already.
+    pub fn new(api: &'a Api, thread: &ThreadId, since: u64, history: u64, until: Until) -> Self {
+        Self {
+            api,
+            thread: thread.clone(),
+            events: follow(api, thread, since),
+            seen: since,
+            history,
+            transcript: Transcript::new(api.json),
+            prompts: Prompts::new(!matches!(until, Until::Event(_))),
+            until,
+            has_failed: false,
+            status: None,
+        }
+    }
+
+    /// Only looks on. It may be dropped and called again.
+    pub async fn finish(&mut self) -> Result<Status> {
+        loop {
+            if self.seen >= self.history {
+                self.prompts.present();
+            }
+            match (&self.until, self.status) {
+                (&Until::Event(last), _) if self.seen >= last => return Ok(Status::Completed),
+                (_, Some(Status::NeedsPerson)) if self.prompts.is_waiting() => {}
+                (_, Some(status)) => return Ok(status),
+                _ => {}
+            }
+            tokio::select! {
+                Some(event) = self.events.next() => self.take(event?)?,
+                line = self.prompts.typed() => self.prompts.answer(self.api, &self.thread, line).await,
+            }
+        }
+    }
+
+    /// For work that this command started: a signal or the time limit interrupts it.
+    pub async fn supervise(
+        mut self,
+        signals: &mut Signals,
+        limit: Option<Duration>,
+    ) -> Result<Status> {
+        let status = tokio::select! {
+            status = self.finish() => return status,
+            status = signals.next() => status,
+            () = sleep(limit.unwrap_or(Duration::MAX)) => Status::TimedOut,
+        };
+        let why = if status == Status::TimedOut { "The time is up" } else { "Stopping" };
+        note(format!("\n{why}: interrupting the agent. Ctrl-C leaves at once."));
+        self.prompts.stop_asking();
+        let stop = async {
+            if self.status.is_none() {
+                threads::interrupt(self.api, &self.thread).await?;
+            }
+            self.finish().await
+        };
+        tokio::select! {
+            stopped = stop => match stopped {
+                Ok(_) => return Ok(status),
+                Err(error) => note(format!("error: {error:#}")),
+            },
+            _ = signals.next() => {}
+            () = sleep(STOPPING) => {}
+        }
+        note(format!("The agent may still be at work: see `ongoing tail {}`.", self.thread));
+        Ok(status)
+    }
+
+    fn take(&mut self, event: Received) -> Result<()> {
+        self.transcript.show(&event)?;
+        self.seen = event.seq.unwrap_or(self.seen);
+        if let Some(body) = &event.body {
+            self.prompts.track(body);
+            self.judge(body);
+        }
+        Ok(())
+    }
+
+    fn judge(&mut self, event: &EventBody) {
+        let awaits_settling = match self.until {
+            Until::SettledAfter(start) if self.seen > start => true,
+            _ => return,
+        };
+        match event {
+            EventBody::TurnCompleted { status, .. } => {
+                self.has_failed = *status != TurnStatus::Completed
+            }
+            EventBody::Undelivered { .. } => self.has_failed = true,
+            EventBody::DecisionClosed(_) | EventBody::TurnStarted { .. } => self.status = None,
+            EventBody::State { state: ThreadState::SpawnFailed | ThreadState::Ended, .. } => {
+                self.status = Some(Status::Failed)
+            }
+            EventBody::AuthRequired { .. } if !self.prompts.is_attended() => {
+                self.status = Some(Status::NeedsPerson)
+            }
+            EventBody::Settled { open_decisions } if awaits_settling => {
+                self.status = Some(match open_decisions {
+                    _ if self.has_failed => Status::Failed,
+                    0 => Status::Completed,
+                    _ => Status::NeedsPerson,
+                })
+            }
+            _ => {}
+        }
+    }
+}
+
+/// From when it is made, these two signals no longer end the process by themselves.
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
+
+impl Signals {
+    pub fn catch() -> Result<Self> {
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+        })
+    }
+
+    pub async fn next(&mut self) -> Status {
+        tokio::select! {
+            _ = self.interrupt.recv() => Status::Interrupted,
+            _ = self.terminate.recv() => Status::Terminated,
+        }
+    }
+}
