@@ -22,7 +22,8 @@ pub fn router() -> Router {
 
 fn page(document: &Value) -> String {
     let mut sections = BTreeMap::<_, Vec<_>>::new();
-    for (path, methods) in entries(&document["paths"]) {
+    let paths = entries(&document["paths"]).map(|(path, methods)| (path.as_str(), methods));
+    for (path, methods) in paths.chain([("(your URL)", &document["webhooks"]["event"])]) {
         for (method, description) in entries(methods) {
             sections.entry(text(&description["tags"][0])).or_default().push(operation(
                 method,
@@ -31,8 +32,12 @@ fn page(document: &Value) -> String {
             ));
         }
     }
-    let sections =
-        sections.into_iter().map(|(tag, operations)| view! { <h2>{tag}</h2> {operations} });
+    let anchor = |tag: &str| tag.to_lowercase().replace(' ', "-");
+    let contents: Vec<_> = (sections.keys().map(String::as_str).chain(["Types"]))
+        .map(|tag| view! { <a href=format!("#{}", anchor(tag))>{tag.to_owned()}</a> })
+        .collect();
+    let sections = (sections.into_iter())
+        .map(|(tag, operations)| view! { <h2 id=anchor(&tag)>{tag.clone()}</h2> {operations} });
     let types = entries(&document["components"]["schemas"]).map(|(name, schema)| {
         view! { <section id=name.clone()><h3>{name.clone()}</h3> {definition(schema)}</section> }
     });
@@ -50,14 +55,16 @@ fn page(document: &Value) -> String {
                 <main>
                     <h1>"Ongoing API"</h1>
                     <p>
-                        {prose("Send an API key as `Authorization: Bearer ogk_…`. Every error is an ")}
+                        {prose(&text(&document["info"]["description"]))}
+                        " Every error is an "
                         <a href="#ErrorBody">"ErrorBody"</a>
                         ". This page shows the "
                         <a href=format!("{PREFIX}/openapi.json")>"OpenAPI document"</a>
                         "."
                     </p>
+                    <nav>{contents}</nav>
                     {sections.collect_view()}
-                    <h2>"Types"</h2>
+                    <h2 id="types">"Types"</h2>
                     {types.collect_view()}
                 </main>
             </body>
@@ -69,10 +76,15 @@ fn page(document: &Value) -> String {
 fn operation(method: &str, path: &str, description: &Value) -> AnyView {
     let body = entries(&description["requestBody"]["content"]);
     let body = body.map(|(_, content)| field("body", true, &content["schema"]));
-    let parameters =
-        items(&description["parameters"]).filter(|parameter| parameter["in"] == "query");
-    let parameters = parameters
-        .map(|it| field(&format!("?{}", text(&it["name"])), it["required"] == true, &it["schema"]));
+    let parameters = items(&description["parameters"]).filter_map(|parameter| {
+        let name = match (text(&parameter["name"]), parameter["in"].as_str()?) {
+            (name, "query") => format!("?{name}"),
+            // Nearly every POST takes this one.
+            (name, "header") if name != "Idempotency-Key" => format!("{name}:"),
+            _ => return None,
+        };
+        Some(field(&name, parameter["required"] == true, &parameter["schema"]))
+    });
     let answers = entries(&description["responses"]).filter(|(status, _)| *status != "default");
     let answers = answers.map(|(status, answer)| {
         let content = entries(&answer["content"]).next();

@@ -58,7 +58,7 @@ pub static DESCRIPTIONS: [Description; 3] = [
         name: "open_socket",
         doc: "A WebSocket that carries changes to the organization's threads, and the events of \
               chosen ones. Send `{\"type\": \"subscribe\", \"threadId\": …, \"since\": 0}` or \
-              `{\"type\": \"unsubscribe\", \"threadId\": …}`.",
+              `{\"type\": \"unsubscribe\", \"threadId\": …}`, each a `StreamRequest`.",
         method: Method::GET,
         path: "stream",
         status: 101,
