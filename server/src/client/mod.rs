@@ -54,7 +54,7 @@ const STATUSES: &str = "Exit status:
   130  Ctrl-C (143 for SIGTERM)";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Status {
+pub enum Status {
     Completed = 0,
     Failed = 1,
     Trouble = 2,

@@ -91,5 +91,5 @@ async fn send_all(api: &Api, method: Method, path: &str, files: &[Upload]) -> Re
         let stored = api.upload::<Stored>(method.clone(), &path, with_body).await;
         stored.map(|it| it.path).with_context(|| format!("cannot send {}", local.display()))
     };
-    stream::iter(files).map(|file| send(file)).buffered(AT_ONCE).try_collect().await
+    stream::iter(files).map(send).buffered(AT_ONCE).try_collect().await
 }
