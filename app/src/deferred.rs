@@ -67,6 +67,9 @@ deferred! {
     git at ["git"] {
         fn git_tab(open: OpenThread) = crate::git::tab;
     }
+    usage at ["usage"] {
+        fn usage() = crate::usage::page;
+    }
     uploads at [] {
         fn uploads(batch: Batch) = crate::files::uploads;
     }

@@ -19,6 +19,7 @@ mod text;
 mod thread;
 mod transcript;
 mod ui;
+mod usage;
 mod workspace;
 
 pub use deferred::prepare_to_hydrate;

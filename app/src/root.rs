@@ -42,6 +42,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("") view=page(new_thread_page) />
                     <Route path=path!("/threads/:id/*rest") view=page(thread_page) />
                     <Route path=path!("/approvals") view=page(deferred::approvals) />
+                    <Route path=path!("/usage/*tab") view=page(deferred::usage) />
                     <Route path=path!("/settings") view=page(deferred::profile) />
                     <Route path=path!("/settings/profile") view=page(deferred::profile) />
                     <Route path=path!("/settings/providers") view=page(deferred::providers) />

@@ -69,6 +69,8 @@ impl Server {
             tracing::warn!("Some requests outlasted `shutdown_seconds`, and were cut off");
         }
         self.control.stopping.cancel();
+        let _ =
+            tokio::time::timeout(self.grace, ongoing_control::usage::flush(&self.control)).await;
     }
 }
 

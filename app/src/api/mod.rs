@@ -17,6 +17,7 @@ mod network;
 mod projects;
 mod providers;
 mod threads;
+mod usage;
 mod webhooks;
 
 pub use accounts::*;
@@ -31,4 +32,5 @@ pub use network::*;
 pub use projects::*;
 pub use providers::*;
 pub use threads::*;
+pub use usage::*;
 pub use webhooks::*;

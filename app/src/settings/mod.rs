@@ -11,6 +11,7 @@ mod profile;
 mod project;
 mod projects;
 mod providers;
+mod routing;
 mod subscriptions;
 mod variables;
 mod webhooks;

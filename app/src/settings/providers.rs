@@ -96,7 +96,13 @@ async fn save(
             let base_url = base_url.or_else(|| Some(kind.default_base_url().to_owned()));
             api::change_provider(
                 provider.id,
-                ProviderChange { name: Some(name), base_url, api_key, verify },
+                ProviderChange {
+                    name: Some(name),
+                    base_url,
+                    api_key,
+                    verify,
+                    ..Default::default()
+                },
             )
             .await
         }
@@ -108,6 +114,7 @@ async fn save(
                 base_url,
                 api_key,
                 use_offered_key,
+                routing: Routing::default(),
                 verify,
             })
             .await
@@ -175,6 +182,7 @@ fn provider_entry(workspace: Workspace, dialogs: Dialogs, provider: Provider) ->
     };
     let actions = workspace.is_admin().then(|| {
         (
+            super::routing::opener(&provider),
             icon_button(Icon::PENCIL, &format!("Edit {}", provider.name), edit),
             icon_button(Icon::TRASH, &format!("Remove {}", provider.name), remove),
         )

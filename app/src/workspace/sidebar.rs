@@ -202,6 +202,7 @@ fn account_menu() -> AnyView {
                 count => approvals.hint(&format!("{count} waiting for you")),
             }
             .into(),
+            MenuItem::new("Usage", move || workspace.go("/usage")).icon(Icon::GAUGE).into(),
             MenuItem::new("Settings", move || workspace.go("/settings/profile"))
                 .icon(Icon::SLIDERS)
                 .into(),

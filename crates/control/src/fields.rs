@@ -28,6 +28,15 @@ pub fn name(field: &str, text: &str) -> Result<String> {
     Err(ApiError::invalid(field, problem).into())
 }
 
+/// A model's name, or the start of one and a `*`.
+pub fn model_pattern(field: &str, text: &str) -> Result<String> {
+    let pattern = name(field, text)?;
+    match pattern.strip_suffix('*').unwrap_or(&pattern).contains('*') {
+        true => Err(ApiError::invalid(field, "may have a `*` only at its end.").into()),
+        false => Ok(pattern),
+    }
+}
+
 pub fn within<T: PartialOrd + Display>(
     field: &str,
     value: T,

@@ -21,6 +21,7 @@ pub mod providers;
 pub mod regions;
 pub mod threads;
 pub mod traffic;
+pub mod usage;
 pub mod webhooks;
 pub mod workspace;
 
@@ -86,6 +87,7 @@ pub struct Shared {
     logins: logins::State,
     network: network::State,
     traffic: traffic::State,
+    ledger: usage::Ledger,
     tunnels: workspace::git::Tunnels,
     github_tokens: github::Tokens,
     waiters: decisions::subject::Waiters,
@@ -112,11 +114,13 @@ impl Control {
             logins: Default::default(),
             network: Default::default(),
             traffic: Default::default(),
+            ledger: Default::default(),
             waiters: Default::default(),
             tunnels: Default::default(),
             github_tokens: Default::default(),
         }));
         webhooks::start(&control).await?;
+        usage::start(&control).await?;
         upkeep::start(&control);
         Ok(control)
     }

@@ -7,6 +7,7 @@ use crate::{Control, Result, store::Sql};
 
 pub(crate) const EVENTS: &str = "ongoing_events_total";
 pub(crate) const TURNS: &str = "ongoing_turns_total";
+pub(crate) const MODEL_REQUESTS: &str = "ongoing_model_requests_total";
 pub(crate) const COMMIT_SECONDS: &str = "ongoing_database_commit_seconds";
 const FREE_SLOTS: &str = "ongoing_sandbox_slots_free";
 
@@ -37,6 +38,7 @@ const COUNTS: [(&str, &str, &str); 5] = [
 
 pub fn describe() {
     describe_counter!(EVENTS, "Events stored.");
+    describe_counter!(MODEL_REQUESTS, "Requests to models that ended.");
     describe_counter!(TURNS, "Turns that ended.");
     describe_histogram!(COMMIT_SECONDS, "Time to commit a batch of transactions.");
     describe_gauge!(FREE_SLOTS, "How many more sandboxes a region has room for.");

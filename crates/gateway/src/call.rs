@@ -96,6 +96,11 @@ impl Call {
         })
     }
 
+    /// Whether it has a model write, and so uses tokens.
+    pub fn generates(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Generate | Endpoint::Compact)
+    }
+
     pub fn method(&self) -> Method {
         if self.endpoint == Endpoint::Models { Method::GET } else { Method::POST }
     }

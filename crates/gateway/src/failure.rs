@@ -1,9 +1,11 @@
 //! A model request that failed before its answer began, and how a client is told.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     body::Bytes,
-    http::{HeaderMap, StatusCode},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use ongoing_types::{ApiError, ErrorCode};
@@ -27,6 +29,11 @@ pub struct Answer {
 impl Failure {
     pub fn upstream_status(&self) -> Option<StatusCode> {
         self.answer.as_ref().map(|answer| answer.status)
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        let seconds = self.answer.as_ref()?.headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+        Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
     }
 
     /// Whether the provider is down or busy, so that another might do.

@@ -81,6 +81,7 @@ macro_rules! ids {
 ids! {
     ApiKeyId = "key_",
     AppId = "app_",
+    BudgetId = "bud_",
     DecisionId = "dec_",
     DeliveryId = "dlv_",
     GrantId = "grt_",
@@ -91,8 +92,10 @@ ids! {
     OrgId = "org_",
     OutputId = "out_",
     PermissionId = "prm_",
+    PriceId = "prc_",
     ProjectId = "prj_",
     ProviderId = "prv_",
+    RequestId = "req_",
     RuleId = "rul_",
     RunId = "run_",
     ThreadId = "thr_",

@@ -26,6 +26,8 @@ pub const IDLE_TIMEOUT_SECONDS: RangeInclusive<u32> = 1..=7 * DAY;
 pub const PERMISSION_TIMEOUT_SECONDS: RangeInclusive<u32> = 1..=7 * DAY;
 pub const TTL_SECONDS: RangeInclusive<u32> = 1..=3_650 * DAY;
 
+/// Of one provider.
+pub const FALLBACKS: usize = 5;
 /// How long a provider may take to begin a streamed answer, unless it is set otherwise.
 pub const FIRST_BYTE_TIMEOUT_SECONDS: u32 = 90;
 /// How long it may then be silent, as a model that thinks can be.

@@ -1,6 +1,6 @@
 //! Model providers and their catalogues.
 
-use crate::{Agent, ProviderId, Timestamp};
+use crate::{Agent, ProviderId, Routing, Timestamp};
 
 words! {
     /// The protocol that a provider speaks.
@@ -40,6 +40,7 @@ answers! {
         pub kind: ProviderKind,
         pub base_url: String,
         pub has_key: bool,
+        pub routing: Routing,
         pub created_at: Timestamp,
     }
 
@@ -69,6 +70,8 @@ requests! {
         /// Takes the offered key from the server's environment, in place of `apiKey`.
         #[serde(default)]
         pub use_offered_key: bool,
+        #[serde(default)]
+        pub routing: Routing,
         /// Stores the provider only if it can be reached and accepts the key.
         #[serde(default)]
         pub verify: bool,
@@ -81,6 +84,8 @@ requests! {
         pub base_url: Option<String>,
         /// An empty key removes the stored one.
         pub api_key: Option<String>,
+        /// Replaces all of it.
+        pub routing: Option<Routing>,
         /// Stores the change only if the provider can be reached and accepts the key.
         #[serde(default)]
         pub verify: bool,

@@ -21,9 +21,14 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let provider = setup.provider(owner).await;
     let webhook = json!({ "url": provider["baseUrl"], "kinds": ["plan"] });
     let webhook = owner.post("webhooks", webhook).await;
+    let price = json!({ "model": "a", "inputUsd": 1, "outputUsd": 1 });
+    let price = owner.post("gateway/prices", price).await;
+    let budget = owner.post("gateway/budgets", json!({ "maxUsd": 1 })).await;
     let ids = [
         ("{threadId}", text(&thread["id"]).to_owned()),
         ("{projectId}", text(&thread["projectId"]).to_owned()),
+        ("{priceId}", text(&price["id"]).to_owned()),
+        ("{budgetId}", text(&budget["id"]).to_owned()),
         ("{providerId}", text(&thread["providerId"]).to_owned()),
         ("{keyId}", text(&owner.list("api-keys").await[0]["id"]).to_owned()),
         ("{decisionId}", "dec_0".to_owned()),

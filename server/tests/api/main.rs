@@ -13,6 +13,7 @@ mod commands;
 mod conversation;
 mod decisions;
 mod files;
+mod gateway;
 mod git;
 mod github;
 mod guardrails;

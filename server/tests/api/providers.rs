@@ -2,14 +2,6 @@
 
 use crate::support::*;
 
-/// A loopback port that this test holds, and that refuses connections.
-fn closed_port() -> (tokio::net::TcpSocket, String) {
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let url = format!("http://{}", socket.local_addr().unwrap());
-    (socket, url)
-}
-
 scenarios! {
     async fn the_key_reaches_the_provider_and_nothing_else(setup) {
         let (installation, admin) = setup.start().await;

@@ -1,6 +1,8 @@
 //! Passes a sandbox's model requests into the pipeline, and words a failure so that the CLI ends
 //! its turn.
 
+use std::time::Duration;
+
 use axum::{
     body::HttpBody,
     extract::{Request, State},
@@ -16,12 +18,18 @@ use crate::{
     traffic::{self, Route, Source},
 };
 
+/// A CLI would sit out a longer `Retry-After` in silence.
+const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
+
 pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response {
     let wire = Wire::of(&request);
     let outcome = pass(&sandbox, request).await.map_err(Failure::or_usage_limit);
-    *sandbox.fault.lock() = outcome.as_ref().err().map(|failure| failure.error.clone());
+    sandbox.faults.request_ended(outcome.as_ref().err().map(|failure| failure.error.clone()));
     match outcome {
         Ok(response) => response,
+        Err(failure) if failure.retry_after().is_some_and(|wait| wait > LONGEST_RETRY_WAIT) => {
+            refusal(wire, &failure.error)
+        }
         Err(failure) if failure.answer_for_client().is_some() => failure.into_response(),
         Err(failure) if failure.error.code == ErrorCode::NotFound => failure.into_response(),
         Err(failure) => refusal(wire, &failure.error),
@@ -29,7 +37,7 @@ pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response
 }
 
 async fn pass(
-    Sandbox { control, thread, room, .. }: &Sandbox,
+    Sandbox { control, thread, room, faults }: &Sandbox,
     request: Request,
 ) -> Result<Response, Failure> {
     let length = request.body().size_hint().exact().unwrap_or(u64::MAX);
@@ -37,8 +45,17 @@ async fn pass(
     let thread = async { ThreadRow::load(&mut *control.store.read().await?, thread).await };
     let (call, thread) = tokio::join!(Call::read(request), thread);
     let (call, thread) = (call?, thread?.ok_or_else(|| ApiError::not_found("thread"))?);
+    faults.admit()?;
     let routes = Route::of_thread(control, &thread).await?;
-    let source = Source { org: thread.org_id, user: thread.owner_id, thread: Some(thread.id) };
+    let app = sql!("SELECT running_app_id FROM threads WHERE id = $1", thread.id);
+    let (app,) = app.one(&mut *control.store.read().await?).await?;
+    let source = Source {
+        org: thread.org_id,
+        user: thread.owner_id,
+        thread: Some(thread.id),
+        app,
+        faults: Some(faults.clone()),
+    };
     traffic::pass(control, source, &routes, call).await
 }
 

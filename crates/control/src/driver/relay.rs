@@ -19,12 +19,11 @@ use ongoing_link::{
     protocol::{MCP_PATH, MODEL_PATH},
 };
 use ongoing_types::{Agent, ApiError, ThreadId};
-use parking_lot::Mutex;
 use tokio::{sync::Semaphore, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use super::model;
-use crate::{Control, network::Gate, threads::ThreadRow, tools, workspace::git};
+use crate::{Control, network::Gate, threads::ThreadRow, tools, traffic::Faults, workspace::git};
 
 /// Dropping it ends the requests under way.
 pub struct Relay {
@@ -38,7 +37,7 @@ pub struct Relay {
 pub struct Sandbox {
     pub control: Control,
     pub thread: ThreadId,
-    pub fault: Arc<Mutex<Option<ApiError>>>,
+    pub faults: Arc<Faults>,
     /// A permit for each byte of model requests that the server will hold for it.
     pub room: Arc<Semaphore>,
 }
@@ -49,7 +48,7 @@ impl Relay {
         let sandbox = Sandbox {
             control: control.clone(),
             thread: thread.clone(),
-            fault: Arc::default(),
+            faults: Arc::default(),
             room: Arc::new(Semaphore::new(2 * MAX_REQUEST_BYTES)),
         };
         let mut router = Router::new()
@@ -84,7 +83,7 @@ impl Relay {
 
     /// Why the latest model request failed, if it did. The CLIs word such failures poorly.
     pub fn take_fault(&self) -> Option<ApiError> {
-        self.sandbox.fault.lock().take()
+        self.sandbox.faults.take()
     }
 }
 

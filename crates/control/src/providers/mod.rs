@@ -2,6 +2,8 @@
 
 pub mod catalogue;
 
+pub(crate) mod routing;
+
 mod row;
 
 use futures::future::join_all;
@@ -62,6 +64,7 @@ pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Res
             .into(),
         sealed_key: None,
         vouched_for: caller.me.is_owner,
+        routing: Default::default(),
         created_at: control.now(),
     };
     let key = match new.use_offered_key {
@@ -72,6 +75,7 @@ pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Res
     check(control, &provider, new.verify).await?;
 
     let mut tx = control.store.write().await?;
+    provider.routing.0 = routing::check(&mut tx, &provider, new.routing).await?;
     provider.insert(&mut tx).await?;
     idempotency::commit(control, caller, tx, provider.view()).await
 }
@@ -112,15 +116,21 @@ pub async fn change(
             .because("Someone has just changed this provider. Try again.")
             .into());
     }
+    if let Some(routing) = change.routing {
+        provider.routing.0 = routing::check(&mut tx, &provider, routing).await?;
+    }
     provider.update().run(&mut tx).await?;
     tx.commit().await?;
     Ok(provider.view())
 }
 
 pub async fn delete(control: &Control, caller: &Caller, id: &ProviderId) -> Result<()> {
-    get(control, caller, id).await?;
+    let mut tx = control.store.write().await?;
+    let provider = ProviderRow::find(&mut tx, caller.org(), id).await?;
     caller.require_admin(MANAGE)?;
-    control.store.execute(sql!("DELETE FROM providers WHERE id = $1", id)).await.map(drop)
+    routing::forget(&mut tx, &provider).await?;
+    sql!("DELETE FROM providers WHERE id = $1", id).run(&mut tx).await?;
+    tx.commit().await
 }
 
 /// Asks every provider of the installation for its models, for the operator's diagnosis.

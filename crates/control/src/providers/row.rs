@@ -1,11 +1,13 @@
 //! A provider as it is stored.
 
 use ongoing_gateway::Upstream;
-use ongoing_types::{ApiError, ErrorCode, OrgId, Provider, ProviderId, ProviderKind, Timestamp};
+use ongoing_types::{
+    ApiError, ErrorCode, OrgId, Provider, ProviderId, ProviderKind, Routing, Timestamp,
+};
 
 use crate::{
     Error, Result,
-    store::{Connection, Flag, Sql, Store},
+    store::{Connection, Flag, Json, Sql, Store},
 };
 
 #[derive(Clone, PartialEq, sqlx::FromRow)]
@@ -18,6 +20,7 @@ pub struct ProviderRow {
     pub sealed_key: Option<String>,
     #[sqlx(try_from = "Flag")]
     pub vouched_for: bool,
+    pub routing: Json<Routing>,
     pub created_at: Timestamp,
 }
 
@@ -33,15 +36,16 @@ impl ProviderRow {
 
     pub async fn insert(&self, db: &mut Connection) -> Result<()> {
         let statement = self.with_changeable(
-            "INSERT INTO providers (id, name, base_url, sealed_key, vouched_for, org_id, kind, created_at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            "INSERT INTO providers (id, name, base_url, sealed_key, vouched_for, routing, org_id, kind, created_at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         );
         statement.bind(&self.org_id).bind(&self.kind).bind(&self.created_at).run(db).await.map(drop)
     }
 
     pub fn update(&self) -> Sql {
         self.with_changeable(
-            "UPDATE providers SET name = $2, base_url = $3, sealed_key = $4, vouched_for = $5 WHERE id = $1",
+            "UPDATE providers SET name = $2, base_url = $3, sealed_key = $4, vouched_for = $5, routing = $6
+             WHERE id = $1",
         )
     }
 
@@ -52,6 +56,7 @@ impl ProviderRow {
             kind: self.kind,
             base_url: self.base_url.trim_end_matches('/').to_owned(),
             has_key: self.sealed_key.is_some(),
+            routing: self.routing.0.clone(),
             created_at: self.created_at,
         }
     }
@@ -72,11 +77,19 @@ impl ProviderRow {
             base_url: self.base_url.parse().map_err(Error::internal)?,
             api_key: self.sealed_key.as_ref().map(unseal).transpose()?.map(Into::into),
             vouched_for: self.vouched_for,
-            patience: Default::default(),
+            patience: super::routing::patience(&self.routing.0),
         })
     }
 
     fn with_changeable(&self, statement: &'static str) -> Sql {
-        sql!(statement, self.id, self.name, self.base_url, self.sealed_key, self.vouched_for)
+        sql!(
+            statement,
+            self.id,
+            self.name,
+            self.base_url,
+            self.sealed_key,
+            self.vouched_for,
+            self.routing
+        )
     }
 }

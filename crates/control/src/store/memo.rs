@@ -11,8 +11,10 @@ use crate::{Control, Result};
 
 pub struct Memo<K, V>(Mutex<(Edition, HashMap<K, Arc<V>>)>);
 
-/// The writer's generation, and the second. The second covers what expires, and what another
-/// process writes.
+/// Bounds how late a write by another process, such as `ongoing user add`, is seen.
+const LIFE_MILLIS: i64 = 10_000;
+
+/// The writer's generation, and the stretch of time.
 type Edition = (u64, i64);
 
 impl<K: Clone + Eq + Hash, V> Memo<K, V> {
@@ -23,7 +25,7 @@ impl<K: Clone + Eq + Hash, V> Memo<K, V> {
         key: &K,
         read: impl Future<Output = Result<V>>,
     ) -> Result<Arc<V>> {
-        let edition = (control.store.writer.generation(), control.now().0 / 1000);
+        let edition = (control.store.writer.generation(), control.now().0 / LIFE_MILLIS);
         {
             let mut memo = self.0.lock();
             if memo.0 != edition {

@@ -8,7 +8,11 @@ use ongoing_gateway::{Call, Failure};
 use ongoing_types::{ApiError, ErrorCode};
 
 use super::{Route, Source};
-use crate::{Control, accounts::api_keys, tokens};
+use crate::{
+    Control,
+    accounts::{access::Cut, api_keys},
+    tokens,
+};
 
 /// The request's path is what follows the provider's id.
 pub async fn serve(
@@ -33,6 +37,10 @@ async fn pass(
     })?;
     let holder = api_keys::authenticate(control, key);
     let caller = control.traffic.callers.get(control, &tokens::hash(key), holder).await?;
+    let caller = match caller.is_fresh(control) {
+        true => caller,
+        false => api_keys::authenticate(control, key).await?.into(),
+    };
     if caller.read_only {
         let message = "This API key is read-only, so it cannot use a model. Use one that is not.";
         return Err(ErrorCode::ReadOnlyKey.because(message).into());
@@ -40,6 +48,14 @@ async fn pass(
     let unknown = || ApiError::not_found("provider");
     let provider = provider.parse().map_err(|_| unknown())?;
     let routes = Route::of_provider(control, caller.org(), &provider).await?.ok_or_else(unknown)?;
-    let source = Source { org: caller.org().clone(), user: caller.id().clone(), thread: None };
-    super::pass(control, source, &routes, Call::read(request).await?).await
+    let source = Source {
+        org: caller.org().clone(),
+        user: caller.id().clone(),
+        thread: None,
+        app: None,
+        faults: None,
+    };
+    let call = Call::read(request.map(|body| caller.guard(control, body, Cut::WithError))).await?;
+    let response = super::pass(control, source, &routes, call).await?;
+    Ok(response.map(|body| caller.guard(control, body, Cut::WithError)))
 }

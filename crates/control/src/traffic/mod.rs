@@ -5,21 +5,30 @@
 
 pub mod direct;
 
+mod entry;
+mod faults;
 mod route;
+
+use std::sync::Arc;
 
 use axum::response::Response;
 use ongoing_gateway::{Call, Failure};
-use ongoing_types::{OrgId, ThreadId, UserId};
+use ongoing_types::{AppId, OrgId, Price, ThreadId, UserId};
 
+use entry::Account;
+pub use faults::Faults;
 pub(crate) use route::Route;
 
 use crate::{Caller, Control, providers::ProviderRow, store::Memo};
+
+const MAX_LOGGED_FINDINGS: usize = 20;
 
 #[derive(Default)]
 pub(crate) struct State {
     /// By the hash of their key.
     callers: Memo<String, Caller>,
     providers: Memo<OrgId, Vec<ProviderRow>>,
+    prices: Memo<OrgId, Vec<Price>>,
 }
 
 /// Whose request it is.
@@ -29,6 +38,10 @@ pub struct Source {
     /// The key's holder, or the thread's owner.
     pub user: UserId,
     pub thread: Option<ThreadId>,
+    /// The app whose run holds the thread.
+    pub app: Option<AppId>,
+    /// Is told how a sandbox's answers end.
+    pub faults: Option<Arc<Faults>>,
 }
 
 /// `routes` holds the chosen one, and then its fallbacks.
@@ -38,8 +51,16 @@ pub(crate) async fn pass(
     routes: &[Route],
     mut call: Call,
 ) -> Result<Response, Failure> {
+    let (mut account, chosen) = (Account::of(control, &source).await?, &routes[0]);
+    if call.generates() {
+        let admitted = control.ledger.admit(&source, control.now());
+        admitted.map_err(|error| account.refused(chosen, &call, error))?;
+    }
     let screening = crate::guardrails::screen(control, &source, &mut call).await?;
-    screening.verdict()?;
-    let response = route::try_each(control, routes, &call).await?;
+    account.findings = screening.findings.clone();
+    account.findings.dedup();
+    account.findings.truncate(MAX_LOGGED_FINDINGS);
+    screening.verdict().map_err(|error| account.refused(chosen, &call, error))?;
+    let response = route::try_each(control, &account, routes, &call).await?;
     Ok(screening.restore(response))
 }

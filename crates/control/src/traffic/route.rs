@@ -1,10 +1,15 @@
 //! Where a request to a model goes.
 
 use axum::response::Response;
-use ongoing_gateway::{Call, Failure};
+use ongoing_gateway::{Call, Endpoint, Failure};
 use ongoing_types::{Agent, ErrorCode, OrgId, ProviderId};
 
-use crate::{Control, Result, providers::ProviderRow, threads::ThreadRow};
+use super::entry::{Account, Entry};
+use crate::{
+    Control, Result,
+    providers::{ProviderRow, routing},
+    threads::ThreadRow,
+};
 
 pub enum Route {
     Provider(ProviderRow),
@@ -31,7 +36,23 @@ impl Route {
     ) -> Result<Option<Vec<Self>>> {
         let read = async { ProviderRow::all(&mut *control.store.read().await?, org).await };
         let all = control.traffic.providers.get(control, org, read).await?;
-        Ok(all.iter().find(|it| it.id == *id).map(|chosen| vec![Self::Provider(chosen.clone())]))
+        let find = |id: &ProviderId| all.iter().find(|it| it.id == *id);
+        Ok(find(id).map(|chosen| {
+            let fallbacks =
+                chosen.routing.0.fallbacks.iter().filter_map(|it| find(&it.provider_id));
+            [chosen].into_iter().chain(fallbacks).cloned().map(Self::Provider).collect()
+        }))
+    }
+
+    pub fn provider(&self) -> Option<&ProviderRow> {
+        match self {
+            Self::Provider(provider) => Some(provider),
+            Self::Subscription(_) => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.provider().map_or("Subscription", |provider| &provider.name)
     }
 
     /// One attempt, with the route's credential.
@@ -47,18 +68,44 @@ impl Route {
     }
 }
 
-/// Goes on to the next route only after an outage.
+/// Goes on to the fallbacks after an outage. If they fail too, the failure is the chosen route's.
 pub async fn try_each(
     control: &Control,
+    account: &Account,
     routes: &[Route],
     call: &Call,
 ) -> Result<Response, Failure> {
     let (chosen, fallbacks) = routes.split_first().expect("there is always a chosen route");
-    let mut outcome = chosen.send(control, call).await;
+    let mut failure = match attempt(control, account.open(chosen, call, false), chosen, call).await
+    {
+        Err(failure) if failure.is_outage() && call.endpoint != Endpoint::Models => failure,
+        outcome => return outcome,
+    };
     for fallback in fallbacks {
-        if outcome.as_ref().is_err_and(Failure::is_outage) {
-            outcome = fallback.send(control, call).await;
+        let call = &as_mapped(call, chosen, fallback).unwrap_or_else(|| call.clone());
+        match attempt(control, account.open(fallback, call, true), fallback, call).await {
+            Ok(response) => return Ok(response),
+            Err(next) => {
+                failure.error.message += &format!("\nA fallback failed too. {}", next.error)
+            }
         }
     }
-    outcome
+    Err(failure)
+}
+
+async fn attempt(
+    control: &Control,
+    entry: Entry,
+    route: &Route,
+    call: &Call,
+) -> Result<Response, Failure> {
+    match route.send(control, call).await {
+        Ok(response) => Ok(entry.answered(response)),
+        Err(failure) => Err(entry.failed(failure)),
+    }
+}
+
+fn as_mapped(call: &Call, chosen: &Route, fallback: &Route) -> Option<Call> {
+    let (routing, fallback) = (&chosen.provider()?.routing.0, &fallback.provider()?.id);
+    Some(call.with_model(routing::mapped(routing, fallback, call.model.as_ref()?)?))
 }

@@ -1,0 +1,171 @@
+//! Takes finished requests without making them wait, and writes them in batches. Budgets count a
+//! request at once. A crash loses the last moment's requests.
+
+use std::{collections::HashMap, time::Duration};
+
+use ongoing_types::{ApiError, AppId, ModelRequest, OrgId, ThreadId, Timestamp};
+use parking_lot::Mutex;
+use tokio::sync::{Notify, oneshot};
+
+use super::{
+    caps::{BudgetRow, Cap},
+    requests,
+    totals::{self, Totals},
+};
+use crate::{Control, Error, Result, store::Tx, traffic::Source};
+
+const GATHER_FOR: Duration = Duration::from_millis(200);
+/// Keeps each transaction short, since threads wait for the same writer.
+const MAX_BATCH: usize = 256;
+/// While the database is down, more are counted against budgets but not logged.
+const MAX_UNWRITTEN: usize = 100_000;
+const PRUNE_EVERY: Duration = Duration::from_secs(60 * 60);
+
+#[derive(Default)]
+pub struct Ledger {
+    state: Mutex<State>,
+    recorded: Notify,
+    /// While this is held, each request is either in the database or unwritten.
+    writing: tokio::sync::Mutex<()>,
+}
+
+#[derive(Default)]
+struct State {
+    unwritten: Vec<(OrgId, ModelRequest)>,
+    /// By their subject.
+    caps: HashMap<String, Vec<Cap>>,
+}
+
+impl Ledger {
+    /// Refuses a source that has reached one of its budgets.
+    pub fn admit(&self, source: &Source, now: Timestamp) -> Result<(), ApiError> {
+        let state = self.state.lock();
+        let subjects = subjects(&source.org, &source.thread, &source.app);
+        let mut caps = subjects.filter_map(|subject| state.caps.get(subject)).flatten();
+        caps.try_for_each(|cap| cap.admit(now))
+    }
+
+    pub fn record(&self, org: OrgId, request: ModelRequest) {
+        let mut state = self.state.lock();
+        for subject in subjects(&org, &request.thread_id, &request.app_id) {
+            for cap in state.caps.get_mut(subject).into_iter().flatten() {
+                cap.add(request.ts, Totals::of(&request));
+            }
+        }
+        if state.unwritten.len() < MAX_UNWRITTEN {
+            state.unwritten.push((org, request));
+        }
+        self.recorded.notify_one();
+    }
+}
+
+/// Returns once every budget is in force.
+pub async fn start(control: &Control) -> Result<()> {
+    let query = sql!("SELECT DISTINCT subject FROM budgets");
+    let subjects: Vec<(String,)> = query.all(&mut *control.store.read().await?).await?;
+    for (subject,) in subjects {
+        enforce(control, subject).await?;
+    }
+
+    let (writer, pruner) = (control.clone(), control.clone());
+    control.spawn(async move {
+        loop {
+            writer.ledger.recorded.notified().await;
+            tokio::time::sleep(GATHER_FOR).await;
+            if flush(&writer).await.is_err() {
+                writer.ledger.recorded.notify_one();
+            }
+        }
+    });
+    control.spawn(async move {
+        loop {
+            _ = requests::forget_old(&pruner).await;
+            pruner.sleep(PRUNE_EVERY).await;
+        }
+    });
+    Ok(())
+}
+
+/// Writes the requests that have ended so far.
+pub async fn flush(control: &Control) -> Result<()> {
+    alone(control, |control| async move {
+        let mut taken = std::mem::take(&mut control.ledger.state.lock().unwritten);
+        for start in (0..taken.len()).step_by(MAX_BATCH) {
+            if let Err(error) =
+                write(&control, &taken[start..taken.len().min(start + MAX_BATCH)]).await
+            {
+                control.ledger.state.lock().unwritten.splice(..0, taken.drain(start..));
+                return Err(error);
+            }
+        }
+        Ok(())
+    })
+    .await
+}
+
+/// Puts a change of budgets in force once it is committed, whether or not the caller still waits.
+pub(super) fn enforce_after(
+    control: &Control,
+    tx: &mut Tx,
+    subject: String,
+) -> impl Future<Output = Result<()>> + use<> {
+    let (control, (started, task)) = (control.clone(), oneshot::channel());
+    tx.after_commit(move || {
+        _ = started.send(tokio::spawn(async move { enforce(&control, subject).await }));
+    });
+    async { task.await.map_err(Error::internal)?.await.map_err(Error::internal)? }
+}
+
+/// Puts a subject's budgets in force as they are stored now.
+async fn enforce(control: &Control, subject: String) -> Result<()> {
+    alone(control, |control| async move {
+        let (db, mut caps) = (&mut *control.store.read().await?, Vec::new());
+        let query = sql!("SELECT * FROM budgets WHERE subject = $1", subject);
+        for budget in query.all::<BudgetRow>(db).await? {
+            caps.push(Cap::load(db, budget, control.now()).await?);
+        }
+        let mut state = control.ledger.state.lock();
+        for (org, request) in &state.unwritten {
+            if subjects(org, &request.thread_id, &request.app_id).any(|it| it == subject) {
+                caps.iter_mut().for_each(|cap| cap.add(request.ts, Totals::of(request)));
+            }
+        }
+        state.caps.insert(subject, caps);
+        Ok(())
+    })
+    .await
+}
+
+/// In a task of its own, so that a caller who leaves cannot stop it halfway.
+async fn alone<F: Future<Output = Result<()>> + Send + 'static>(
+    control: &Control,
+    work: impl FnOnce(Control) -> F,
+) -> Result<()> {
+    let (control, work) = (control.clone(), work(control.clone()));
+    let task = tokio::spawn(async move {
+        let _held = control.ledger.writing.lock().await;
+        work.await
+    });
+    task.await.map_err(Error::internal)?
+}
+
+async fn write(control: &Control, batch: &[(OrgId, ModelRequest)]) -> Result<()> {
+    let mut by_org: HashMap<_, Vec<_>> = HashMap::new();
+    batch.iter().for_each(|(org, request)| by_org.entry(org).or_default().push(request));
+    let mut tx = control.store.write().await?;
+    for (org, requests) in by_org {
+        requests::append(&mut tx, org, &requests).await?;
+        totals::add(&mut tx, org, &requests).await?;
+    }
+    tx.spare_memos();
+    tx.commit().await
+}
+
+fn subjects<'a>(
+    org: &'a OrgId,
+    thread: &'a Option<ThreadId>,
+    app: &'a Option<AppId>,
+) -> impl Iterator<Item = &'a str> {
+    let (thread, app) = (thread.as_ref().map(|id| id.as_str()), app.as_ref().map(|id| id.as_str()));
+    [Some(org.as_str()), thread, app].into_iter().flatten()
+}
