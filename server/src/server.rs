@@ -5,10 +5,9 @@ use std::{fs::File, net::SocketAddr, sync::Arc, time::Duration};
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
 use ongoing_control::{
-    Clock, Control, Options, providers::key_variable, regions::Region, store::Store,
+    Clock, Control, Options, providers::KEY_VARIABLES, regions::Region, store::Store,
 };
 use ongoing_gateway::{Gateway, Settings};
-use ongoing_types::ProviderKind;
 use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{Config, config::Network, engines, http};
@@ -82,8 +81,8 @@ pub(crate) fn gateway(config: &Config) -> anyhow::Result<Gateway> {
 
 fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow::Result<Options> {
     let engines = engines::configured(config, &store.installation_id)?;
-    let offered = |&kind| {
-        let key = std::env::var(key_variable(kind)).ok().filter(|key| !key.is_empty())?;
+    let offered = |(kind, variable)| {
+        let key = std::env::var(variable).ok().filter(|key| !key.is_empty())?;
         Some((kind, key.into()))
     };
     Ok(Options {
@@ -100,7 +99,7 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
         subscriptions: config.subscriptions,
         banner: config.banner.clone(),
         max_file_bytes: u64::from(config.max_file_mib) << 20,
-        offered_keys: ProviderKind::ALL.iter().filter_map(offered).collect(),
+        offered_keys: KEY_VARIABLES.into_iter().filter_map(offered).collect(),
     })
 }
 

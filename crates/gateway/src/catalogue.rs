@@ -58,7 +58,7 @@ impl Gateway {
                 headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
                 "/v1/models?limit=1000"
             }
-            ProviderKind::OpenAi => "/models",
+            ProviderKind::OpenAi | ProviderKind::OpenAiChat => "/models",
         };
         let response = match self.send(upstream, Method::GET, path, headers, Bytes::new()).await {
             Ok(response) => response,

@@ -89,7 +89,13 @@ pub fn vendor_error(status: StatusCode, error: &ApiError) -> Response {
 
 /// A shape that both vendors' clients read.
 pub(crate) fn vendor_shape(error: &ApiError) -> Value {
-    let kind = match error.code.status() {
+    let (ApiError { code, message, .. }, kind) = (error, error_type(error.code.status()));
+    json!({ "type": "error", "error": { "type": kind, "code": code, "message": message, "param": null } })
+}
+
+/// Anthropic's name for the errors of a status.
+pub(crate) fn error_type(status: u16) -> &'static str {
+    match status {
         401 => "authentication_error",
         402 => "billing_error",
         403 => "permission_error",
@@ -99,9 +105,7 @@ pub(crate) fn vendor_shape(error: &ApiError) -> Value {
         400..500 => "invalid_request_error",
         504 => "timeout_error",
         _ => "api_error",
-    };
-    let ApiError { code, message, .. } = error;
-    json!({ "type": "error", "error": { "type": kind, "code": code, "message": message, "param": null } })
+    }
 }
 
 fn status_of(error: &ApiError) -> StatusCode {

@@ -11,7 +11,7 @@ use futures::Stream;
 use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 use tokio::time::timeout;
 
-use crate::{Call, Failure, Gateway, Upstream, Wire};
+use crate::{Call, Failure, Gateway, Upstream, Wire, translate::without_translated_reasoning};
 
 /// An answer that is not streamed begins only when the model has finished.
 const WHOLE_ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -41,6 +41,11 @@ impl Gateway {
     /// The answer is in the call's own format, and has begun. If its body breaks off or stalls, it
     /// ends with an [`ApiError`] that says so.
     pub async fn forward(&self, upstream: &Upstream, call: &Call) -> Result<Response, Failure> {
+        if upstream.kind == ProviderKind::OpenAiChat {
+            return Box::pin(self.translate(upstream, call)).await;
+        }
+        let sifted = without_translated_reasoning(call);
+        let call = sifted.as_ref().unwrap_or(call);
         match (upstream.kind, call.wire) {
             (ProviderKind::Anthropic, Wire::Messages) => {
                 self.exchange(upstream, &format!("/v1{}", call.path), call).await

@@ -14,6 +14,7 @@ mod meter;
 mod settings;
 mod subscription;
 mod target;
+mod translate;
 mod upstream;
 mod usage_limit;
 
@@ -38,6 +39,7 @@ pub struct Gateway {
     proxies: hyper_util::client::proxy::matcher::Matcher,
     certificates: settings::Certificates,
     clients: Mutex<HashMap<(client::Route, Option<std::time::Duration>), reqwest::Client>>,
+    quirks: translate::Quirks,
 }
 
 impl Gateway {
@@ -48,6 +50,7 @@ impl Gateway {
             certificates: settings.certificates()?,
             rules: Arc::new(AddressRules { allow_private: settings.allow_private }),
             clients: Mutex::default(),
+            quirks: translate::Quirks::default(),
         })
     }
 

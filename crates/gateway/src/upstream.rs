@@ -87,10 +87,13 @@ impl Gateway {
 }
 
 impl Upstream {
-    /// The body of an error, without the key, which some providers quote back.
     async fn error_body(&self, response: reqwest::Response) -> String {
         let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_ERROR_BYTES).await;
-        let body = String::from_utf8_lossy(&body.unwrap_or_default()).into_owned();
+        self.without_key(String::from_utf8_lossy(&body.unwrap_or_default()).into_owned())
+    }
+
+    /// Some providers quote the key back.
+    pub(crate) fn without_key(&self, body: String) -> String {
         match &self.api_key {
             // A short key is a placeholder for a local server, and may well be part of a word.
             Some(key) if key.expose_secret().len() >= 8 => {
@@ -100,7 +103,7 @@ impl Upstream {
         }
     }
 
-    fn failed(&self, status: StatusCode, body: &str) -> ApiError {
+    pub(crate) fn failed(&self, status: StatusCode, body: &str) -> ApiError {
         let (name, number, quote) = (&self.name, status.as_u16(), quote(body));
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             let message = format!(
@@ -146,7 +149,9 @@ impl Upstream {
         let Some(key) = self.api_key.as_ref().map(ExposeSecret::expose_secret) else { return };
         let (name, value) = match self.kind {
             ProviderKind::Anthropic => ("x-api-key", key.to_owned()),
-            ProviderKind::OpenAi => ("authorization", format!("Bearer {key}")),
+            ProviderKind::OpenAi | ProviderKind::OpenAiChat => {
+                ("authorization", format!("Bearer {key}"))
+            }
         };
         let mut value =
             HeaderValue::try_from(value).expect("keys are checked when they are entered");
@@ -191,9 +196,11 @@ pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'sta
 
 /// The provider's own explanation, in brackets, if it gave one.
 pub(crate) fn quote(body: &str) -> String {
+    explanation(body).map_or_else(String::new, |message| format!(" ({message})"))
+}
+
+pub(crate) fn explanation(body: &str) -> Option<String> {
     let body: Value = serde_json::from_str(body).unwrap_or_default();
     let message = [&body["error"]["message"], &body["error"], &body["message"], &body["detail"]];
-    message.into_iter().find_map(Value::as_str).map_or_else(String::new, |message| {
-        format!(" ({})", message.chars().take(QUOTED_CHARS).collect::<String>())
-    })
+    Some(message.into_iter().find_map(Value::as_str)?.chars().take(QUOTED_CHARS).collect())
 }

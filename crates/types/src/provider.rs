@@ -9,25 +9,30 @@ words! {
         Anthropic = "anthropic",
         /// The Responses API, at `{baseUrl}/responses`.
         OpenAi = "openai",
+        /// Chat Completions, at `{baseUrl}/chat/completions`, which is translated for both agents.
+        OpenAiChat = "openai-chat",
     }
 }
 
 impl ProviderKind {
     pub fn serves(self, agent: Agent) -> bool {
-        matches!((self, agent), (Self::Anthropic, Agent::Claude) | (Self::OpenAi, Agent::Codex))
+        matches!(
+            (self, agent),
+            (Self::Anthropic, Agent::Claude) | (Self::OpenAi, Agent::Codex) | (Self::OpenAiChat, _)
+        )
     }
 
     pub fn vendor(self) -> &'static str {
         match self {
             Self::Anthropic => "Anthropic",
-            Self::OpenAi => "OpenAI",
+            Self::OpenAi | Self::OpenAiChat => "OpenAI",
         }
     }
 
     pub fn default_base_url(self) -> &'static str {
         match self {
             Self::Anthropic => "https://api.anthropic.com",
-            Self::OpenAi => "https://api.openai.com/v1",
+            Self::OpenAi | Self::OpenAiChat => "https://api.openai.com/v1",
         }
     }
 }

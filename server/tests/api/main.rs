@@ -29,5 +29,6 @@ mod restarts;
 mod sandboxes;
 mod streams;
 mod threads;
+mod translation;
 mod usage_limits;
 mod webhooks;

@@ -28,12 +28,8 @@ const MAX_URL_BYTES: usize = 2 * 1024;
 const MANAGE: &str = "manage providers";
 
 /// Where each vendor's own tools look for a key.
-pub fn key_variable(kind: ProviderKind) -> &'static str {
-    match kind {
-        ProviderKind::Anthropic => "ANTHROPIC_API_KEY",
-        ProviderKind::OpenAi => "OPENAI_API_KEY",
-    }
-}
+pub const KEY_VARIABLES: [(ProviderKind, &str); 2] =
+    [(ProviderKind::Anthropic, "ANTHROPIC_API_KEY"), (ProviderKind::OpenAi, "OPENAI_API_KEY")];
 
 pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Provider>> {
     let rows = ProviderRow::all(&mut *control.store.read().await?, caller.org()).await?;
@@ -45,11 +41,11 @@ pub async fn get(control: &Control, caller: &Caller, id: &ProviderId) -> Result<
 }
 
 pub async fn offers(control: &Control, caller: &Caller) -> Result<Page<ProviderOffer>> {
-    let offered = |kind: &&ProviderKind| {
+    let offered = |(kind, _): &(ProviderKind, &str)| {
         caller.me.is_owner && control.options.offered_keys.contains_key(kind)
     };
-    let offer = |&kind| ProviderOffer { kind, variable: key_variable(kind).to_owned() };
-    Ok(ProviderKind::ALL.iter().filter(offered).map(offer).collect())
+    let offer = |(kind, variable): (_, &str)| ProviderOffer { kind, variable: variable.to_owned() };
+    Ok(KEY_VARIABLES.into_iter().filter(offered).map(offer).collect())
 }
 
 pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Result<Provider> {
@@ -165,7 +161,7 @@ pub(crate) async fn choose(
         let refusal = match id {
             Some(_) => ApiError::invalid(
                 "providerId",
-                format_args!("cannot serve {product}: Claude Code needs the kind `anthropic`, and Codex `openai`."),
+                format_args!("cannot serve {product}: Claude Code needs the kind `anthropic` or `openai-chat`, and Codex `openai` or `openai-chat`."),
             ),
             None => ErrorCode::NoProvider
                 .because(format!("There is no provider for {product} yet. Add one in Settings → Providers."))
