@@ -6,7 +6,7 @@ export default defineConfig(
   { ignores: ["test-results", "playwright-report"] },
   javascript.configs.recommended,
   {
-    files: ["*.ts", "support/**/*.ts", "tests/**/*.ts"],
+    files: ["*.ts", "manual/*.ts", "support/**/*.ts", "tests/**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
   },
