@@ -136,14 +136,14 @@ async fn neither_command_harms_what_is_there() {
     assert_eq!(its_admin.list("agents/projects").await, projects);
 }
 
-fn back_up(installation: &Installation, flags: &[&str]) -> PathBuf {
+pub fn back_up(installation: &Installation, flags: &[&str]) -> PathBuf {
     let file = installation.scratch.path().join("backup.tar.gz");
     assert_succeeds(installation.command().arg("backup").arg(&file).args(flags));
     file
 }
 
 /// An empty installation that may reach the original's model.
-async fn successor(original: &Installation, database: Database) -> Installation {
+pub async fn successor(original: &Installation, database: Database) -> Installation {
     let mut successor = Installation::new(BINARY, database).await;
     let address = |of: &Installation| of.model.url().trim_start_matches("http://").to_owned();
     successor.settings = successor.settings.replace(&address(&successor), &address(original));
@@ -151,7 +151,7 @@ async fn successor(original: &Installation, database: Database) -> Installation 
 }
 
 /// Without the settings file, which the harness keeps in the data folder.
-fn restore(into: &Installation, backup: &Path) -> Command {
+pub fn restore(into: &Installation, backup: &Path) -> Command {
     let mut command = Command::new(BINARY);
     command.arg("restore").arg(backup).arg("--data-dir").arg(into.scratch.path());
     command.envs(into.scratch.database_url.iter().map(|url| ("ONGOING_DATABASE_URL", url)));

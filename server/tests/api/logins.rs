@@ -3,7 +3,7 @@
 use futures::future::join_all;
 use ongoing_testkit::vendors::{EMAIL, Vendors};
 
-use crate::support::*;
+use crate::{backups, support::*};
 
 /// A person with no gateway provider.
 struct Subscriber {
@@ -76,6 +76,20 @@ fn statuses(log: &Log) -> String {
 }
 
 scenarios! {
+    async fn a_backup_holds_no_login_and_the_original_keeps_its_own(setup) {
+        let person = Subscriber::signed_in(setup).await;
+        let mut chat = person.thread().await;
+        chat.turn("say: Signed in.").await;
+        let mut restored = backups::successor(&person.installation, setup.database).await;
+        assert_succeeds(&mut backups::restore(&restored, &backups::back_up(&person.installation, &[])));
+        restored.start().await;
+
+        let there = Client::new(&restored.address, person.client.key.as_deref());
+        assert_eq!(status(&Chat::new(&there, &chat.id)).await, "signed_out");
+        assert!(restored.volumes().iter().all(|name| !name.ends_with("-login")));
+        assert_has(chat.turn("say: Still signed in.").await.text(), "Still signed in.");
+    }
+
     async fn work_waits_behind_one_sign_in_and_the_login_serves_on(setup) {
         let mut person = Subscriber::start(setup).await;
         let mut chat = person.thread().await;
