@@ -246,7 +246,10 @@ scenarios! {
 
     async fn another_kind_of_provider_gets_another_container(setup) {
         let person = Subscriber::start(setup).await;
-        let provider = setup.provider(&person.installation.admin("first").await).await["id"].take();
+        let (kind, path) = if setup.agent == "claude" { ("anthropic", "") } else { ("openai", "/v1") };
+        let base_url = format!("{}{path}", person.installation.model.url());
+        let provider = json!({ "name": "Scripted", "kind": kind, "baseUrl": base_url, "apiKey": MODEL_KEY });
+        let provider = person.client.post("gateway/providers", provider).await["id"].take();
         let mut chat = person.thread().await;
         let has_login = "run: grep -c ' /login ' /proc/mounts; true\nrecall: word-";
         chat.until_state("live").await;

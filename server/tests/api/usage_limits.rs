@@ -28,7 +28,7 @@ scenarios! {
         timed.clock.advance(MINUTE * 31);
         assert_eq!(chat.until("thread.settled").await.only("turn.completed")["status"], "completed");
         let requests = timed.installation.model.requests();
-        assert!(requests.len() == 2 && requests[1].contains("word-heron") && requests[1].contains("Carry on"));
+        assert!(requests.len() == 2 && requests[1].contains("word-heron") && requests[1].contains("cut short"));
         assert_eq!(chat.get().await["hold"], Value::Null);
     }
 
@@ -52,6 +52,6 @@ scenarios! {
         timed.installation.model.limit(None);
         timed.clock.advance(DAY);
         assert_eq!(chat.turn("say: Back").await.text(), "Back");
-        assert!(timed.installation.model.requests().iter().all(|request| !request.contains("Carry on")));
+        assert!(timed.installation.model.requests().iter().all(|request| !request.contains("cut short")));
     }
 }

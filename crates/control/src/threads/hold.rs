@@ -50,7 +50,12 @@ impl Edit<'_> {
         let name = self.thread.agent.subscription();
         let setback = setback.filter(|setback| match setback {
             Setback::UsageLimit(_) => is_failure && may_retry,
-            Setback::Login(_) => is_failure && self.thread.subscription().is_some(),
+            // A sandbox on its way out may have another login than the thread's, or none.
+            Setback::Login(_) => {
+                is_failure
+                    && self.thread.subscription().is_some()
+                    && self.thread.sleep_after_seq.is_none()
+            }
         });
         match setback {
             Some(Setback::UsageLimit(wait)) => self.hold_for_limit(self.now + wait).await?,
@@ -167,7 +172,7 @@ impl Edit<'_> {
             HoldReason::UsageLimit => "a usage limit was reached",
         };
         let text = format!(
-            "[A note from the platform] Your last turn was cut short because {cause}. Carry on with \
+            "A note from the platform: your last turn was cut short because {cause}. Carry on with \
              what you were asked, and do not repeat what is done already."
         );
         let id = InputId::with_suffix(&format!("{CONTINUATION}{}", self.thread.last_seq));
