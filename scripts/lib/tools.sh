@@ -56,6 +56,8 @@ need_node() { need npm "nodejs npm" node; }
 
 need_checkers() {
   need shellcheck shellcheck shellcheck
+  need jq jq jq
+  is_macos || need ip iproute2 ""
   if ! { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1; then
     consent "Add rustfmt and clippy"
     rustup component add rustfmt clippy >&2

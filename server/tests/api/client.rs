@@ -41,7 +41,7 @@ impl Shell {
     }
 
     async fn lines(&self, flags: &str) -> Vec<Value> {
-        json_lines(&self.run(&format!("{flags} --json"), "").await.expect(0))
+        self.run(&format!("{flags} --json"), "").await.json_lines()
     }
 
     fn at_terminal(&self, flags: &str, last: &str) -> Terminal {
@@ -95,10 +95,6 @@ impl Terminal {
     }
 }
 
-fn json_lines(output: &str) -> Vec<Value> {
-    output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 scenarios! {
     async fn run_takes_files_there_and_back_and_prints_only_the_agents_text(setup) {
         let (_installation, admin) = setup.start().await;
@@ -137,9 +133,9 @@ scenarios! {
         assert_eq!(missing.expect(2), "Fine\n");
         assert_has(&missing.stderr, "cannot bring back /workspace/nothing");
 
-        let replayed = shell.run(&format!("tail {} --since 0 --json", chat.id), "").await.expect(0);
-        assert!(!replayed.contains('\u{9b}'));
-        assert_eq!(json_lines(&replayed), *chat.history().await);
+        let replayed = shell.run(&format!("tail {} --since 0 --json", chat.id), "").await;
+        assert!(!replayed.stdout.contains('\u{9b}'));
+        assert_eq!(replayed.json_lines(), *chat.history().await);
     }
 }
 
@@ -160,7 +156,7 @@ async fn a_restart_in_mid_turn_loses_and_repeats_nothing() {
     Answer::to(admin.request("PUT", &format!("{}/files/content?path=go", chat.path)))
         .await
         .success();
-    let (printed, log) = (json_lines(&Ran::of(running).await.expect(0)), chat.history().await);
+    let (printed, log) = (Ran::of(running).await.json_lines(), chat.history().await);
     assert_eq!(
         (&printed[0]["kind"], &printed[..]),
         (&json!("input.text"), &log[log.len() - printed.len()..])

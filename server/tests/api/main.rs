@@ -10,6 +10,7 @@ mod backups;
 mod bad_input;
 mod client;
 mod commands;
+mod contract;
 mod conversation;
 mod decisions;
 mod files;

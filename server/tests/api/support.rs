@@ -225,4 +225,10 @@ impl Ran {
         assert_eq!(self.code, Some(code), "\n{}\n{}", self.stdout, self.stderr);
         self.stdout.clone()
     }
+
+    /// The standard output of one that succeeded.
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.expect(0).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
 }
