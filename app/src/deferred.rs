@@ -53,7 +53,9 @@ macro_rules! deferred {
 }
 
 deferred! {
-    accounts at ["sign-in", "setup"] {
+    accounts at ["sign-in", "setup", "invitation", "reset-password"] {
+        fn invitation() = || crate::accounts::InvitationPage().into_any();
+        fn reset_password() = || crate::accounts::ResetPage().into_any();
         fn sign_in() = || crate::accounts::SignInPage().into_any();
         fn setup() = || crate::accounts::SetupPage().into_any();
     }
@@ -87,6 +89,10 @@ deferred! {
         fn providers() = || crate::settings::ProvidersPage().into_any();
         fn first_provider() = || crate::settings::provider_form(None);
         fn subscriptions() = || crate::settings::SubscriptionsPage().into_any();
+        fn members() = || crate::settings::MembersPage().into_any();
+        fn audit() = || crate::settings::AuditPage().into_any();
+        fn plans() = || crate::settings::PlansPage().into_any();
+        fn single_sign_on() = || crate::settings::SingleSignOnPage().into_any();
         fn projects() = || crate::settings::ProjectsPage().into_any();
         fn project() = || crate::settings::ProjectPage().into_any();
         fn organization() = || crate::settings::OrganizationPage().into_any();

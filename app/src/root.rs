@@ -38,6 +38,8 @@ pub fn App() -> impl IntoView {
             <Routes fallback=not_found>
                 <Route path=path!("/sign-in") view=page(deferred::sign_in) />
                 <Route path=path!("/setup") view=page(deferred::setup) />
+                <Route path=path!("/invitation") view=page(deferred::invitation) />
+                <Route path=path!("/reset-password") view=page(deferred::reset_password) />
                 <ParentRoute path=path!("") view=Frame>
                     <Route path=path!("") view=page(new_thread_page) />
                     <Route path=path!("/threads/:id/*rest") view=page(thread_page) />
@@ -48,6 +50,10 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/settings/providers") view=page(deferred::providers) />
                     <Route path=path!("/settings/projects") view=page(deferred::projects) />
                     <Route path=path!("/settings/projects/:id") view=page(deferred::project) />
+                    <Route path=path!("/settings/members") view=page(deferred::members) />
+                    <Route path=path!("/settings/audit") view=page(deferred::audit) />
+                    <Route path=path!("/settings/plans") view=page(deferred::plans) />
+                    <Route path=path!("/settings/single-sign-on") view=page(deferred::single_sign_on) />
                     <Route path=path!("/settings/api-keys") view=page(deferred::api_keys) />
                     <Route path=path!("/settings/webhooks") view=page(deferred::webhooks) />
                     <Route path=path!("/settings/organization") view=page(deferred::organization) />

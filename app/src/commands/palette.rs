@@ -125,7 +125,7 @@ fn actions(workspace: Workspace, commands: Commands) -> Vec<Choice> {
             let (label, run) = (entry.label.to_owned(), commands.handler(entry.command)?);
             Some(Choice { icon: entry.icon, label, command: Some(entry.command), run })
         });
-    let sections = settings::SECTIONS.iter().map(|section| {
+    let sections = settings::sections(workspace).map(|section| {
         place(
             workspace,
             section.icon,

@@ -51,9 +51,16 @@ fn key_entry(keys: RwSignal<Vec<ApiKey>>, dialogs: Dialogs, key: ApiKey) -> AnyV
     };
     let detail = view! {
         <span class="mono">{key.hint} "…"</span> " · Created " {local_time(key.created_at)}
+        {key.last_used_at.map_or_else(|| " · Never used".into_any(), |time| (" · Last used ", local_time(time)).into_any())}
         {key.expires_at.map(|time| (" · Valid until ", local_time(time)))}
     };
-    let badges = key.read_only.then(|| badge(Tone::Neutral, "Read-only"));
+    let hydrated = Ui::get().hydrated;
+    let has_expired =
+        move || hydrated.get() && key.expires_at.is_some_and(|it| it <= browser::now());
+    let badges = (
+        key.read_only.then(|| badge(Tone::Neutral, "Read-only")),
+        dynamic(move || has_expired().then(|| badge(Tone::Warning, "Expired"))),
+    );
     entry(
         &key.name,
         badges.into_any(),

@@ -3,36 +3,46 @@
 pub mod network;
 
 mod api_keys;
+mod audit;
 mod github;
 mod guardrails;
+mod invitations;
 mod mail;
+mod members;
 mod organization;
+mod plans;
 mod profile;
 mod project;
 mod projects;
 mod providers;
+mod reloading;
 mod routing;
+mod single_sign_on;
 mod subscriptions;
 mod variables;
 mod webhooks;
 
 pub use api_keys::ApiKeysPage;
+pub use audit::AuditPage;
 pub use github::GitHubPage;
 pub use guardrails::GuardrailsPage;
 use leptos::prelude::*;
 pub use mail::MailPage;
+pub use members::MembersPage;
 pub use organization::OrganizationPage;
+pub use plans::PlansPage;
 pub use profile::ProfilePage;
 pub use project::ProjectPage;
 pub use projects::ProjectsPage;
 pub use providers::{ProvidersPage, provider_form};
+pub use single_sign_on::SingleSignOnPage;
 pub use subscriptions::SubscriptionsPage;
 pub use webhooks::WebhooksPage;
 
 use crate::{
     text::markdown,
     ui::{Icon, Ui, button, icon, set_title},
-    workspace::page_header,
+    workspace::{Workspace, page_header},
 };
 
 pub struct Section {
@@ -42,18 +52,44 @@ pub struct Section {
     lead: &'static str,
 }
 
-pub const SECTIONS: [&Section; 10] = [
-    &profile::SECTION,
-    &providers::SECTION,
-    &guardrails::SECTION,
-    &subscriptions::SECTION,
-    &projects::SECTION,
-    &api_keys::SECTION,
-    &webhooks::SECTION,
-    &organization::SECTION,
-    &mail::SECTION,
-    &github::SECTION,
+const GROUPS: [(&str, &[&Section]); 3] = [
+    (
+        "Yours",
+        &[&profile::SECTION, &subscriptions::SECTION, &projects::SECTION, &api_keys::SECTION],
+    ),
+    (
+        "Team",
+        &[
+            &organization::SECTION,
+            &members::SECTION,
+            &providers::SECTION,
+            &guardrails::SECTION,
+            &github::SECTION,
+            &webhooks::SECTION,
+            &audit::SECTION,
+        ],
+    ),
+    ("Installation", &[&plans::SECTION, &single_sign_on::SECTION, &mail::SECTION]),
 ];
+
+/// The sections that have something to show this person.
+pub fn sections(workspace: Workspace) -> impl Iterator<Item = &'static Section> {
+    GROUPS.iter().flat_map(move |(_, group)| open_to(workspace, group))
+}
+
+fn open_to(
+    workspace: Workspace,
+    group: &'static [&Section],
+) -> impl Iterator<Item = &'static Section> {
+    let (is_admin, is_owner) = (workspace.is_admin(), workspace.me.read_untracked().is_owner);
+    group.iter().copied().filter(move |section| {
+        (is_admin
+            || ![guardrails::SECTION.path, webhooks::SECTION.path, audit::SECTION.path]
+                .contains(&section.path))
+            && (is_owner
+                || ![plans::SECTION.path, single_sign_on::SECTION.path].contains(&section.path))
+    })
+}
 
 /// `action` is the button that adds to the section's list.
 fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) -> AnyView {
@@ -79,12 +115,16 @@ fn frame(current: &'static Section, content: AnyView) -> AnyView {
             </a>
         }
     };
+    let group = |(title, group): (&'static str, _)| {
+        let links = Vec::from_iter(open_to(Workspace::get(), group).map(tab));
+        view! { <div role="group" aria-label=title><p aria-hidden="true">{title}</p> {links}</div> }
+    };
     view! {
         {page_header(view! { <h1>"Settings"</h1> }.into_any())}
         <div class="settings">
-            <div class="column">
-                <nav class="tabs" aria-label="Settings">{SECTIONS.map(tab)}</nav>
-                {content}
+            <div>
+                <nav class="sections" aria-label="Settings">{GROUPS.map(group)}</nav>
+                <div class="column">{content}</div>
             </div>
         </div>
     }
@@ -107,11 +147,11 @@ pub fn list(entries: Vec<AnyView>, empty: impl FnOnce() -> AnyView) -> AnyView {
 }
 
 /// The body of the dialog that shows a new secret. `advice` says how to use it.
-fn reveal(secret: &str, label: &str, advice: &'static str) -> AnyView {
+fn reveal(secret: &str, label: &str, advice: &str) -> AnyView {
     let dialogs = Ui::get().dialogs;
     view! {
         <div class="form">
-            <p class="muted">"Copy it now: it is not shown again. " {advice}</p>
+            <p class="muted">"Copy it now: it is not shown again. " {advice.to_owned()}</p>
             <div class="wrapped" inner_html=markdown::code_block(secret, label)></div>
             <div class="form-actions">{button("primary", "Done", move || dialogs.close())}</div>
         </div>

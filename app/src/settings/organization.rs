@@ -13,7 +13,7 @@ use crate::{
 pub const SECTION: Section = Section {
     path: "/settings/organization",
     title: "Organization",
-    icon: Icon::PEOPLE,
+    icon: Icon::SLIDERS,
     lead: "What holds for every member and project. Admins manage it.",
 };
 

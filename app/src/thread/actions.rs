@@ -16,9 +16,13 @@ use crate::{
 
 pub fn offer(open: OpenThread) {
     let (commands, Ui { toasts, dialogs, .. }) = (Commands::get(), Ui::get());
-    let live = open.workspace.live;
+    let (live, is_admin) = (open.workspace.live, open.workspace.is_admin());
     let offer = |command, applies: fn(&Thread) -> bool, run: Handler| {
-        let available = Signal::derive(move || open.can_act.get() && applies(&open.thread.read()));
+        // An admin may stop anyone's thread.
+        let as_admin = is_admin && matches!(command, Command::Sleep | Command::End);
+        let available = Signal::derive(move || {
+            (as_admin || open.can_act.get()) && applies(&open.thread.read())
+        });
         commands.offer_when(command, available, run);
     };
     let question = move |verb, consequence| {
@@ -62,7 +66,7 @@ pub fn offer(open: OpenThread) {
             api::end_thread(id.clone()).map(move |answer| answer.map(|it| live.publish_thread(it)))
         });
     };
-    offer(Command::End, |_| true, Arc::new(end));
+    offer(Command::End, |thread| thread.state != ThreadState::Ended, Arc::new(end));
 
     let delete = move || {
         let id = open.id();
@@ -74,7 +78,11 @@ pub fn offer(open: OpenThread) {
                 .map(move |answer| answer.map(|()| live.publish(&deleted)))
         });
     };
-    commands.offer_when(Command::Delete, Signal::stored(open.is_mine()), Arc::new(delete));
+    commands.offer_when(
+        Command::Delete,
+        Signal::stored(is_admin || open.is_mine()),
+        Arc::new(delete),
+    );
 }
 
 /// Runs a call that answers with the thread, and shows the result or the failure.

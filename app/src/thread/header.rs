@@ -32,7 +32,7 @@ pub fn view(open: OpenThread) -> AnyView {
                 <span class="truncate wide-only reason">{dynamic(reason)}</span>
             </span>
         </div>
-        {dynamic(move || (open.can_act.get() || open.is_mine()).then(menu))}
+        {dynamic(move || (open.can_act.get() || open.is_mine() || open.workspace.is_admin()).then(menu))}
     }
     .into_any()
 }

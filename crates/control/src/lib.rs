@@ -5,6 +5,7 @@
 pub mod store;
 
 pub mod accounts;
+pub mod audit;
 pub mod decisions;
 pub mod events;
 pub mod fields;

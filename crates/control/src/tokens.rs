@@ -16,6 +16,11 @@ pub fn new_secret() -> String {
     random_text::<25>()
 }
 
+/// Whether it has the form of one.
+pub fn is_secret(text: &str) -> bool {
+    text.len() == 40 && text.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
 /// How a secret is stored. A fast hash is enough for 200 random bits.
 pub fn hash(secret: impl AsRef<[u8]>) -> String {
     HEXLOWER.encode(&Sha256::digest(secret))

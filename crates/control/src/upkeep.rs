@@ -80,10 +80,12 @@ async fn reconcile(control: &Control) -> Result<()> {
     for statement in [
         "DELETE FROM sessions WHERE expires_at <= $1",
         "DELETE FROM links WHERE expires_at <= $1",
+        "DELETE FROM password_resets WHERE expires_at <= $1",
         "DELETE FROM idempotent_answers WHERE expires_at <= $1",
     ] {
         sql!(statement, control.now()).run(&mut tx).await?;
     }
+    crate::audit::prune(&mut tx, control.now()).await?;
     tx.commit().await
 }
 

@@ -27,7 +27,7 @@ answers! {
         pub role: Role,
         /// Whether they own the installation.
         pub is_owner: bool,
-        /// False for someone who has only ever signed in with a link.
+        /// False for someone who signs in only with a link or through a provider.
         pub has_password: bool,
         pub org_id: OrgId,
         pub org_name: String,
@@ -41,6 +41,8 @@ answers! {
         pub read_only: bool,
         pub created_at: Timestamp,
         pub expires_at: Option<Timestamp>,
+        /// To the minute.
+        pub last_used_at: Option<Timestamp>,
         /// The key itself, only in the answer that creates it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub key: Option<String>,
@@ -77,5 +79,27 @@ requests! {
         #[serde(default)]
         pub read_only: bool,
         pub expires_at: Option<Timestamp>,
+    }
+}
+
+/// Whether signing in may lead there. Browsers drop tabs and line breaks from an address, and read a backslash as a slash.
+pub fn is_local_path(path: &str) -> bool {
+    path.starts_with('/')
+        && !path.starts_with("//")
+        && !path.contains(|c: char| c == '\\' || c.is_control())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_local_path;
+
+    #[test]
+    fn signing_in_leads_only_to_this_site() {
+        assert!(is_local_path("/") && is_local_path("/threads/thr_1?a=b"));
+        for path in
+            ["", "//example.com", "/\\example.com", "/\t/example.com", "https://example.com"]
+        {
+            assert!(!is_local_path(path), "{path}");
+        }
     }
 }

@@ -41,6 +41,8 @@ words! {
         MethodNotAllowed = "method_not_allowed",
         Conflict = "conflict",
         IdempotencyConflict = "idempotency_conflict",
+        LastAdmin = "last_admin",
+        SignInProviderFailed = "sign_in_provider_failed",
         NoProvider = "no_provider",
         PermissionClosed = "permission_closed",
         DecisionClosed = "decision_closed",
@@ -99,6 +101,8 @@ impl ErrorCode {
             Unauthenticated | WrongCredentials | LinkExpired => 401,
             Forbidden | CrossOrigin | ReadOnlyKey => 403,
             NotFound => 404,
+            LastAdmin => 409,
+            SignInProviderFailed => 502,
             MethodNotAllowed => 405,
             Conflict | IdempotencyConflict | NoProvider | PermissionClosed | DecisionClosed
             | ThreadEnded => 409,

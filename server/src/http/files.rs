@@ -14,10 +14,13 @@ use ongoing_app::api::rest::{
     server::parse_query,
 };
 use ongoing_control::{
+    audit::{Call, Recording},
     idempotency,
     workspace::files::{self, Answer, Download, Upload},
 };
-use ongoing_types::{ApiError, Attachment, ContentQuery, FileEntry, PathQuery, image_type};
+use ongoing_types::{
+    ApiError, Attachment, ContentQuery, FileEntry, PathQuery, ThreadId, image_type,
+};
 use schemars::{Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
 
@@ -135,7 +138,12 @@ async fn upload(
 ) -> Result<Json<FileEntry>, Refusal> {
     let upload = Upload::new(body);
     let PathQuery { path } = parse(query)?;
-    Ok(Json(files::write(&who.control, &who.caller, &param(&params, 0)?, &path, upload).await?))
+    let thread = param(&params, 0)?;
+    let write = files::write(&who.control, &who.caller, &thread, &path, upload);
+    Ok(Json(
+        Recording::around(&who.control, &who.caller, call("upload_file", &thread, &path), write)
+            .await?,
+    ))
 }
 
 async fn delete(
@@ -144,7 +152,10 @@ async fn delete(
     query: RawQuery,
 ) -> Result<StatusCode, Refusal> {
     let PathQuery { path } = parse(query)?;
-    files::delete(&who.control, &who.caller, &param(&params, 0)?, &path).await?;
+    let thread = param(&params, 0)?;
+    let delete = files::delete(&who.control, &who.caller, &thread, &path);
+    Recording::around(&who.control, &who.caller, call("delete_file", &thread, &path), delete)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -168,6 +179,15 @@ async fn attach(
     }
     let attachment = files::attach(&control, &caller, &param(&params, 0)?, &path, upload).await?;
     Ok((StatusCode::CREATED, Json(attachment)).into_response())
+}
+
+fn call<'a>(operation: &'a str, thread: &'a ThreadId, path: &'a str) -> Call<'a> {
+    Call {
+        area: "Files",
+        operation,
+        params: vec![("threadId", thread.as_str()), ("path", path)],
+        body: &[],
+    }
 }
 
 fn inert(

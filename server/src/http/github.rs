@@ -10,6 +10,7 @@ use axum::{
 use ongoing_app::api::rest::server::parse_query;
 use ongoing_control::{
     Caller, Control, Result,
+    audit::{Call, Recording},
     github::{self, Callback, SETTINGS_PATH, installations, manifest},
 };
 use url::form_urlencoded::byte_serialize;
@@ -31,7 +32,8 @@ async fn create(control: Control, caller: Caller, callback: Callback) -> Result<
 }
 
 async fn created(control: Control, caller: Caller, callback: Callback) -> Result<Response> {
-    manifest::finish(&control, &caller, callback).await.map(|()| go_to(SETTINGS_PATH))
+    finish(&control, &caller, "connect_github_app", manifest::finish(&control, &caller, callback))
+        .await
 }
 
 async fn installed(control: Control, caller: Caller, callback: Callback) -> Result<Response> {
@@ -39,7 +41,19 @@ async fn installed(control: Control, caller: Caller, callback: Callback) -> Resu
 }
 
 async fn authorized(control: Control, caller: Caller, callback: Callback) -> Result<Response> {
-    installations::authorized(&control, &caller, callback).await.map(|()| go_to(SETTINGS_PATH))
+    let connect = installations::authorized(&control, &caller, callback);
+    finish(&control, &caller, "connect_github_installation", connect).await
+}
+
+/// The last step of a way, which is the one that changes something.
+async fn finish(
+    control: &Control,
+    caller: &Caller,
+    operation: &str,
+    work: impl Future<Output = Result<()>>,
+) -> Result<Response> {
+    let call = Call { area: "GitHub", operation, params: Vec::new(), body: &[] };
+    Recording::around(control, caller, call, work).await.map(|()| go_to(SETTINGS_PATH))
 }
 
 /// A person is looking, so a failure leads to the settings page rather than to JSON.

@@ -4,10 +4,10 @@ use std::{net::SocketAddr, sync::Arc};
 
 use axum::{
     Extension, Router,
-    extract::{ConnectInfo, FromRequestParts, RawQuery, Request, State},
+    extract::{ConnectInfo, FromRequestParts, Request, State},
     http::{HeaderMap, header, request::Parts},
     middleware::{Next, from_fn_with_state},
-    response::{IntoResponse, Redirect, Response},
+    response::{IntoResponse, Response},
 };
 use ongoing_app::api::rest::server::{ClientAddress, Who, refuse};
 use ongoing_control::{
@@ -16,8 +16,6 @@ use ongoing_control::{
 };
 use ongoing_types::{ApiError, ErrorCode};
 use tower_sessions::{Expiry, Session, SessionManagerLayer, cookie::SameSite};
-
-pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
 
 const SESSION_IDLE_LIMIT: time::Duration = time::Duration::days(30);
 
@@ -62,17 +60,6 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         refuse(self.0)
     }
-}
-
-pub async fn sign_in_with_link(
-    Extension(control): Extension<Control>,
-    session: Session,
-    RawQuery(query): RawQuery,
-) -> Redirect {
-    let query = query.unwrap_or_default();
-    let token = query.split('&').find_map(|field| field.strip_prefix("token=")).unwrap_or_default();
-    let signed_in = sign_in::with_link(&control, &session, token).await;
-    Redirect::to(if signed_in.is_ok() { "/" } else { "/sign-in?link=expired" })
 }
 
 async fn identify(

@@ -9,6 +9,7 @@ mod identity;
 mod observe;
 mod pages;
 mod reference;
+mod sign_in;
 mod socket;
 mod streams;
 
@@ -27,8 +28,8 @@ use tower_http::compression::{
     predicate::{DefaultPredicate, NotForContentType, Predicate, SizeAbove},
 };
 
-pub use identity::SIGN_IN_LINK_PATH;
 pub use observe::metrics_router;
+pub use sign_in::SIGN_IN_LINK_PATH;
 
 use crate::embedded;
 
@@ -38,7 +39,7 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(github::router())
         .merge(files::router())
         .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
-        .route(SIGN_IN_LINK_PATH, get(identity::sign_in_with_link))
+        .merge(sign_in::router())
         .method_not_allowed_fallback(wrong_method)
         .fallback_service(pages::router());
 

@@ -16,7 +16,7 @@ use url::form_urlencoded::byte_serialize;
 
 use crate::embedded;
 
-const OPEN_TO_ALL: [&str; 2] = ["/sign-in", "/setup"];
+const OPEN_TO_ALL: [&str; 4] = ["/sign-in", "/setup", "/invitation", "/reset-password"];
 
 pub fn router() -> Router {
     // It fails only if this process has set it already.

@@ -2,13 +2,13 @@
 
 use crate::support::*;
 
-const PASSWORD: &str = "correct horse battery";
+pub const PASSWORD: &str = "correct horse battery";
 
-fn cookie(answer: &Answer) -> String {
+pub fn cookie(answer: &Answer) -> String {
     answer.header("set-cookie").split(';').next().unwrap().to_owned()
 }
 
-async fn with_cookie(
+pub async fn with_cookie(
     client: &Client,
     cookie: &str,
     method: &str,
@@ -25,7 +25,7 @@ async fn with_cookie(
     .await
 }
 
-async fn sign_in(client: &Client, email: &str, password: &str) -> Answer {
+pub async fn sign_in(client: &Client, email: &str, password: &str) -> Answer {
     client.call("POST", "auth/sign-in", json!({ "email": email, "password": password })).await
 }
 
@@ -126,7 +126,10 @@ scenarios! {
         let kept = admin.get("api-keys").await.to_string() + &dump(&timed.installation, &["api_keys"]).await;
         assert!(!kept.contains(text(&reading["key"])));
 
+        let last_use = async || admin.list("api-keys").await[1]["lastUsedAt"].take();
+        assert_eq!(last_use().await, Value::Null);
         holder(&reading).get("agents/threads").await;
+        eventually("the use to be noted", async || last_use().await.is_string()).await;
         holder(&reading).call("POST", "agents/threads", json!({})).await.refused(403, "read_only_key", "read-only");
         admin.delete(&format!("api-keys/{}", text(&reading["id"]))).await;
         holder(&reading).call("GET", "me", Value::Null).await.refused(401, "unauthenticated", "revoked");
@@ -137,11 +140,6 @@ scenarios! {
         let ended = tokio::spawn(stream.error_for_status().unwrap().text());
         timed.clock.advance(DAY);
         holder(&expiring).call("GET", "me", Value::Null).await.refused(401, "unauthenticated", "expired");
-        eventually("the stream to end", async || {
-            timed.clock.advance(MINUTE);
-            ended.is_finished()
-        })
-        .await;
-        ended.await.unwrap().unwrap();
+        patiently("the stream to end", ended).await.unwrap().unwrap();
     }
 }

@@ -3,7 +3,18 @@
 
 use crate::support::*;
 
-const PUBLIC: [&str; 4] = ["create_owner", "get_installation", "sign_in_with_password", "sign_out"];
+const PUBLIC: &[&str] = &[
+    "accept_invitation",
+    "get_invitation_offer",
+    "get_reset_offer",
+    "get_sign_in_options",
+    "request_password_reset",
+    "reset_password",
+    "create_owner",
+    "get_installation",
+    "sign_in_with_password",
+    "sign_out",
+];
 
 pub struct Operation {
     pub name: String,
@@ -24,6 +35,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let price = json!({ "model": "a", "inputUsd": 1, "outputUsd": 1 });
     let price = owner.post("gateway/prices", price).await;
     let budget = owner.post("gateway/budgets", json!({ "maxUsd": 1 })).await;
+    let invitation = owner.post("invitations", json!({ "email": "invited@example.com" })).await;
     let ids = [
         ("{threadId}", text(&thread["id"]).to_owned()),
         ("{projectId}", text(&thread["projectId"]).to_owned()),
@@ -37,6 +49,10 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{installationId}", "ins_0".to_owned()),
         ("{webhookId}", text(&webhook["id"]).to_owned()),
         ("{deliveryId}", "dlv_0".to_owned()),
+        ("{userId}", text(&thread["ownerId"]).to_owned()),
+        ("{orgId}", text(&owner.get("me").await["orgId"]).to_owned()),
+        ("{invitationId}", text(&invitation["id"]).to_owned()),
+        ("{signInProviderId}", "sso_0".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
@@ -52,6 +68,8 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
                 "enter_thread_login_code" => json!({ "code": "a" }),
+                "change_member" => json!({ "role": "admin" }),
+                "change_plan" => json!({ "plan": "free" }),
                 "move_file" => json!({ "from": "a", "to": "b" }),
                 "git_clone" => json!({ "url": "https://example.com/a.git" }),
                 "create_git_branch" => json!({ "name": "a" }),
@@ -79,7 +97,8 @@ scenarios! {
             if !PUBLIC.contains(&name.as_str()) {
                 anonymous.call(&method, &path, body.clone()).await.refused(401, "unauthenticated", "API key");
             }
-            if names_a_resource {
+            // What is the installation's belongs to no organization, and is tried in `roles`.
+            if names_a_resource && !path.contains("/installation/") {
                 outsider.call(&method, &path, body).await.refused(404, "not_found", "no such");
             }
         }

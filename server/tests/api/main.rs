@@ -5,6 +5,7 @@
 mod support;
 
 mod accounts;
+mod audit;
 mod authorization;
 mod backups;
 mod bad_input;
@@ -21,13 +22,17 @@ mod guardrails;
 mod lifecycle;
 mod logins;
 mod mail;
+mod members;
 mod network;
 mod operations;
 mod permissions;
 mod projects;
 mod providers;
+mod resets;
 mod restarts;
+mod roles;
 mod sandboxes;
+mod single_sign_on;
 mod streams;
 mod threads;
 mod translation;

@@ -12,9 +12,14 @@ use axum::{
 };
 use http::{HeaderMap, Method, StatusCode, header, request::Parts};
 use leptos::prelude::with_context;
-use ongoing_control::{Caller, Control, accounts::Visitor, fields, idempotency};
+use ongoing_control::{
+    Caller, Control,
+    accounts::Visitor,
+    audit::{Call, Recording},
+    fields, idempotency,
+};
 use ongoing_types::{ApiError, ErrorBody, ErrorCode, limits};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{PREFIX, openapi::Description};
 
@@ -152,6 +157,17 @@ async fn dispatch(
         repeatable = Some(caller);
     }
 
+    let caller =
+        request.extensions.get().filter(|_| !operation.public && !request.method.is_safe());
+    let recording = caller.and_then(|caller| {
+        let params = params.iter().flatten().collect();
+        Recording::start(
+            &control,
+            caller,
+            Call { area: operation.tag, operation: operation.name, params, body: &body },
+        )
+    });
+
     let params = params.iter().flatten().map(|(_, value)| value.to_owned()).collect();
     let query = request.uri.query().unwrap_or_default().to_owned();
     request.extensions.insert(Incoming { operation, params, query, body });
@@ -159,7 +175,10 @@ async fn dispatch(
     request.uri = format!("{PREFIX}/{}", operation.path).parse().expect("a valid path");
     request.headers.remove(header::ACCEPT);
     let request = Request::from_parts(request, Body::empty());
-    let response = leptos_axum::handle_server_fns(request).await.into_response();
+    let mut response = leptos_axum::handle_server_fns(request).await.into_response();
+    if let Some(recording) = recording {
+        response = record(recording, response).await;
+    }
 
     // Of two copies of a request that run at once, one fails, and gets the other's answer.
     if let Some(caller) = repeatable.filter(|_| !response.status().is_success())
@@ -168,6 +187,15 @@ async fn dispatch(
         return Ok(succeed(operation, answer));
     }
     Ok(response)
+}
+
+async fn record(recording: Recording, response: Response) -> Response {
+    let (head, body) = response.into_parts();
+    let body = to_bytes(body, usize::MAX).await.expect("an operation's answer is in memory");
+    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
+    let refusal = ErrorBody::deserialize(&answer).ok().filter(|_| !head.status.is_success());
+    recording.finish(refusal.as_ref().map_or(Ok(&answer), |refusal| Err(&refusal.error))).await;
+    Response::from_parts(head, body.into())
 }
 
 async fn read(body: Body) -> Result<Bytes, ApiError> {

@@ -1,4 +1,4 @@
-//! Limits how fast passwords can be guessed.
+//! Limits how fast passwords can be guessed, and how much mail one address can be sent.
 
 use std::{collections::HashMap, net::IpAddr, time::Duration};
 
@@ -8,13 +8,22 @@ use parking_lot::Mutex;
 use crate::{Result, tokens};
 
 const WINDOW: Duration = Duration::from_secs(5 * 60);
-const PER_ACCOUNT: u32 = 10;
-/// Generous, because behind a reverse proxy everyone shares one address.
+/// Generous, because behind a reverse proxy everyone may share one address.
 const PER_ADDRESS: u32 = 200;
 
 #[derive(Default)]
 pub struct Attempts {
-    windows: Mutex<HashMap<Subject, Window>>,
+    windows: Mutex<HashMap<(Attempt, Subject), Window>>,
+}
+
+/// Each kind is counted apart, so that using up one locks nobody out of another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Attempt {
+    Password,
+    Reset,
+    Invitation,
+    /// To a sign-in provider.
+    Visit,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -30,26 +39,45 @@ struct Window {
 
 impl Attempts {
     /// Counts an attempt before it is made, so that many at once gain nothing.
-    pub fn count(&self, email: &str, address: Option<IpAddr>, now: Timestamp) -> Result<()> {
-        let mut windows = self.windows.lock();
-        windows.retain(|_, window| window.ends_at > now);
-        let address = address.map(|address| (Subject::Address(address), PER_ADDRESS));
-        for (subject, limit) in address.into_iter().chain([(account(email), PER_ACCOUNT)]) {
-            let window =
-                windows.entry(subject).or_insert(Window { ends_at: now + WINDOW, attempts: 0 });
-            if window.attempts >= limit {
-                let seconds = window.ends_at.since(now).as_secs() + 1;
-                let message = format!("Too many wrong passwords. Try again in {seconds} seconds.");
-                let refusal = ErrorCode::RateLimited.because(message);
-                return Err(ApiError { retry_after_seconds: Some(seconds), ..refusal }.into());
-            }
-            window.attempts += 1;
-        }
-        Ok(())
+    pub fn count(
+        &self,
+        attempt: Attempt,
+        email: &str,
+        address: Option<IpAddr>,
+        now: Timestamp,
+    ) -> Result<()> {
+        address.map(|address| self.count_address(attempt, address, now)).transpose()?;
+        let limit = if attempt == Attempt::Password { 10 } else { 3 };
+        self.add(attempt, account(email), limit, now)
+    }
+
+    pub fn count_address(&self, attempt: Attempt, address: IpAddr, now: Timestamp) -> Result<()> {
+        self.add(attempt, Subject::Address(address), PER_ADDRESS, now)
     }
 
     pub fn forgive(&self, email: &str) {
-        self.windows.lock().remove(&account(email));
+        self.windows.lock().remove(&(Attempt::Password, account(email)));
+    }
+
+    fn add(&self, attempt: Attempt, subject: Subject, limit: u32, now: Timestamp) -> Result<()> {
+        let mut windows = self.windows.lock();
+        windows.retain(|_, window| window.ends_at > now);
+        let window = windows
+            .entry((attempt, subject))
+            .or_insert(Window { ends_at: now + WINDOW, attempts: 0 });
+        if window.attempts < limit {
+            window.attempts += 1;
+            return Ok(());
+        }
+        let what = match attempt {
+            Attempt::Password => "wrong passwords",
+            Attempt::Reset | Attempt::Invitation => "mails were asked for",
+            Attempt::Visit => "sign-ins",
+        };
+        let seconds = window.ends_at.since(now).as_secs() + 1;
+        let refusal = ErrorCode::RateLimited
+            .because(format!("Too many {what}. Try again in {seconds} seconds."));
+        Err(ApiError { retry_after_seconds: Some(seconds), ..refusal }.into())
     }
 }
 

@@ -67,12 +67,19 @@ impl Caller {
         Err(ErrorCode::Forbidden.because(message).into())
     }
 
+    /// `what` completes "Only the installation's owner can …".
+    pub(crate) fn require_owner(&self, what: &str) -> Result<()> {
+        let message = format!("Only the installation's owner can {what}.");
+        if self.me.is_owner { Ok(()) } else { Err(ErrorCode::Forbidden.because(message).into()) }
+    }
+
     pub(crate) fn actor(&self) -> Actor {
         Actor::User { id: self.me.id.clone(), name: self.me.name.clone() }
     }
 }
 
-#[derive(sqlx::FromRow)]
+/// Someone who has not been removed.
+#[derive(Clone, sqlx::FromRow)]
 pub(super) struct UserRow {
     pub id: UserId,
     pub org_id: OrgId,
@@ -88,15 +95,16 @@ pub(super) struct UserRow {
 
 impl UserRow {
     const SELECT: &str =
-        "SELECT users.*, orgs.name AS org_name FROM users JOIN orgs ON orgs.id = users.org_id";
+        "SELECT users.*, orgs.name AS org_name FROM users JOIN orgs ON orgs.id = users.org_id
+         WHERE removed_at IS NULL";
 
     pub async fn by_id(db: &mut Connection, id: &UserId) -> Result<Option<Self>> {
-        sql!(Self::SELECT).push_with(" WHERE users.id = ", id).optional(db).await
+        sql!(Self::SELECT).push_with(" AND users.id = ", id).optional(db).await
     }
 
     pub async fn by_email(db: &mut Connection, email: &str) -> Result<Option<Self>> {
         let email = email.trim().to_lowercase();
-        sql!(Self::SELECT).push_with(" WHERE email = ", &email).optional(db).await
+        sql!(Self::SELECT).push_with(" AND email = ", &email).optional(db).await
     }
 
     pub fn into_me(self) -> Me {

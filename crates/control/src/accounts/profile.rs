@@ -4,6 +4,7 @@ use ongoing_types::{ApiError, Me, PasswordChange, ProfileChange};
 
 use super::{
     Caller, access,
+    attempts::Attempt,
     caller::{Proof, UserRow},
     passwords, sign_in, users,
 };
@@ -29,7 +30,7 @@ pub async fn change_password(
 ) -> Result<()> {
     let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
     if let Some(hash) = user.and_then(|user| user.password_hash) {
-        control.sign_ins.count(&caller.me.email, None, control.now())?;
+        control.sign_ins.count(Attempt::Password, &caller.me.email, None, control.now())?;
         if !passwords::verify(change.current_password.unwrap_or_default(), Some(hash)).await? {
             return Err(
                 ApiError::invalid("currentPassword", "is not your present password.").into()

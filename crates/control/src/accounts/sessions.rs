@@ -16,13 +16,16 @@ pub struct Sessions(pub Control);
 #[async_trait]
 impl SessionStore for Sessions {
     async fn create(&self, record: &mut Record) -> Result<()> {
-        self.write("INSERT INTO sessions VALUES ($1, $2, $3)", record).await
+        self.write("INSERT INTO sessions VALUES ($1, $2, $3, $4)", record).await
     }
 
     /// Only updates, so that a request still under way cannot bring back a session that has ended.
     async fn save(&self, record: &Record) -> Result<()> {
-        self.write("UPDATE sessions SET data = $2, expires_at = $3 WHERE id_hash = $1", record)
-            .await
+        self.write(
+            "UPDATE sessions SET data = $2, expires_at = $3, user_id = $4 WHERE id_hash = $1",
+            record,
+        )
+        .await
     }
 
     async fn load(&self, id: &Id) -> Result<Option<Record>> {
@@ -50,6 +53,7 @@ impl Sessions {
             tokens::hash(record.id.to_string()),
             Json((&record.data, record.expiry_date)),
             Timestamp::from(record.expiry_date),
+            super::sign_in::user_of(record),
         );
         self.0.store.execute(statement).await.map(drop).map_err(failed)
     }

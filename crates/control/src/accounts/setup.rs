@@ -26,7 +26,7 @@ pub async fn invite_owner(control: &Control) -> Result<Option<String>> {
 
 pub async fn create_owner(control: &Control, visitor: &Visitor, owner: NewOwner) -> Result<Me> {
     let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
-    let email = users::check_email(&owner.email)?;
+    let email = users::check_email("email", &owner.email)?;
     let name = given(owner.name).map(|name| fields::name("name", &name)).transpose()?;
     let org =
         fields::name("orgName", given(owner.org_name).as_deref().unwrap_or("My organization"))?;
@@ -49,10 +49,7 @@ pub async fn create_owner(control: &Control, visitor: &Visitor, owner: NewOwner)
     let user = users::create(&mut tx, &email, name, &org, control.now()).await?;
     users::make_owner(&mut tx, &user.id).await?;
     let user = users::set_password(&mut tx, &user.id, Some(password_hash)).await?;
-    tx.commit().await?;
-
-    sign_in::begin(control, &visitor.session, &user).await?;
-    Ok(user.into_me())
+    sign_in::complete(control, tx, visitor, user, "create_owner", "link").await
 }
 
 async fn has_owner(db: &mut Connection) -> Result<bool> {

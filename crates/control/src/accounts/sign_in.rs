@@ -2,17 +2,18 @@
 
 use std::time::Duration;
 
-use ongoing_types::{Credentials, ErrorCode, Me, Timestamp, UserId};
+use ongoing_types::{AuditEntry, AuditOutcome, Credentials, ErrorCode, Me, Timestamp, UserId};
 use serde::{Deserialize, Serialize};
-use tower_sessions::Session;
+use tower_sessions::{Session, session::Record};
 
 use super::{
     Caller, Visitor,
     access::{self, Validity},
+    attempts::Attempt,
     caller::{Proof, UserRow},
     links, passwords,
 };
-use crate::{Control, Result};
+use crate::{Control, Result, audit, store::Tx};
 
 const SESSION_KEY: &str = "user";
 /// A session in use is written this often, which moves its expiry.
@@ -31,19 +32,31 @@ pub async fn with_password(
     credentials: Credentials,
 ) -> Result<Me> {
     let Credentials { email, password } = credentials;
-    control.sign_ins.count(&email, Some(visitor.address), control.now())?;
+    control.sign_ins.count(Attempt::Password, &email, Some(visitor.address), control.now())?;
     let user = UserRow::by_email(&mut *control.store.read().await?, &email).await?;
     let hash = user.as_ref().and_then(|user| user.password_hash.clone());
-    let (true, Some(user)) = (passwords::verify(password, hash).await?, user) else {
-        let message = "The email address or the password is wrong. Check both and try again.";
-        return Err(ErrorCode::WrongCredentials.because(message).into());
-    };
-    control.sign_ins.forgive(&email);
-    begin(control, &visitor.session, &user).await?;
-    Ok(user.into_me())
+    match (passwords::verify(password, hash).await?, user) {
+        (true, Some(user)) => {
+            control.sign_ins.forgive(&email);
+            complete(control, control.store.write().await?, visitor, user, "sign_in", "password")
+                .await
+        }
+        (_, user) => {
+            // Not waited for, so that the time does not tell who has an account.
+            if let Some(me) = user.map(UserRow::into_me) {
+                let entry = AuditEntry {
+                    outcome: AuditOutcome::Refused,
+                    ..entry(control, visitor, &me, "sign_in", "password")
+                };
+                audit::insert_apart(control, me.org_id, entry, Duration::ZERO);
+            }
+            let message = "The email address or the password is wrong. Check both and try again.";
+            Err(ErrorCode::WrongCredentials.because(message).into())
+        }
+    }
 }
 
-pub async fn with_link(control: &Control, session: &Session, token: &str) -> Result<()> {
+pub async fn with_link(control: &Control, visitor: &Visitor, token: &str) -> Result<Me> {
     let mut tx = control.store.write().await?;
     let user = match links::redeem(&mut tx, token, control.now()).await?.flatten() {
         Some(id) => UserRow::by_id(&mut tx, &id).await?,
@@ -52,8 +65,7 @@ pub async fn with_link(control: &Control, session: &Session, token: &str) -> Res
     let user = user.ok_or_else(|| {
         ErrorCode::LinkExpired.because("This link was used or has expired. Ask for a new one.")
     })?;
-    tx.commit().await?;
-    begin(control, session, &user).await
+    complete(control, tx, visitor, user, "sign_in", "link").await
 }
 
 pub async fn sign_out(control: &Control, visitor: &Visitor) -> Result<()> {
@@ -78,6 +90,26 @@ pub async fn authenticate(control: &Control, session: &Session) -> Result<Option
     Ok(Some(user.into_caller(Proof::Session(session.clone()), validity)))
 }
 
+/// Commits `tx` with its entry in the audit log, and signs the user in. `with` is their proof.
+pub(super) async fn complete(
+    control: &Control,
+    mut tx: Tx,
+    visitor: &Visitor,
+    user: UserRow,
+    action: &str,
+    with: &str,
+) -> Result<Me> {
+    let me = user.clone().into_me();
+    audit::insert(&mut tx, &me.org_id, entry(control, visitor, &me, action, with)).await?;
+    tx.commit().await?;
+    begin(control, &visitor.session, &user).await?;
+    Ok(me)
+}
+
+pub(super) fn user_of(record: &Record) -> Option<UserId> {
+    Some(SignedIn::deserialize(record.data.get(SESSION_KEY)?).ok()?.user)
+}
+
 pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) -> Result<()> {
     // A new id, so that a cookie planted before signing in is worth nothing.
     session.cycle_id().await?;
@@ -85,4 +117,9 @@ pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) 
     Ok(session
         .insert(SESSION_KEY, SignedIn { user, generation, renewed_at: control.now() })
         .await?)
+}
+
+fn entry(control: &Control, visitor: &Visitor, me: &Me, action: &str, with: &str) -> AuditEntry {
+    let entry = audit::entry(Some(me), Some(visitor.address), "Accounts", action, control.now());
+    AuditEntry { fields: vec![audit::field("with", with)], ..entry }
 }

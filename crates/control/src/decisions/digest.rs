@@ -31,11 +31,13 @@ pub(super) async fn open_window(edit: &mut Edit<'_>) -> Result<()> {
 pub async fn close_due_windows(control: &Control) -> Result<()> {
     let now = control.now();
     let due = sql!(
-        "SELECT user_id, email FROM digest_windows JOIN users ON id = user_id WHERE closes_at <= $1",
+        "SELECT user_id, email, removed_at FROM digest_windows JOIN users ON id = user_id
+         WHERE closes_at <= $1",
         now
     );
-    let due: Vec<(UserId, String)> = due.all(&mut *control.store.read().await?).await?;
-    for (user, email) in due {
+    let due: Vec<(UserId, String, Option<Timestamp>)> =
+        due.all(&mut *control.store.read().await?).await?;
+    for (user, email, removed_at) in due {
         let mut tx = control.store.write().await?;
         let closed =
             sql!("DELETE FROM digest_windows WHERE user_id = $1 AND closes_at <= $2", user, now)
@@ -45,7 +47,7 @@ pub async fn close_due_windows(control: &Control) -> Result<()> {
         let unlisted =
             waiting::badges_of(&mut tx, &user).await?.open_decisions as usize - open.len();
         open.retain(|decision| decision.expires_at > now);
-        if closed == 1 && !open.is_empty() {
+        if closed == 1 && removed_at.is_none() && !open.is_empty() {
             mail::enqueue(
                 control,
                 &mut tx,

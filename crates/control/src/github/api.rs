@@ -177,7 +177,7 @@ pub fn failed(message: impl Into<String>) -> Error {
     ErrorCode::GitHubFailed.because(message).into()
 }
 
-fn api_url(base_url: &str) -> String {
+pub fn api_url(base_url: &str) -> String {
     match base_url.strip_prefix("https://") {
         Some(host) if host == "github.com" || host.ends_with(".ghe.com") => {
             format!("https://api.{host}")

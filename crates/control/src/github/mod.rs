@@ -14,6 +14,7 @@ mod api;
 mod state;
 
 pub(crate) use access::{Covered, Purpose, Repository, TOKEN_USERNAME, Tokens};
+pub(crate) use api::{PUBLIC_URL, api_url};
 pub(crate) use app::base_url;
 
 /// The pages that a browser passes on its way to and from GitHub.

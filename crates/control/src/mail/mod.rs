@@ -7,15 +7,11 @@ mod transport;
 
 use std::time::Duration;
 
-use ongoing_types::Timestamp;
+use ongoing_types::{ErrorCode, Timestamp};
 
 pub(crate) use letter::{Block, Letter};
 
-use crate::{
-    Control, Result,
-    store::{Json, Tx},
-    tokens,
-};
+use crate::{Control, Result, store::Tx, tokens};
 
 const FIRST_RETRY: Duration = Duration::from_mins(1);
 const LONGEST_RETRY: Duration = Duration::from_hours(1);
@@ -23,10 +19,14 @@ const GIVE_UP_AFTER: Duration = Duration::from_hours(72);
 
 pub(crate) async fn enqueue(control: &Control, tx: &mut Tx, letter: Letter) -> Result<()> {
     let (control, now) = (control.clone(), control.now());
+    // It may hold a link that signs someone in.
+    let id = tokens::random_text::<12>();
+    let sealed =
+        control.store.vault.seal(&id, &serde_json::to_string(&letter).expect("plain data"));
     sql!(
         "INSERT INTO mail_queue (id, letter, created_at, due_at) VALUES ($1, $2, $3, $3)",
-        tokens::random_text::<12>(),
-        Json(letter),
+        id,
+        sealed,
         now
     )
     .run(tx)
@@ -38,7 +38,7 @@ pub(crate) async fn enqueue(control: &Control, tx: &mut Tx, letter: Letter) -> R
 /// Sends what is due, and returns when the next mail is.
 pub(crate) async fn send_due(control: &Control) -> Result<Option<Timestamp>> {
     while let Some(Queued { id, letter, created_at, .. }) = claim(control).await? {
-        let statement = match transport::send(&control.store, &id, &letter.0).await {
+        let statement = match send_sealed(control, &id, &letter).await {
             Err(error) if control.now() < created_at + GIVE_UP_AFTER => {
                 tracing::warn!("A mail will be tried again. {error}");
                 sql!("UPDATE mail_queue SET last_error = $2 WHERE id = $1", id, error.to_string())
@@ -58,10 +58,22 @@ pub(crate) async fn send_due(control: &Control) -> Result<Option<Timestamp>> {
         .0)
 }
 
+async fn send_sealed(control: &Control, id: &str, sealed: &str) -> Result<bool> {
+    let letter =
+        control.store.vault.unseal(id, sealed).and_then(|json| serde_json::from_str(&json).ok());
+    let message = "A queued mail cannot be read, because secret.key has changed.";
+    transport::send(
+        &control.store,
+        id,
+        &letter.ok_or_else(|| ErrorCode::MailFailed.because(message))?,
+    )
+    .await
+}
+
 #[derive(sqlx::FromRow)]
 struct Queued {
     id: String,
-    letter: Json<Letter>,
+    letter: String,
     created_at: Timestamp,
     #[sqlx(try_from = "i64")]
     attempts: u32,

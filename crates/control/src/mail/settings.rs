@@ -10,6 +10,7 @@ use super::{
 use crate::{Caller, Control, Result, fields, idempotency, store::Store, tokens};
 
 const NAME: &str = "smtp";
+const MANAGE: &str = "set up mail";
 
 pub async fn status(control: &Control, caller: &Caller) -> Result<MailStatus> {
     let smtp = load(&control.store).await.unwrap_or_default();
@@ -28,7 +29,7 @@ pub async fn status(control: &Control, caller: &Caller) -> Result<MailStatus> {
 }
 
 pub async fn set(control: &Control, caller: &Caller, mut smtp: SmtpSettings) -> Result<MailStatus> {
-    require_owner(caller)?;
+    caller.require_owner(MANAGE)?;
     smtp.host = fields::name("host", &smtp.host)?;
     if url::Host::parse(&smtp.host).is_err() {
         return Err(ApiError::invalid(
@@ -65,13 +66,13 @@ pub async fn set(control: &Control, caller: &Caller, mut smtp: SmtpSettings) -> 
 }
 
 pub async fn remove(control: &Control, caller: &Caller) -> Result<()> {
-    require_owner(caller)?;
+    caller.require_owner(MANAGE)?;
     control.store.execute(sql!("DELETE FROM installation WHERE name = $1", NAME)).await.map(drop)
 }
 
 /// Sent at once rather than queued, so that the person sees why it fails.
 pub async fn send_test(control: &Control, caller: &Caller) -> Result<TestMail> {
-    require_owner(caller)?;
+    caller.require_owner(MANAGE)?;
     let to = caller.me.email.clone();
     let blocks =
         vec![Block::Paragraph(format!("Mail from Ongoing at {} works.", control.options.origin))];
@@ -91,14 +92,14 @@ pub async fn check(store: &Store) -> Option<Result<()>> {
     })
 }
 
+/// Whether mail reaches people, rather than the outbox folder.
+pub(crate) async fn delivers(store: &Store) -> Result<bool> {
+    Ok(store.get(NAME).await?.is_some())
+}
+
 pub(super) async fn load(store: &Store) -> Result<Option<SmtpSettings>> {
     let Some(sealed) = store.get(NAME).await? else { return Ok(None) };
     let smtp = store.vault.unseal(NAME, &sealed).and_then(|json| serde_json::from_str(&json).ok());
     let message = "The mail settings cannot be read, because secret.key has changed. Enter them again in Settings → Mail.";
     Ok(Some(smtp.ok_or_else(|| ErrorCode::MailFailed.because(message))?))
-}
-
-fn require_owner(caller: &Caller) -> Result<()> {
-    let message = "Only the installation's owner can set up mail.";
-    if caller.me.is_owner { Ok(()) } else { Err(ErrorCode::Forbidden.because(message).into()) }
 }

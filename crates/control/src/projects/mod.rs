@@ -7,6 +7,7 @@ mod row;
 
 use ongoing_types::{
     ApiError, ErrorCode, Network, NewProject, Page, Project, ProjectChange, ProjectId,
+    StreamMessage,
 };
 
 pub(crate) use removal::remove_deleted_workspaces;
@@ -22,7 +23,7 @@ use crate::{
     tokens::new_id,
 };
 
-const DEFAULT_NAME: &str = "Default";
+pub(crate) const DEFAULT_NAME: &str = "Default";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
 
 pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Project>> {
@@ -75,6 +76,10 @@ pub async fn change(
     }
     if was_teams && !project.team {
         tx = threads::shut_out_others(control, tx, &project).await?;
+    }
+    if was_teams != project.team {
+        // Other members' open pages gain or lose their controls.
+        control.announce(&mut tx, caller.org(), StreamMessage::Ready);
     }
     if project.network != network_before {
         network::changed(control, &mut tx, caller.org());

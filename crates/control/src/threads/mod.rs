@@ -1,5 +1,6 @@
 //! Threads. An operation only changes rows; the thread's driver then makes the sandbox match them.
 
+pub(crate) mod handover;
 pub(crate) mod inbox;
 pub(crate) mod spares;
 
@@ -28,7 +29,7 @@ pub(crate) use state::Trigger;
 use crate::{
     Caller, Control, Result,
     decisions::{self, waiting},
-    store::Tx,
+    store::{Sql, Tx},
     webhooks,
 };
 
@@ -68,23 +69,23 @@ pub async fn mark_read(control: &Control, caller: &Caller, id: &ThreadId) -> Res
     edit.answer(caller, |_| ()).await
 }
 
-/// Stops other members' threads in a project that has become personal, and closes their decisions,
-/// which nobody could answer now and whose expiry would wake them.
-pub(crate) async fn shut_out_others(
-    control: &Control,
-    mut tx: Tx,
-    project: &Project,
-) -> Result<Tx> {
-    let query = sql!(
-        "SELECT * FROM threads WHERE project_id = $1 AND owner_id <> $2
-         AND (state IN ('starting', 'live') OR open_decisions > 0)",
+/// Stops other members' threads in a project that has become personal.
+pub(crate) async fn shut_out_others(control: &Control, tx: Tx, project: &Project) -> Result<Tx> {
+    let others = sql!(
+        "SELECT * FROM threads WHERE project_id = $1 AND owner_id <> $2",
         project.id,
-        project.owner_id,
+        project.owner_id
     );
+    put_to_rest(control, tx, others, "Its project is no longer the team's.").await
+}
+
+/// Stops these threads, and closes their decisions, whose expiry would wake them.
+async fn put_to_rest(control: &Control, mut tx: Tx, threads: Sql, reason: &str) -> Result<Tx> {
+    let query = threads.push(" AND (state IN ('starting', 'live') OR open_decisions > 0)");
     for thread in query.all(&mut tx).await? {
         let mut edit = Edit::new(control, tx, thread);
         decisions::cancel_all(&mut edit).await?;
-        edit.fall_asleep(Some("Its project is no longer the team's."))?;
+        edit.fall_asleep(Some(reason))?;
         (tx, _) = edit.finish().await?;
     }
     Ok(tx)

@@ -52,7 +52,11 @@ pub struct Records {
     /// The requests that opened one, with `repository` and `number` added.
     pub pull_requests: Vec<Value>,
     pub manifest: Value,
+    /// The addresses of the person who signs in, each with whether it is verified.
+    pub emails: Vec<(String, bool)>,
     codes: Vec<String>,
+    /// The PKCE challenge of each code that has one.
+    challenges: HashMap<String, String>,
     violations: Vec<String>,
 }
 

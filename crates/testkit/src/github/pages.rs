@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::digest::{SHA256, digest};
 use axum::{
     Form, Json, Router,
     extract::{Query, State},
     response::Redirect,
     routing::{get, post},
 };
+use data_encoding::BASE64URL_NOPAD;
 use serde_json::{Value, json};
 use url::Url;
 
@@ -41,15 +43,21 @@ async fn install(State(github): State<Arc<Shared>>, query: Query<Fields>) -> Red
 
 async fn authorize(State(github): State<Arc<Shared>>, query: Query<Fields>) -> Redirect {
     assert_eq!(query["client_id"], CLIENT_ID);
-    back(&query["redirect_uri"], &query, "code", &github.records().new_code())
+    let code = github.records().new_code();
+    let challenge = query.get("code_challenge").map(|challenge| (code.clone(), challenge.clone()));
+    github.records().challenges.extend(challenge);
+    back(&query["redirect_uri"], &query, "code", &code)
 }
 
 /// Like GitHub, it refuses with 200.
 async fn exchange(State(github): State<Arc<Shared>>, form: Form<Fields>) -> Json<Value> {
     let mut records = github.records();
+    let proof = form
+        .get("code_verifier")
+        .map(|it| BASE64URL_NOPAD.encode(digest(&SHA256, it.as_bytes()).as_ref()));
     Json(if form["client_id"] != CLIENT_ID || form["client_secret"] != CLIENT_SECRET {
         json!({ "error": "incorrect_client_credentials" })
-    } else if !records.redeem(&form["code"]) {
+    } else if !records.redeem(&form["code"]) || records.challenges.remove(&form["code"]) != proof {
         json!({ "error": "bad_verification_code" })
     } else {
         let token = secret("ghu_");

@@ -84,9 +84,17 @@ impl Call<'_> {
                 Ok((200, self.installation(found.ok_or(UNKNOWN)?.1)))
             }
             "apps/create-installation-access-token" => self.mint(),
+            "users/get-authenticated" => {
+                self.require_person().map(|()| (200, json!({ "id": 42, "login": "member" })))
+            }
+            "users/list-emails-for-authenticated-user" => {
+                self.require_person()?;
+                let emails = self.github.records().emails.clone().into_iter().enumerate();
+                let email = |(index, (email, verified)): (usize, (String, bool))| json!({ "email": email, "verified": verified, "primary": index == 0 });
+                Ok((200, emails.map(email).collect()))
+            }
             "apps/list-installations-for-authenticated-user" => {
-                let is_known = self.github.records().user_tokens.iter().any(|it| it == self.bearer);
-                is_known.then_some(()).ok_or(BAD_CREDENTIALS)?;
+                self.require_person()?;
                 let installations = [self.installation(OWN_INSTALLATION)];
                 Ok((200, json!({ "total_count": 1, "installations": installations })))
             }
@@ -186,6 +194,11 @@ impl Call<'_> {
             holds.then_some(())
         };
         verified().ok_or((401, "A JSON web token could not be decoded"))
+    }
+
+    fn require_person(&self) -> Result<(), (u16, &'static str)> {
+        let is_known = self.github.records().user_tokens.iter().any(|it| it == self.bearer);
+        is_known.then_some(()).ok_or(BAD_CREDENTIALS)
     }
 
     /// Gives the path's repository.

@@ -1,0 +1,177 @@
+//! Requests to a sign-in provider, all through the guarded client.
+
+use std::{fmt::Display, time::Duration};
+
+use axum::{
+    body::{Body, to_bytes},
+    http::{self, HeaderValue, StatusCode, header},
+};
+use oauth2::{
+    AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet,
+    ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl, RequestTokenError,
+    StandardRevocableToken, StandardTokenResponse, TokenResponse, TokenUrl,
+    basic::{
+        BasicErrorResponse, BasicRevocationErrorResponse, BasicTokenIntrospectionResponse,
+        BasicTokenType,
+    },
+};
+use ongoing_gateway::root_cause;
+use ongoing_types::{ErrorCode, SignInKind};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    openid::Discovery,
+    providers::{Provider, callback_url, is_confidential},
+};
+use crate::{Control, Error, Result, fields};
+
+const PATIENCE: Duration = Duration::from_secs(20);
+const MAX_ANSWER_BYTES: usize = 1024 * 1024;
+
+pub type Tokens = StandardTokenResponse<WithIdToken, BasicTokenType>;
+
+type Client = oauth2::Client<
+    BasicErrorResponse,
+    Tokens,
+    BasicTokenIntrospectionResponse,
+    StandardRevocableToken,
+    BasicRevocationErrorResponse,
+    EndpointSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointNotSet,
+    EndpointSet,
+>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct WithIdToken {
+    pub id_token: Option<String>,
+}
+
+impl ExtraTokenFields for WithIdToken {}
+
+#[derive(Clone)]
+pub struct Remote {
+    pub control: Control,
+    pub provider: Provider,
+    /// GitHub has none.
+    pub discovery: Option<Discovery>,
+}
+
+impl Remote {
+    pub async fn of(control: &Control, provider: &Provider) -> Result<Self> {
+        let mut remote =
+            Self { control: control.clone(), provider: provider.clone(), discovery: None };
+        if provider.kind == SignInKind::OpenIdConnect {
+            remote.discovery = Some(Discovery::fetch(&remote).await?);
+        }
+        Ok(remote)
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        let Provider { url, client_id, .. } = &self.provider;
+        let (authorize, token, auth_type) = match &self.discovery {
+            Some(it) => {
+                (it.authorization_endpoint.clone(), it.token_endpoint.clone(), it.auth_type())
+            }
+            None => (
+                format!("{url}/login/oauth/authorize"),
+                format!("{url}/login/oauth/access_token"),
+                AuthType::RequestBody,
+            ),
+        };
+        let secret = self.provider.client_secret(&self.control);
+        let secret = secret.ok_or_else(|| {
+            self.failed("its client secret has to be entered again, as secret.key has changed")
+        })?;
+        Ok(oauth2::Client::new(ClientId::new(client_id.clone()))
+            .set_client_secret(ClientSecret::new(secret))
+            .set_auth_type(auth_type)
+            .set_auth_uri(AuthUrl::from_url(self.vet(&authorize)?))
+            .set_token_uri(TokenUrl::from_url(self.vet(&token)?))
+            .set_redirect_uri(
+                RedirectUrl::new(callback_url(&self.control)).map_err(Error::internal)?,
+            ))
+    }
+
+    pub async fn exchange(
+        &self,
+        code: AuthorizationCode,
+        verifier: PkceCodeVerifier,
+    ) -> Result<Tokens> {
+        let send = |request| {
+            let remote = self.clone();
+            async move {
+                let mut answer = remote.send(request).await?;
+                // GitHub refuses with 200.
+                if serde_json::from_slice::<Value>(answer.body())
+                    .is_ok_and(|it| it.get("error").is_some())
+                {
+                    *answer.status_mut() = StatusCode::BAD_REQUEST;
+                }
+                Ok::<_, Error>(answer)
+            }
+        };
+        let client = self.client()?;
+        let tokens =
+            client.exchange_code(code).set_pkce_verifier(verifier).request_async(&send).await;
+        tokens.map_err(|error| match error {
+            RequestTokenError::Request(error) => error,
+            RequestTokenError::ServerResponse(refusal) => {
+                self.failed(format_args!("it answered `{}`", refusal.error()))
+            }
+            _ => self.failed("it gave no readable tokens"),
+        })
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, url: &str, tokens: Option<&Tokens>) -> Result<T> {
+        let mut request =
+            http::Request::get(self.vet(url)?.as_str()).header(header::ACCEPT, "application/json");
+        if let Some(tokens) = tokens {
+            request = request.header(
+                header::AUTHORIZATION,
+                format!("Bearer {}", tokens.access_token().secret()),
+            );
+        }
+        let answer = self.send(request.body(Vec::new()).map_err(|why| self.failed(why))?).await?;
+        if !answer.status().is_success() {
+            return Err(self.failed(format_args!("{url} answered {}", answer.status())));
+        }
+        serde_json::from_slice(answer.body())
+            .map_err(|_| self.failed(format_args!("{url} gave an unexpected answer")))
+    }
+
+    pub fn failed(&self, why: impl Display) -> Error {
+        let (name, why) = (&self.provider.name, fields::shorten(&why.to_string(), 500));
+        let message = format!(
+            "{name} cannot be used to sign in: {why}. Check its address and its client's id and secret."
+        );
+        ErrorCode::SignInProviderFailed.because(message).into()
+    }
+
+    fn vet(&self, url: &str) -> Result<Url> {
+        Url::parse(url)
+            .ok()
+            .filter(is_confidential)
+            .ok_or_else(|| self.failed(format_args!("{url} is not an https address")))
+    }
+
+    async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
+        let unreachable = |why: &(dyn std::error::Error + 'static)| self.failed(root_cause(why));
+        let mut request = reqwest::Request::try_from(request).map_err(|why| unreachable(&why))?;
+        *request.timeout_mut() = Some(PATIENCE);
+        request.headers_mut().insert(header::USER_AGENT, HeaderValue::from_static("Ongoing"));
+        // The owner vouches for the address that they entered, and not for others that it names.
+        let vouched_for =
+            Url::parse(&self.provider.url).is_ok_and(|url| url.origin() == request.url().origin());
+        let client = self.control.options.gateway.client(request.url(), vouched_for).await;
+        let answer = client.map_err(|why| unreachable(&why))?.execute(request).await;
+        let (head, body) =
+            http::Response::from(answer.map_err(|why| unreachable(&why))?).into_parts();
+        let body =
+            to_bytes(Body::new(body), MAX_ANSWER_BYTES).await.map_err(|why| unreachable(&why))?;
+        Ok(http::Response::from_parts(head, body.into()))
+    }
+}

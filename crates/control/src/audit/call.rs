@@ -1,0 +1,138 @@
+//! Turns a call of the API into an entry.
+
+use std::time::Duration;
+
+use ongoing_types::{ApiError, AuditEntry, AuditOutcome, ErrorCode, OrgId};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{entry, field, insert_apart, redaction};
+use crate::{Caller, Control, Result};
+
+/// Messages are in their thread's own log, and the rest of these change nothing that lasts.
+const UNRECORDED: [&str; 2] = ["mark_thread_read", "warm_up"];
+/// A new thread's first message must not wait behind its entry for the one writer.
+const AFTER_FIRST_MESSAGE: Duration = Duration::from_secs(1);
+
+pub struct Call<'a> {
+    pub area: &'a str,
+    pub operation: &'a str,
+    /// The names and values of the path's parameters, in order.
+    pub params: Vec<(&'a str, &'a str)>,
+    /// The request's JSON, if it has any.
+    pub body: &'a [u8],
+}
+
+/// A call under way. One that is dropped is recorded as interrupted, so that hanging up at the right
+/// moment hides nothing.
+pub struct Recording {
+    control: Control,
+    org: OrgId,
+    entry: Option<AuditEntry>,
+}
+
+impl Recording {
+    /// `None` for a call that is not recorded.
+    pub fn start(control: &Control, caller: &Caller, call: Call) -> Option<Self> {
+        let (action, request) = action(&call)?;
+        let mut entry = entry(Some(&caller.me), caller.address, call.area, action, control.now());
+        entry.key_id = caller.key_id().cloned();
+        entry.fields = redaction::fields(&request);
+        entry.target_id = request["requestId"].as_str().map(redaction::short);
+        for (name, value) in call.params {
+            match name {
+                "threadId" => entry.thread_id = value.parse().ok(),
+                // The last is the innermost.
+                _ if name.ends_with("Id") => entry.target_id = Some(redaction::short(value)),
+                _ => entry.fields.push(field(name, value)),
+            }
+        }
+        Some(Self { control: control.clone(), org: caller.org().clone(), entry: Some(entry) })
+    }
+
+    /// Records `work`, for an endpoint that is not declared as an operation.
+    pub async fn around<T: Serialize>(
+        control: &Control,
+        caller: &Caller,
+        call: Call<'_>,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let recording = Self::start(control, caller, call);
+        let outcome = work.await;
+        if let Some(recording) = recording {
+            recording.finish(outcome.as_ref().map_err(|error| &error.0)).await;
+        }
+        outcome
+    }
+
+    /// A call that failed is kept only if the caller lacked the right to it.
+    pub async fn finish<T: Serialize>(mut self, outcome: Result<&T, &ApiError>) {
+        let Some(mut entry) = self.entry.take() else { return };
+        match outcome {
+            Ok(answer) => {
+                name_target(&mut entry, &serde_json::to_value(answer).unwrap_or_default())
+            }
+            Err(error) if error.code == ErrorCode::Forbidden => {
+                entry.outcome = AuditOutcome::Refused
+            }
+            Err(_) => return,
+        }
+        if entry.action == "create_thread" {
+            self.store(entry, AFTER_FIRST_MESSAGE);
+        } else {
+            let _ = self.store(entry, Duration::ZERO).await;
+        }
+    }
+
+    fn store(&self, mut entry: AuditEntry, delay: Duration) -> tokio::task::JoinHandle<Result<()>> {
+        // A secret may have been typed where a name belongs.
+        let scrubber = self.control.secrets.of(&self.org);
+        let values = entry.fields.iter_mut().map(|field| &mut field.value);
+        for text in values.chain([&mut entry.target_name]).flatten() {
+            *text = redaction::short(&scrubber.text(text));
+        }
+        insert_apart(&self.control, self.org.clone(), entry, delay)
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        if let Some(entry) = self.entry.take() {
+            self.store(AuditEntry { outcome: AuditOutcome::Interrupted, ..entry }, Duration::ZERO);
+        }
+    }
+}
+
+/// What is done, and the fields that say how.
+fn action<'a>(call: &Call<'a>) -> Option<(&'a str, Value)> {
+    #[derive(Deserialize)]
+    struct Posted {
+        kind: String,
+    }
+    let request = || serde_json::from_slice::<Value>(call.body).unwrap_or_default();
+    if call.operation != "post_event" {
+        return (!UNRECORDED.contains(&call.operation)).then(|| (call.operation, request()));
+    }
+    match serde_json::from_slice::<Posted>(call.body).ok()?.kind.as_str() {
+        "input.interrupt" => Some(("interrupt_turn", Value::Null)),
+        "thread.title" => Some(("rename_thread", Value::Null)),
+        "permission_response" => {
+            let response = request()["payload"].take();
+            let allows = response["behavior"] == "allow";
+            Some((if allows { "allow_permission" } else { "deny_permission" }, response))
+        }
+        _ => None,
+    }
+}
+
+/// Takes the target's name from the answer, and its id too if it is new.
+fn name_target(entry: &mut AuditEntry, answer: &Value) {
+    let Some(id) = answer["id"].as_str() else { return };
+    if let Ok(thread) = id.parse() {
+        // Its title is left out, since that starts as the first message's first line.
+        entry.thread_id = Some(thread);
+    } else if *entry.target_id.get_or_insert_with(|| id.to_owned()) == id {
+        let name = ["email", "name", "title"].iter().find_map(|name| answer[name].as_str());
+        entry.target_name = name.map(str::to_owned);
+    }
+}

@@ -1,0 +1,160 @@
+//! The audit log. Every operation that is not a GET is recorded by the layer that serves it, so a
+//! new one needs nothing of its own. Only signing in, which has no caller yet, records itself.
+
+mod call;
+mod redaction;
+
+use std::{net::IpAddr, time::Duration};
+
+use ongoing_types::{AuditEntry, AuditField, AuditOutcome, AuditQuery, Me, OrgId, Page, Timestamp};
+
+pub use call::{Call, Recording};
+
+use crate::{
+    Caller, Control, Result, fields,
+    store::{Connection, Json},
+};
+
+const KEPT_FOR: Duration = Duration::from_hours(400 * 24);
+const DEFAULT_LIMIT: u32 = 50;
+const READ: &str = "read the audit log";
+
+/// The newest first.
+pub async fn list(
+    control: &Control,
+    caller: &Caller,
+    query: AuditQuery,
+) -> Result<Page<AuditEntry>> {
+    caller.require_admin(READ)?;
+    let limit = fields::page_size(query.limit, DEFAULT_LIMIT)?;
+    let mut sql = sql!("SELECT seq, entry FROM audit_entries WHERE org_id = $1", caller.org());
+    for (condition, value) in [
+        (" AND user_id = ", query.user_id.map(|it| it.to_string())),
+        (" AND area = ", query.area),
+        (" AND action = ", query.action),
+        (" AND outcome = ", query.outcome.map(|it| it.to_string())),
+        (" AND thread_id = ", query.thread_id.map(|it| it.to_string())),
+        (" AND target_id = ", query.target_id),
+    ] {
+        sql = value.iter().fold(sql, |sql, value| sql.push_with(condition, value));
+    }
+    for (condition, time) in
+        [(" AND created_at >= ", query.since), (" AND created_at < ", query.before)]
+    {
+        sql = time.iter().fold(sql, |sql, time| sql.push_with(condition, time));
+    }
+    if let Some((created_at, seq)) = fields::cursor::<i64>(query.cursor)? {
+        sql = sql
+            .push_with(" AND (created_at, seq) < (", &created_at)
+            .push_with(", ", &seq)
+            .push(")");
+    }
+    sql = sql.push_with(" ORDER BY created_at DESC, seq DESC LIMIT ", &(limit + 1));
+
+    let rows: Vec<(i64, Json<AuditEntry>)> = sql.all(&mut *control.store.read().await?).await?;
+    let Page { items, next_cursor } =
+        fields::page(rows, limit, |(seq, Json(last))| (last.created_at.0, seq.to_string()));
+    Ok(Page { items: items.into_iter().map(|(_, Json(entry))| entry).collect(), next_cursor })
+}
+
+pub async fn areas(control: &Control, caller: &Caller) -> Result<Page<String>> {
+    caller.require_admin(READ)?;
+    let query = sql!(
+        "SELECT DISTINCT area FROM audit_entries WHERE org_id = $1 ORDER BY area",
+        caller.org()
+    );
+    Ok(query
+        .all(&mut *control.store.read().await?)
+        .await?
+        .into_iter()
+        .map(|(area,)| area)
+        .collect())
+}
+
+/// An entry that says only who did what.
+pub(crate) fn entry(
+    user: Option<&Me>,
+    address: Option<IpAddr>,
+    area: &str,
+    action: &str,
+    now: Timestamp,
+) -> AuditEntry {
+    AuditEntry {
+        created_at: now,
+        user_id: user.map(|user| user.id.clone()),
+        user_name: user.map_or("The operator", |user| &user.name).to_owned(),
+        key_id: None,
+        address: address.map(|address| address.to_string()),
+        area: area.to_owned(),
+        action: action.to_owned(),
+        outcome: AuditOutcome::Done,
+        thread_id: None,
+        target_id: None,
+        target_name: None,
+        fields: Vec::new(),
+    }
+}
+
+pub(crate) fn field(name: &str, value: impl ToString) -> AuditField {
+    AuditField { name: name.to_owned(), value: Some(value.to_string()) }
+}
+
+pub(crate) async fn insert(db: &mut Connection, org: &OrgId, mut entry: AuditEntry) -> Result<()> {
+    if let (Some(target), None) = (&entry.target_id, &entry.target_name) {
+        entry.target_name = name_of(db, org, target).await?;
+    }
+    let statement = sql!(
+        "INSERT INTO audit_entries VALUES
+         ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM audit_entries WHERE org_id = $1), $2, $3, $4, $5, $6, $7, $8, $9, $10)",
+        org, entry.created_at, entry.user_id, entry.area, entry.action, entry.outcome.as_str(),
+        entry.thread_id, entry.target_id, entry.target_name, Json(&entry),
+    );
+    statement.run(db).await.map(drop)
+}
+
+/// In a task of its own, which goes on if the request is dropped. A failure is in the server's log.
+pub(crate) fn insert_apart(
+    control: &Control,
+    org: OrgId,
+    entry: AuditEntry,
+    delay: Duration,
+) -> tokio::task::JoinHandle<Result<()>> {
+    let control = control.clone();
+    tokio::spawn(async move {
+        if !delay.is_zero() {
+            control.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
+        }
+        let mut tx = control.store.write().await?;
+        insert(&mut tx, &org, entry).await?;
+        tx.commit().await
+    })
+}
+
+pub(crate) async fn prune(db: &mut Connection, now: Timestamp) -> Result<()> {
+    let oldest = Timestamp(now.0 - KEPT_FOR.as_millis() as i64);
+    sql!("DELETE FROM audit_entries WHERE created_at < $1", oldest).run(db).await.map(drop)
+}
+
+/// What has just been deleted has its name only in an earlier entry.
+async fn name_of(db: &mut Connection, org: &OrgId, target: &str) -> Result<Option<String>> {
+    let query = sql!(
+        "SELECT COALESCE(
+            (SELECT email FROM users WHERE org_id = $1 AND id = $2),
+            (SELECT name FROM projects WHERE org_id = $1 AND id = $2),
+            (SELECT target_name FROM audit_entries WHERE org_id = $1 AND target_id = $2
+             AND target_name IS NOT NULL ORDER BY seq DESC LIMIT 1))",
+        org,
+        target
+    );
+    let (name,): (Option<String>,) = query.one(db).await?;
+    if name.is_some() {
+        return Ok(name);
+    }
+    let query = sql!(
+        "SELECT request FROM permissions JOIN threads ON threads.id = thread_id WHERE org_id = $1 AND permissions.id = $2",
+        org,
+        target
+    );
+    let request: Option<(Json<ongoing_types::PermissionRequest>,)> = query.optional(db).await?;
+    Ok(request.map(|(Json(request),)| redaction::short(&request.tool)))
+}
