@@ -1,7 +1,10 @@
 //! Credentials that are known by their shape. One pass looks for how each of them starts, and only
 //! there is the rest tried. It finds in JSON whatever it finds in the text that the JSON holds.
 
-use std::{ops::Range, sync::LazyLock};
+use std::{
+    ops::Range,
+    sync::{LazyLock, OnceLock},
+};
 
 use aho_corasick::{AhoCorasick, MatchKind};
 use regex::bytes::Regex;
@@ -119,16 +122,15 @@ const STAND_IN_PASSWORDS: [&str; 10] = [
 struct Finder {
     /// A pattern for each of `shapes`, and then the private key's.
     starts: AhoCorasick,
-    shapes: Vec<(&'static Shape, Regex)>,
+    /// Each with its rest, which is compiled when its start is first seen.
+    shapes: Vec<(&'static Shape, OnceLock<Regex>)>,
 }
 
 static FINDER: LazyLock<Finder> = LazyLock::new(|| {
     let starts = SHAPES.iter().flat_map(|shape| shape.starts).chain([&private_key::MARK]);
     let starts = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(starts);
-    let shapes = SHAPES.iter().flat_map(|shape| {
-        let rest = ascii_regex(&format!("^(?:{})", shape.rest));
-        std::iter::repeat_n((shape, rest), shape.starts.len())
-    });
+    let shapes =
+        SHAPES.iter().flat_map(|shape| shape.starts.iter().map(move |_| (shape, OnceLock::new())));
     Finder { starts: starts.expect("few short patterns"), shapes: shapes.collect() }
 });
 
@@ -144,16 +146,17 @@ impl Shape {
     /// The value whose start lies between `at` and `after`, and where to go on searching.
     fn value(
         &self,
-        rest: &Regex,
+        rest: &OnceLock<Regex>,
         text: &[u8],
         at: usize,
         after: usize,
     ) -> (Option<Range<usize>>, usize) {
+        let rest = || rest.get_or_init(|| ascii_regex(&format!("^(?:{})", self.rest)));
         let is_inside_word = text[at].is_ascii_alphanumeric() && !starts_word(text, at);
-        if is_inside_word || !rest.is_match(&text[after..]) {
+        if is_inside_word || !rest().is_match(&text[after..]) {
             return (None, after);
         }
-        let found = rest.captures(&text[after..]).expect("it matches");
+        let found = rest().captures(&text[after..]).expect("it matches");
         let end = after + found.get_match().end();
         let value = found.get(1).map_or(at..end, |it| after + it.start()..after + it.end());
         // A URL's user may be a token, as in `https://ghp_…:x-oauth-basic@`.

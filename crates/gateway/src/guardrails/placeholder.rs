@@ -11,6 +11,7 @@ use regex::Regex;
 use super::rules::Kind;
 
 pub const MASKED: &str = "MASKED_";
+pub const FIRST_BYTE: u8 = MASKED.as_bytes()[0];
 const BLOCKED: &str = "BLOCKED_";
 const LABEL_CHARS: usize = 24;
 const HASH_BYTES: usize = 6;

@@ -7,7 +7,11 @@ use axum::{BoxError, body::Body, http::header::CONTENT_LENGTH, response::Respons
 use futures::{Stream, StreamExt};
 use memchr::memmem;
 
-use super::{document, placeholder::MASKED, stream::Events};
+use super::{
+    document,
+    placeholder::{FIRST_BYTE, MASKED},
+    stream::Events,
+};
 
 /// Of a reply that is not streamed, or of the events that wait.
 const MAX_HELD_BYTES: usize = 64 * 1024 * 1024;
@@ -83,7 +87,7 @@ impl Restorer {
             longer.next().is_some_and(|(placeholder, _)| placeholder.starts_with(rest))
         };
         let starts = text.len().saturating_sub(self.longest)..text.len();
-        let mut starts = starts.filter(|&start| text.as_bytes()[start] == MASKED.as_bytes()[0]);
+        let mut starts = starts.filter(|&start| text.as_bytes()[start] == FIRST_BYTE);
         starts.find(starts_placeholder).unwrap_or(text.len())
     }
 

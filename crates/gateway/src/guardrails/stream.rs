@@ -7,7 +7,7 @@ use std::collections::VecDeque;
 
 use serde_json::Value;
 
-use super::Restorer;
+use super::{Restorer, placeholder::FIRST_BYTE};
 
 /// A lane that stays silent for this long has ended.
 const MAX_WAITING_LINES: usize = 2_000;
@@ -49,7 +49,13 @@ impl<'a> Events<'a> {
         let mut ready = Vec::with_capacity(chunk.len());
         for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
             self.partial.extend_from_slice(piece);
-            if piece.ends_with(b"\n") {
+            if !piece.ends_with(b"\n") {
+                break;
+            }
+            // Most lines need no parsing.
+            if self.waiting.is_empty() && !self.partial.contains(&FIRST_BYTE) {
+                ready.append(&mut self.partial);
+            } else {
                 self.take_line();
                 self.release(&mut ready, MAX_WAITING_LINES);
             }
