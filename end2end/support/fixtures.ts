@@ -1,10 +1,12 @@
-// Each test gets an installation of its own, and fails if the browser logs an error or a warning.
+// Each test gets an installation of its own, and fails if the browser logs an error or a warning,
+// or makes a call that the OpenAPI document lacks.
 
 import { test as base, expect } from "@playwright/test";
 
 import { Chat } from "./chat";
 import { Issuer } from "./issuer";
 import { AGENTS, MODEL_KEY, Model } from "./model";
+import { documentedCalls } from "./openapi";
 import { ReverseProxy } from "./proxy";
 import { Server, type User } from "./server";
 
@@ -26,6 +28,8 @@ interface Fixtures {
   chat: Chat;
   /** Excuses the browser's own log of requests that the test makes fail. */
   expectFailures: (pattern: RegExp) => void;
+  /** The pages' calls of the API so far. */
+  calls: Set<string>;
 }
 
 export { expect };
@@ -83,6 +87,19 @@ export const test = base.extend<Fixtures>({
       const unexpected = logged.filter((text) => !excused.some((pattern) => pattern.test(text)));
       await Promise.all(context.pages().map((page) => page.close()));
       expect(unexpected, `the console of ${server.url}`).toEqual([]);
+    },
+    { auto: true },
+  ],
+
+  calls: [
+    async ({ context, server }, use) => {
+      const [calls, isDocumented] = [new Set<string>(), await documentedCalls(server.url)];
+      context.on("request", (request) => {
+        const { pathname } = new URL(request.url());
+        if (pathname.startsWith("/api/v1/")) calls.add(`${request.method()} ${pathname}`);
+      });
+      await use(calls);
+      expect([...calls].filter((call) => !isDocumented(call))).toEqual([]);
     },
     { auto: true },
   ],

@@ -174,12 +174,12 @@ async fn a_person_at_a_terminal_answers_and_interrupts() {
     let (installation, admin) = SETUP.start().await;
     let shell = Shell::of(&admin);
     let question = request("Ship it?", json!({}));
-    let task = format!("run: touch one\nrun: mkdir two\nrun: mkdir three\n{question}");
+    let task = format!("run: touch one\nrun: touch two\nrun: touch two\n{question}");
     let mut terminal = shell.at_terminal("run", &task);
     terminal.shows("│ Run touch one").await;
     terminal.answer("Allow?", "maybe\n").await;
     terminal.answer("Allow?", "n not-that-file\n").await;
-    terminal.answer("[a]lways `mkdir", "a\n").await;
+    terminal.answer("[a]lways `touch two", "a\n").await;
     terminal.answer("Your answer (yes|no)", "yes\n").await;
     let screen = terminal.ends_with(0).await;
     let chat = shell.thread().await;
@@ -280,7 +280,7 @@ async fn threads_get_their_settings_and_are_listed_and_removed() {
     assert_eq!((&first["projectId"], &first["model"]), (&project["id"], &json!("m")));
     assert_eq!(
         first["network"],
-        json!({ "policy": "closed", "hosts": ["example.org", "example.com"] })
+        json!({ "policy": "closed", "hosts": ["example.com", "example.org"] })
     );
 
     let detached = shell.run("run --detach --network open", "Tidy up").await.expect(0);

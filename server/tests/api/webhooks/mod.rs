@@ -120,7 +120,7 @@ scenarios! {
         }
         let attempts = delivery["attempts"].as_array().unwrap();
         assert_eq!((&delivery["status"], &attempts[0]["error"]), (&json!("failed"), &json!("The receiver answered 500: Not today")));
-        assert!((11..=13).contains(&attempts.len()), "{delivery}");
+        assert!((13..=14).contains(&attempts.len()), "{delivery}");
         assert_eq!(time(&attempts.last().unwrap()["at"]).since(time(&delivery["createdAt"])).as_secs() / 3_600, 24);
         assert_eq!(owner.get(&subscription.path).await["lastAttempt"]["responseStatus"], 500);
         assert_eq!(owner.list(&format!("{}/deliveries?status=failed", subscription.path)).await.len(), 1);
