@@ -14,7 +14,7 @@ export async function check(page: Page, name: string): Promise<void> {
     expect.soft(found, `${name}, ${colorScheme}`).toEqual([]);
   }
   const tooWide = await page
-    .locator("body, main, .transcript, .settings, .start, .pane.tab, dialog")
+    .locator("body, main, .transcript, .settings, .usage-page, .start, .pane.tab, dialog")
     .evaluateAll((all: HTMLElement[]) =>
       all.filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.className),
     );

@@ -76,7 +76,8 @@ test("a budget stops a turn until it is raised", async ({ page, chat }) => {
   await expect(page.getByText("No budgets yet")).toBeVisible();
 });
 
-test("a fallback is chosen, and answers under its own model's name", async ({ page, chat, owner, model, server }) => {
+test("a fallback answers, under its model's name", async ({ page, chat, owner, model, server, expectFailures }) => {
+  expectFailures(/status of 502/);
   const spare = { name: "Spare", kind: "anthropic", baseUrl: model.url, apiKey: MODEL_KEY };
   await owner.call("POST", "gateway/providers", spare);
   const [first] = (await owner.call<{ items: { id: string; name: string }[] }>("GET", "gateway/providers")).items;
@@ -88,7 +89,7 @@ test("a fallback is chosen, and answers under its own model's name", async ({ pa
   await chat.press(`Routing of ${first.name}`);
   await page.getByRole("combobox", { name: "Fallback 1" }).selectOption("Spare");
   await page.getByLabel("Models at fallback 1").fill("claude-* = spare-model");
-  await page.getByLabel("Seconds until it answers").fill("30");
+  await page.getByLabel("Before an answer").fill("30");
   await checkBothWidths(page, "routing");
   await chat.press("Save");
   await expect(chat.dialog).toBeHidden();

@@ -52,9 +52,10 @@ fn form(provider: Provider) -> AnyView {
         <Form task submit label="Save" cancellable=true>
             {hint(advice)}
             {fallbacks}
+            {hint("Seconds that it may be silent:")}
             <div class="field-pairs">
-                {seconds("Seconds until it answers", FIRST_BYTE, first_byte, limits::FIRST_BYTE_TIMEOUT_SECONDS)}
-                {seconds("Seconds of silence after that", IDLE, idle, limits::MODEL_IDLE_TIMEOUT_SECONDS)}
+                {seconds("Before an answer", FIRST_BYTE, first_byte, limits::FIRST_BYTE_TIMEOUT_SECONDS)}
+                {seconds("During an answer", IDLE, idle, limits::MODEL_IDLE_TIMEOUT_SECONDS)}
             </div>
         </Form>
     }
@@ -70,7 +71,7 @@ fn fallback_fields(place: usize, others: &[Provider], set: Option<&Fallback>) ->
     let (mappings, number) = (Vec::from_iter(mappings).join("\n"), place + 1);
     let advice = "One on each line, like big-* = other-big. Other models keep their names.";
     view! {
-        <div class="form fallback">
+        <div class="form stand-in">
             {select(&format!("Fallback {number}"), &field(place, "providerId"), options, chosen)}
             {text_area(&format!("Models at fallback {number}"), &field(place, "models"), &mappings, Some(advice))}
         </div>

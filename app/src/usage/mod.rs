@@ -49,7 +49,7 @@ fn frame(current: &Tab) -> AnyView {
     };
     view! {
         {page_header(view! { <h1>"Usage"</h1> }.into_any())}
-        <div class="settings usage-page">
+        <div class="usage-page">
             <div class="column">
                 <nav class="tabs" aria-label="Usage">{TABS.iter().map(link).collect_view()}</nav>
                 {(current.view)()}

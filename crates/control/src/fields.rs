@@ -32,7 +32,7 @@ pub fn name(field: &str, text: &str) -> Result<String> {
 pub fn model_pattern(field: &str, text: &str) -> Result<String> {
     let pattern = name(field, text)?;
     match pattern.strip_suffix('*').unwrap_or(&pattern).contains('*') {
-        true => Err(ApiError::invalid(field, "may have a `*` only at its end.").into()),
+        true => Err(ApiError::invalid(field, "may have a * only at its end.").into()),
         false => Ok(pattern),
     }
 }

@@ -72,7 +72,7 @@ scenarios! {
         falling(json!({ "providerId": direct.provider })).await.refused(400, "invalid_input", "tried already");
         falling(json!({ "providerId": unlike.provider(&admin).await["id"] })).await.refused(400, "invalid_input", "stand in");
         falling(json!({ "providerId": foreign["id"] })).await.refused(404, "not_found", "provider");
-        falling(json!({ "providerId": spare, "models": [{ "from": "*a", "to": "b" }] })).await.refused(400, "invalid_input", "`*`");
+        falling(json!({ "providerId": spare, "models": [{ "from": "*a", "to": "b" }] })).await.refused(400, "invalid_input", "only at its end");
         direct.change(json!({ "routing": { "idleTimeoutSeconds": 0 } })).await.refused(400, "invalid_input", "idleTimeoutSeconds");
     }
 }
