@@ -157,16 +157,14 @@ async fn dispatch(
         repeatable = Some(caller);
     }
 
-    let caller =
-        request.extensions.get().filter(|_| !operation.public && !request.method.is_safe());
-    let recording = caller.and_then(|caller| {
+    let mut recording = None;
+    if let (Some(caller), false) =
+        (request.extensions.get(), operation.public || request.method.is_safe())
+    {
         let params = params.iter().flatten().collect();
-        Recording::start(
-            &control,
-            caller,
-            Call { area: operation.tag, operation: operation.name, params, body: &body },
-        )
-    });
+        let call = Call { area: operation.tag, operation: operation.name, params, body: &body };
+        recording = Recording::start(&control, caller, call).await;
+    }
 
     let params = params.iter().flatten().map(|(_, value)| value.to_owned()).collect();
     let query = request.uri.query().unwrap_or_default().to_owned();

@@ -56,6 +56,7 @@ pub async fn add(store: &Store, new: NewUser, now: Timestamp) -> Result<Access> 
     let sign_in_token = links::issue(&mut tx, Some(&user.id), now).await?;
     let entry = AuditEntry {
         target_id: Some(user.id.to_string()),
+        target_name: Some(email),
         fields: vec![
             audit::field("owner", new.owner),
             audit::field("resetPassword", new.reset_password),

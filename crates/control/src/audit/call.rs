@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use ongoing_types::{ApiError, AuditEntry, AuditOutcome, ErrorCode, OrgId};
+use ongoing_types::{
+    ApiError, AuditEntry, AuditOutcome, ErrorCode, OrgId, PermissionId, PermissionRequest,
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{entry, field, insert_apart, redaction};
-use crate::{Caller, Control, Result};
+use crate::{Caller, Control, Result, store::Json};
 
 /// Messages are in their thread's own log, and the rest of these change nothing that lasts.
 const UNRECORDED: [&str; 2] = ["mark_thread_read", "warm_up"];
@@ -33,7 +35,7 @@ pub struct Recording {
 
 impl Recording {
     /// `None` for a call that is not recorded.
-    pub fn start(control: &Control, caller: &Caller, call: Call) -> Option<Self> {
+    pub async fn start(control: &Control, caller: &Caller, call: Call<'_>) -> Option<Self> {
         let (action, request) = action(&call)?;
         let mut entry = entry(Some(&caller.me), caller.address, call.area, action, control.now());
         entry.key_id = caller.key_id().cloned();
@@ -47,6 +49,9 @@ impl Recording {
                 _ => entry.fields.push(field(name, value)),
             }
         }
+        if let Some(target) = &entry.target_id {
+            entry.target_name = name_of(control, caller.org(), target).await.unwrap_or_default();
+        }
         Some(Self { control: control.clone(), org: caller.org().clone(), entry: Some(entry) })
     }
 
@@ -57,7 +62,7 @@ impl Recording {
         call: Call<'_>,
         work: impl Future<Output = Result<T>>,
     ) -> Result<T> {
-        let recording = Self::start(control, caller, call);
+        let recording = Self::start(control, caller, call).await;
         let outcome = work.await;
         if let Some(recording) = recording {
             recording.finish(outcome.as_ref().map_err(|error| &error.0)).await;
@@ -133,6 +138,31 @@ fn name_target(entry: &mut AuditEntry, answer: &Value) {
         entry.thread_id = Some(thread);
     } else if *entry.target_id.get_or_insert_with(|| id.to_owned()) == id {
         let name = ["email", "name", "title"].iter().find_map(|name| answer[name].as_str());
-        entry.target_name = name.map(str::to_owned);
+        entry.target_name = name.map(str::to_owned).or(entry.target_name.take());
     }
+}
+
+/// Its name before the call, which may delete it. An earlier entry knows what no table here does.
+async fn name_of(control: &Control, org: &OrgId, target: &str) -> Result<Option<String>> {
+    let mut db = control.store.read().await?;
+    if let Ok(id) = target.parse::<PermissionId>() {
+        let query = sql!(
+            "SELECT request FROM permissions JOIN threads ON threads.id = thread_id
+             WHERE org_id = $1 AND permissions.id = $2 AND expires_at IS NOT NULL",
+            org,
+            id
+        );
+        let open: Option<(Json<PermissionRequest>,)> = query.optional(&mut db).await?;
+        return Ok(open.map(|(Json(request),)| request.tool));
+    }
+    let query = sql!(
+        "SELECT COALESCE(
+            (SELECT email FROM users WHERE org_id = $1 AND id = $2),
+            (SELECT name FROM projects WHERE org_id = $1 AND id = $2),
+            (SELECT target_name FROM audit_entries WHERE org_id = $1 AND target_id = $2
+             AND target_name IS NOT NULL ORDER BY seq DESC LIMIT 1))",
+        org,
+        target
+    );
+    Ok(query.one::<(_,)>(&mut db).await?.0)
 }

@@ -99,10 +99,7 @@ pub(crate) fn field(name: &str, value: impl ToString) -> AuditField {
     AuditField { name: name.to_owned(), value: Some(value.to_string()) }
 }
 
-pub(crate) async fn insert(db: &mut Connection, org: &OrgId, mut entry: AuditEntry) -> Result<()> {
-    if let (Some(target), None) = (&entry.target_id, &entry.target_name) {
-        entry.target_name = name_of(db, org, target).await?;
-    }
+pub(crate) async fn insert(db: &mut Connection, org: &OrgId, entry: AuditEntry) -> Result<()> {
     let statement = sql!(
         "INSERT INTO audit_entries VALUES
          ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM audit_entries WHERE org_id = $1), $2, $3, $4, $5, $6, $7, $8, $9, $10)",
@@ -133,28 +130,4 @@ pub(crate) fn insert_apart(
 pub(crate) async fn prune(db: &mut Connection, now: Timestamp) -> Result<()> {
     let oldest = Timestamp(now.0 - KEPT_FOR.as_millis() as i64);
     sql!("DELETE FROM audit_entries WHERE created_at < $1", oldest).run(db).await.map(drop)
-}
-
-/// What has just been deleted has its name only in an earlier entry.
-async fn name_of(db: &mut Connection, org: &OrgId, target: &str) -> Result<Option<String>> {
-    let query = sql!(
-        "SELECT COALESCE(
-            (SELECT email FROM users WHERE org_id = $1 AND id = $2),
-            (SELECT name FROM projects WHERE org_id = $1 AND id = $2),
-            (SELECT target_name FROM audit_entries WHERE org_id = $1 AND target_id = $2
-             AND target_name IS NOT NULL ORDER BY seq DESC LIMIT 1))",
-        org,
-        target
-    );
-    let (name,): (Option<String>,) = query.one(db).await?;
-    if name.is_some() {
-        return Ok(name);
-    }
-    let query = sql!(
-        "SELECT request FROM permissions JOIN threads ON threads.id = thread_id WHERE org_id = $1 AND permissions.id = $2",
-        org,
-        target
-    );
-    let request: Option<(Json<ongoing_types::PermissionRequest>,)> = query.optional(db).await?;
-    Ok(request.map(|(Json(request),)| redaction::short(&request.tool)))
 }
