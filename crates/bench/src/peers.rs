@@ -30,8 +30,9 @@ impl Peers {
         let port = free_port();
         let paths = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"];
         let paths = paths.map(|kind| format!("{kind}_temp_path {kind};")).concat();
+        // One process stays whose it is, but as root it looks up the group, and Debian has no `nobody`.
         let settings = format!(
-            "daemon off; master_process off; pid nginx.pid; events {{}}
+            "user nobody root; daemon off; master_process off; pid nginx.pid; events {{}}
              http {{
                  {paths} access_log off; client_body_buffer_size 1m; keepalive_requests 1000000;
                  upstream model {{ server {model}; keepalive 32; keepalive_requests 1000000; }}
