@@ -2,7 +2,7 @@
 
 use ongoing_testkit::model::Recorded;
 
-use crate::support::*;
+use crate::{support::*, translation::add_provider};
 
 const RULES: &str = "gateway/guardrails";
 const SECRET: &str = "s3cr\"et\\välue-0192837465";
@@ -21,11 +21,12 @@ async fn set_patterns(admin: &Client, patterns: &[(&str, &str, &str)]) -> Answer
 }
 
 /// A thread whose project has the secret `DEPLOY`.
-async fn thread_with_secret(setup: Setup, admin: &Client) -> Chat {
+async fn thread_with_secret(setup: Setup, admin: &Client, mut settings: Value) -> Chat {
     let project = admin.post("agents/projects", json!({ "name": "Site" })).await;
     let secret = json!({ "name": "DEPLOY", "value": SECRET, "secret": true });
     admin.post(&format!("agents/projects/{}/variables", text(&project["id"])), secret).await;
-    setup.thread_with(admin, json!({ "projectId": project["id"] })).await
+    settings["projectId"] = project["id"].clone();
+    setup.thread_with(admin, settings).await
 }
 
 fn last_request(installation: &Installation) -> Recorded {
@@ -83,45 +84,54 @@ fn findings(log: &Log) -> Vec<String> {
         .collect()
 }
 
+async fn rewrite_credentials(installation: &Installation, admin: &Client, mut chat: Chat) {
+    let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} PRIVATE KEY-----"));
+    let file = format!(
+        "# first\nGITHUB={}\nDEPLOY={SECRET}\nMODEL={MODEL_KEY}\nDB=postgres://app:hunter2-77@db/app\n\
+         {begin}\n{RUN}\nn+/{}\ntQ9x77==\n{end}\n# last\n",
+        token(),
+        &RUN[3..],
+    );
+    let content = |name: &str| format!("{}/files/content?path={name}", chat.path);
+    let (original, copy) = (content("keys.env"), content("copy.env"));
+    Answer::to(admin.request("PUT", &original).body(file.clone())).await.success();
+
+    let read = chat.turn("read: keys.env").await;
+    let seen = file_in(&last_request(installation).body()).unwrap();
+    assert_has(&seen, "DB=postgres://app:MASKED_PASSWORD_IN_A_URL_");
+    let script = seen.replace('\\', "\\\\").replace('\n', "\\n");
+    let written = chat.turn(&format!("write: copy.env {script}\nsay: {script}")).await;
+    assert_eq!(admin.get(&copy).await, file);
+
+    // Only a tool gets a stored secret back.
+    assert_has(written.text(), &format!("GITHUB={}\nDEPLOY=MASKED_DEPLOY_", token()));
+    chat.turn("run: cat copy.env").await;
+    assert_never_sent(installation, &[&RUN[4..30], "0192837465", MODEL_KEY, "hunter2", "tQ9x77"]);
+    let kinds = ["API key", "DEPLOY", "GitHub token", "Password in a URL", "Private key"];
+    for kind in kinds {
+        assert!(findings(&read).contains(&format!("mask {kind}")), "{read:?}");
+    }
+    let history = chat.history().await;
+    assert_eq!(findings(&history), findings(&read));
+    assert!(!json!(history.all("guardrail")).to_string().contains(&RUN[4..30]));
+    assert!(!json!(history.0).to_string().contains("0192837465"));
+}
+
 scenarios! {
     async fn an_agent_rewrites_a_file_of_credentials_that_the_model_never_sees(setup) {
         let (installation, admin) = setup.start().await;
-        let mut chat = thread_with_secret(setup, &admin).await;
-        let [begin, end] = ["BEGIN", "END"].map(|word| format!("-----{word} PRIVATE KEY-----"));
-        let file = format!(
-            "# first\nGITHUB={}\nDEPLOY={SECRET}\nMODEL={MODEL_KEY}\nDB=postgres://app:hunter2-77@db/app\n\
-             {begin}\n{RUN}\nn+/{}\ntQ9x77==\n{end}\n# last\n",
-            token(),
-            &RUN[3..],
-        );
-        let content = |name: &str| format!("{}/files/content?path={name}", chat.path);
-        let (original, copy) = (content("keys.env"), content("copy.env"));
-        Answer::to(admin.request("PUT", &original).body(file.clone())).await.success();
+        rewrite_credentials(&installation, &admin, thread_with_secret(setup, &admin, json!({})).await).await;
+    }
 
-        let read = chat.turn("read: keys.env").await;
-        let seen = file_in(&last_request(&installation).body()).unwrap();
-        assert_has(&seen, "DB=postgres://app:MASKED_PASSWORD_IN_A_URL_");
-        let script = seen.replace('\\', "\\\\").replace('\n', "\\n");
-        let written = chat.turn(&format!("write: copy.env {script}\nsay: {script}")).await;
-        assert_eq!(admin.get(&copy).await, file);
-
-        // Only a tool gets a stored secret back.
-        assert_has(written.text(), &format!("GITHUB={}\nDEPLOY=MASKED_DEPLOY_", token()));
-        chat.turn("run: cat copy.env").await;
-        assert_never_sent(&installation, &[&RUN[4..30], "0192837465", MODEL_KEY, "hunter2", "tQ9x77"]);
-        let kinds = ["API key", "DEPLOY", "GitHub token", "Password in a URL", "Private key"];
-        for kind in kinds {
-            assert!(findings(&read).contains(&format!("mask {kind}")), "{read:?}");
-        }
-        let history = chat.history().await;
-        assert_eq!(findings(&history), findings(&read));
-        assert!(!json!(history.all("guardrail")).to_string().contains(&RUN[4..30]));
-        assert!(!json!(history.0).to_string().contains("0192837465"));
+    async fn it_does_so_through_translation_too(setup) {
+        let (installation, admin) = setup.start().await;
+        let settings = json!({ "providerId": add_provider(&installation, &admin).await, "model": "open" });
+        rewrite_credentials(&installation, &admin, thread_with_secret(setup, &admin, settings).await).await;
     }
 
     async fn masking_leaves_a_long_conversation_intact(setup) {
         let (mut installation, admin) = setup.start().await;
-        let mut chat = thread_with_secret(setup, &admin).await;
+        let mut chat = thread_with_secret(setup, &admin, json!({})).await;
         let token = token();
         for round in 0..4 {
             // The model sees, thinks of and writes the token's placeholder.
@@ -198,6 +208,11 @@ scenarios! {
             ask(formats[0], &token(), true).await.refused(400, "guardrail_blocked", "“GitHub token” (Credentials)");
         }
         assert_never_sent(&installation, &[&token()]);
+        let records = admin.list("gateway/requests").await;
+        for (record, status, action) in [(&records[0], 400, "block"), (&records[2], 200, "mask")] {
+            let findings = json!([{ "rule": "credentials", "name": "GitHub token", "action": action }]);
+            assert_eq!((&record["status"], &record["findings"]), (&json!(status), &findings));
+        }
 
         admin.patch(RULES, json!({ "credentials": "off" })).await;
         ask(formats[0], &token(), false).await.expect(200);

@@ -5,7 +5,7 @@ use crate::support::*;
 /// One red pixel.
 const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
-async fn add_provider(installation: &Installation, admin: &Client) -> Value {
+pub async fn add_provider(installation: &Installation, admin: &Client) -> Value {
     let base_url = format!("{}/v1", installation.model.url());
     let provider =
         json!({ "name": "Open", "kind": "openai-chat", "baseUrl": base_url, "apiKey": MODEL_KEY });

@@ -12,7 +12,7 @@ use super::{entry, field, insert_apart, redaction};
 use crate::{Caller, Control, Result, store::Json};
 
 /// Messages are in their thread's own log, and the rest of these change nothing that lasts.
-const UNRECORDED: [&str; 2] = ["mark_thread_read", "warm_up"];
+const UNRECORDED: [&str; 3] = ["try_guardrails", "mark_thread_read", "warm_up"];
 /// A new thread's first message must not wait behind its entry for the one writer.
 const AFTER_FIRST_MESSAGE: Duration = Duration::from_secs(1);
 
