@@ -90,7 +90,8 @@ runs_a_thread() (
   at_exit "remove_with_containers $(grep -o 'ongoing-sandbox:[0-9a-f]*' findings)"
   "$ongoing" image
 
-  ONGOING_NETWORK_ALLOW_PRIVATE=$MODEL start "$ongoing" serve --listen "$server" --apps-listen 127.0.0.1:0 >/dev/null
+  export ONGOING_NETWORK_ALLOW_PRIVATE=$MODEL
+  start "$ongoing" serve --listen "$server" --apps-listen 127.0.0.1:0 >/dev/null
   wait_until 60 fetch "$server/healthz" || die "the server did not become ready."
   wasm=$(fetch "$server/sign-in" | grep -o '/pkg/[^"]*\.wasm"' | tr -d '"')
   fetch "$server$wasm" --output site.wasm
@@ -99,7 +100,7 @@ runs_a_thread() (
   fetch "$server/api/v1/gateway/providers" --header "Authorization: Bearer $key" --output /dev/null \
     --data "{\"name\": \"Scripted\", \"kind\": \"anthropic\", \"baseUrl\": \"http://$MODEL\", \"apiKey\": \"scripted\"}"
   # shellcheck disable=SC2016 # The sandbox works the sum out.
-  ONGOING_URL=http://$server ONGOING_API_KEY=$key "$ongoing" run --ephemeral --permission-mode skip --json \
+  ONGOING_URL=http://$server ONGOING_API_KEY=$key "$ongoing" run --ephemeral --skip-permissions --json \
     'run: echo answer-$((6 * 7))' >events
   grep -q answer-42 events || die "the thread did not run its command: $(cat events)"
   "$ongoing" doctor >&2
