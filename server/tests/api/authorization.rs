@@ -1,6 +1,8 @@
 //! Who may call what. The operations come from the OpenAPI document, so a new one is covered, or
 //! fails here, as soon as it exists.
 
+use std::collections::HashMap;
+
 use crate::support::*;
 
 const PUBLIC: &[&str] = &[
@@ -16,6 +18,9 @@ const PUBLIC: &[&str] = &[
     "sign_out",
 ];
 
+/// Resources that take a stand-in to make, so that `github` and `roles` have their cases.
+const TRIED_ELSEWHERE: &[&str] = &["installationId", "signInProviderId"];
+
 pub struct Operation {
     pub name: String,
     pub method: String,
@@ -24,6 +29,33 @@ pub struct Operation {
     pub names_a_resource: bool,
     /// One that the operation accepts, if it takes any.
     pub body: Value,
+}
+
+impl Operation {
+    /// The names of its path's parameters, with their values.
+    pub fn path_ids<'a>(&'a self, document: &'a Value) -> impl Iterator<Item = (&'a str, &'a str)> {
+        let segments = self.described(document).0.split('/').zip(self.path.split('/'));
+        segments.filter_map(|(name, id)| Some((name.strip_prefix('{')?.strip_suffix('}')?, id)))
+    }
+
+    /// The names in its query, and at the top of its body.
+    pub fn fields<'a>(&self, document: &'a Value) -> Vec<&'a str> {
+        let (_, described) = self.described(document);
+        let body =
+            described["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
+        let in_body = body.and_then(|it| document.pointer(&it[1..])?["properties"].as_object());
+        let in_body = in_body.into_iter().flat_map(|it| it.keys()).map(String::as_str);
+        let in_query =
+            described["parameters"].as_array().unwrap().iter().filter(|it| it["in"] == "query");
+        in_body.chain(in_query.map(|it| text(&it["name"]))).collect()
+    }
+
+    fn described<'a>(&self, document: &'a Value) -> (&'a str, &'a Value) {
+        let paths = document["paths"].as_object().unwrap().iter();
+        let mut all =
+            paths.map(|(path, methods)| (path.as_str(), &methods[self.method.to_lowercase()]));
+        all.find(|(_, described)| described["operationId"] == self.name).unwrap()
+    }
 }
 
 /// Every operation, aimed at resources that `owner` has just made.
@@ -67,6 +99,9 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
             let name = text(&description["operationId"]).to_owned();
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
+                "create_webhook" => json!({ "url": provider["baseUrl"], "kinds": ["plan"] }),
+                "set_budget" => json!({ "maxUsd": 1 }),
+                "set_price" => json!({ "model": "a", "inputUsd": 1, "outputUsd": 1 }),
                 "enter_thread_login_code" => json!({ "code": "a" }),
                 "change_member" => json!({ "role": "admin" }),
                 "change_plan" => json!({ "plan": "free" }),
@@ -102,17 +137,42 @@ scenarios! {
                 outsider.call(&method, &path, body).await.refused(404, "not_found", "no such");
             }
         }
+    }
 
-        let theirs = admin.list("agents/threads").await.pop().unwrap();
-        for field in ["projectId", "providerId"] {
-            outsider.call("POST", "agents/threads", json!({ field: theirs[field] })).await.refused(404, "not_found", "no such");
+    async fn no_field_and_no_list_reaches_into_another_organization(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (outsider, document) = (installation.admin("second").await, admin.get("openapi.json").await);
+        let (aimed_at_theirs, mut theirs) = (operations(setup, &admin).await, HashMap::new());
+        for operation in &aimed_at_theirs {
+            let is_public = operation.described(&document).1["security"] == json!([]);
+            assert!(!is_public || PUBLIC.contains(&operation.name.as_str()), "{} says that it is public", operation.name);
+            // A 404 for an id that names nothing anywhere proves nothing.
+            let Some((parameter, id)) = operation.path_ids(&document).next() else { continue };
+            assert!(!id.ends_with("_0") || TRIED_ELSEWHERE.contains(&parameter), "this test has no real {parameter}");
+            theirs.extend(parameter.ends_with("Id").then_some((parameter, id)));
         }
-        let models = format!("agents/models?agent={}&providerId={}", setup.agent, text(&theirs["providerId"]));
-        outsider.call("GET", &models, Value::Null).await.expect(404);
-        for list in ["agents/threads", &format!("agents/threads?projectId={}", text(&theirs["projectId"]))] {
-            assert!(outsider.list(list).await.is_empty());
+
+        for operation in operations(setup, &outsider).await {
+            let Operation { name, method, path, body, .. } = &operation;
+            let foreign = operation.fields(&document).into_iter().filter_map(|field| theirs.get_key_value(field));
+            if method != "GET" {
+                for (field, id) in foreign.filter(|_| name != "set_github_app") {
+                    let mut body = body.clone();
+                    body[field] = json!(id);
+                    let answer = outsider.call(method, path, body).await;
+                    assert_eq!(answer.status, 404, "{name} with their {field}: {}", answer.body);
+                }
+            } else if !path.ends_with("stream") {
+                for (field, id) in foreign.map(|(field, id)| (*field, *id)).chain([("", "")]) {
+                    let agent = if name == "list_models" { "agent=claude&" } else { "" };
+                    let query = if id.is_empty() { String::new() } else { format!("{field}={id}") };
+                    let answer = outsider.call("GET", &format!("{path}?{agent}{query}"), Value::Null).await;
+                    let shown = answer.body.to_string();
+                    assert!(theirs.values().all(|id| !shown.contains(id)), "{name}?{query} shows {shown}");
+                    assert!(name != "list_models" || id.is_empty() || answer.status == 404);
+                }
+            }
         }
-        assert_eq!((outsider.list("agents/projects").await.len(), outsider.list("gateway/providers").await.len()), (1, 2));
     }
 
     async fn a_member_reads_what_is_anothers_and_changes_none_of_it(setup) {

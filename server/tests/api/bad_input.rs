@@ -72,14 +72,9 @@ scenarios! {
             json!("a\u{0}b"), json!("'%_\\"), json!("\u{1F600}".repeat(300)), json!("9999-12-31T23:59:59-23:59"), json!("skip"),
         ];
         let mut random = StdRng::seed_from_u64(2);
-        for Operation { name, method, path, .. } in operations(setup, &admin).await {
-            let described = document["paths"].as_object().unwrap().values().flat_map(|it| it.as_object().unwrap().values());
-            let described = described.into_iter().find(|it| it["operationId"] == name).unwrap();
-            let body = described["requestBody"]["content"]["application/json"]["schema"]["$ref"].as_str();
-            let in_body = body.and_then(|it| document.pointer(&it[1..])?["properties"].as_object()).into_iter().flat_map(|it| it.keys());
-            let in_query = described["parameters"].as_array().unwrap().iter().filter(|it| it["in"] == "query");
-            let fields: Vec<&str> = in_body.map(String::as_str).chain(in_query.map(|it| text(&it["name"]))).collect();
-
+        for operation in operations(setup, &admin).await {
+            let fields = operation.fields(&document);
+            let Operation { name, method, path, .. } = operation;
             for _ in 0..fields.len() * 10 {
                 let count = random.random_range(1..=3);
                 let chosen = (0..count).map(|_| (*fields.choose(&mut random).unwrap(), values.choose(&mut random).unwrap()));

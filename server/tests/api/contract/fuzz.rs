@@ -7,10 +7,7 @@ use std::{fmt::Write, fs};
 
 use tokio::{io::AsyncWriteExt, net::TcpListener, process::Command};
 
-use crate::{
-    authorization::{Operation, operations},
-    support::*,
-};
+use crate::{authorization::operations, support::*};
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
 const HOOKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python/fuzz_hooks.py");
@@ -109,13 +106,11 @@ impl Target {
 /// Settings that aim each operation at resources that exist.
 async fn real_ids(owner: &Client) -> String {
     let (document, mut settings) = (owner.get("openapi.json").await, String::new());
-    for Operation { name, method, path, .. } in operations(SETUP, owner).await {
-        let mut paths = document["paths"].as_object().unwrap().iter();
-        let (template, _) =
-            paths.find(|(_, it)| it[method.to_lowercase()]["operationId"] == name).unwrap();
-        writeln!(settings, "[[operations]]\ninclude-operation-id = '{name}'").unwrap();
-        for (segment, id) in template.split('/').zip(path.split('/')).filter(|(a, b)| a != b) {
-            let parameter = segment.trim_matches(['{', '}']);
+    for operation in
+        operations(SETUP, owner).await.iter().filter(|it| it.path_ids(&document).next().is_some())
+    {
+        writeln!(settings, "[[operations]]\ninclude-operation-id = '{}'", operation.name).unwrap();
+        for (parameter, id) in operation.path_ids(&document) {
             writeln!(settings, "parameters.'path.{parameter}' = '{id}'").unwrap();
         }
     }

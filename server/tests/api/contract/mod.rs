@@ -44,7 +44,7 @@ async fn the_manuals_examples_run() {
     let thread = admin.list("agents/threads").await.remove(0);
     let log = Chat::new(&admin, text(&thread["id"])).history().await;
     assert_eq!((log.all("input.text").len(), log.all("thread.settled").len()), (2, 2));
-    assert_has(printed, &log.text());
+    assert_eq!(printed.matches("Hello! I am a scripted model.").count(), 2, "{printed}");
     assert_eq!(
         std::fs::read_to_string(folder.path().join("notes.txt")).unwrap(),
         "Keep it short.\n"
