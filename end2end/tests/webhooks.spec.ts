@@ -19,7 +19,7 @@ test("an admin subscribes, sees deliveries fail and succeed, and unsubscribes", 
   await expect(page.getByText("No webhooks yet")).toBeVisible();
   await chat.press("New webhook");
   await page.getByLabel("URL").fill("ftp://127.0.0.1/hook");
-  await page.getByLabel("Threads").selectOption("Nightly build");
+  await chat.dialog.getByLabel("Threads").selectOption("Nightly build");
   await page.getByLabel("thread.title").check();
   await chat.press("Create webhook");
   await expect(page.getByRole("alert")).toContainText("URL must be a URL");
@@ -62,7 +62,8 @@ test("an admin subscribes, sees deliveries fail and succeed, and unsubscribes", 
   await expect(page.getByText("No webhooks yet")).toBeVisible();
 });
 
-test("a member is told that webhooks are for admins", async ({ page, chat, server }) => {
+test("a member is told that webhooks are for admins", async ({ page, visitor: chat, server }) => {
+  await server.addUser("owner@example.com", "--owner");
   await chat.open((await server.addUser("member@example.com")).signInUrl);
   await chat.open("/settings/webhooks");
   await expect(page.getByText("Only an admin can manage webhooks.")).toBeVisible();

@@ -126,9 +126,9 @@ async fn an_admin_creates_the_app_and_binds_only_what_github_confirms() {
         assert!(!format!("{stored}{status}").contains(&secret));
     }
 
-    admin
-        .delete(&format!("github/installations/{}", text(&status["installations"][0]["id"])))
-        .await;
+    let bound = format!("github/installations/{}", text(&status["installations"][0]["id"]));
+    outsider.call("DELETE", &bound, Value::Null).await.refused(404, "not_found", "no such");
+    admin.delete(&bound).await;
     assert!(admin.list("github/repositories").await.is_empty());
     admin.delete("github/app").await;
     assert_eq!(admin.get("github").await["app"], Value::Null);
