@@ -1,7 +1,7 @@
 import type { Locator } from "@playwright/test";
 
 import { checkBothWidths } from "../support/appearance";
-import { expect } from "../support/fixtures";
+import { expect, test as withoutVendors } from "../support/fixtures";
 import { type Vendors, test } from "../support/vendors";
 
 async function approveAtClaude(within: Locator, vendors: Vendors): Promise<void> {
@@ -58,7 +58,6 @@ test("a message waits behind the sign-in card, and signing out names its thread"
 test("the first run and the settings connect a subscription", async ({ page, server, vendors, visitor: chat }) => {
   await chat.open((await server.addUser("owner@example.com", "--owner")).signInUrl);
   await expect(page.getByRole("button", { name: "Connect Claude" })).toBeVisible();
-  await checkBothWidths(page, "first-run");
   await chat.press("Connect ChatGPT");
   const code = await chat.dialog.locator("code").innerText();
   await checkBothWidths(page, "device-code");
@@ -74,4 +73,25 @@ test("the first run and the settings connect a subscription", async ({ page, ser
   await chat.press("Connect Claude");
   await approveAtClaude(chat.dialog, vendors);
   await expect(page.getByRole("listitem").filter({ hasText: "Claude Max" })).toContainText("Signed in");
+});
+
+// No sign-in is begun here, so no vendor is needed.
+withoutVendors("while signed out, the ways in show, and held work can be cancelled", async ({ page, server, visitor: chat }) => {
+  const owner = await server.addUser("owner@example.com", "--owner");
+  await chat.open(owner.signInUrl);
+  await expect(page.getByRole("button", { name: "Connect Claude" })).toBeVisible();
+  await checkBothWidths(page, "first-run");
+  await chat.open("/settings/subscriptions");
+  await expect(page.getByRole("button", { name: "Connect ChatGPT" })).toBeVisible();
+  await checkBothWidths(page, "settings");
+
+  await chat.open(`/threads/${await owner.createThread({ agent: "claude", providerId: "subscription" })}`);
+  const card = page.getByRole("region", { name: "Sign in to Claude" });
+  await expect(card).toContainText("What you send waits");
+  await chat.send("say: Hello");
+  await expect(card).toContainText("Your work waits");
+  await expect(chat.state).toHaveText("Needs a sign-in");
+  await checkBothWidths(page, "held");
+  await chat.press("Cancel the work", card);
+  await expect(card).toContainText("What you send waits");
 });

@@ -15,7 +15,7 @@ pub fn sign_in_card(open: OpenThread) -> AnyView {
     let is_needed = Memo::new(move |_| connection.needs_sign_in());
     let title = format!("Sign in to {}", connection.agent.subscription());
     let advice = move || match open.thread.read().hold {
-        Some(_) => "Your work waits, and runs once you have signed in.",
+        Some(_) => "Your work waits, and runs after you sign in.",
         None => {
             "This thread runs on your own subscription. What you send waits until you have signed in."
         }

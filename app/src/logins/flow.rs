@@ -19,7 +19,7 @@ pub fn in_dialog(connection: Connection) -> AnyView {
             connection.dialogs.close();
         }
     });
-    view! { <div class="login-flow">{steps(connection, task)}</div> }.into_any()
+    view! { <div class="login-flow">{steps(connection, task)} <small class="muted">{super::TERMS}</small></div> }.into_any()
 }
 
 pub fn steps(connection: Connection, task: Task) -> AnyView {

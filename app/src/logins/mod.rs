@@ -55,7 +55,7 @@ pub fn status(open: OpenThread) -> AnyView {
     view! {
         <button
             type="button"
-            class="login-status"
+            class="login-status wide-only"
             disabled=!open.is_mine()
             on:click=move |_| connection.dialogs.open(&format!("Your {name} subscription"), details)
         >

@@ -108,9 +108,8 @@ fn plain(event: &Event) -> AnyView {
         EventBody::Settings(change) => aside(describe(change)),
         EventBody::DecisionClosed(decision) => aside(approvals::closing(decision)),
         EventBody::Guardrail { message, .. } => aside(message.clone()),
-        EventBody::Notice { message } | EventBody::AuthRequired { message } => {
-            notice(Tone::Neutral, ansi::strip(message), None)
-        }
+        EventBody::AuthRequired { message } => aside(message.clone()),
+        EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),
         EventBody::Error { message } => notice(Tone::Danger, ansi::strip(message), None),
         _ => ().into_any(),
     }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::{Answer, Failure, upstream::quote};
 
-/// The CLIs sit out a plain `Retry-After` of up to this by themselves.
+/// A plain `Retry-After` of up to this is a limit on the rate, and not worth a sleep.
 const BRIEF_SECONDS: u64 = 60;
 /// No vendor's period is longer than a month, so a later time is a mistake.
 const MAX_WAIT: Duration = Duration::from_secs(32 * 24 * 60 * 60);

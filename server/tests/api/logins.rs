@@ -130,7 +130,7 @@ scenarios! {
             _ => assert!(default["id"] == "gpt-subscriber" && request.headers.contains_key("chatgpt-account-id")),
         }
         let log = std::fs::read_to_string(person.installation.log.as_ref().unwrap()).unwrap();
-        let stored = dump(&person.installation, &["logins", "events", "inbox", "threads"]).await + &log;
+        let stored = dump(&person.installation, &["logins", "events", "inbox", "threads", "audit_entries", "model_requests"]).await + &log;
         for secret in &person.vendors.issuer().secrets {
             assert!(!stored.contains(secret), "{secret} was kept");
         }
@@ -206,7 +206,6 @@ scenarios! {
         chat.history().await.only("auth.required");
     }
 
-    /// As after a restore, since no backup holds a login.
     async fn a_login_that_is_gone_from_its_volume_is_asked_for(setup) {
         let person = Subscriber::signed_in(setup).await;
         let mut chat = person.thread().await;
@@ -242,6 +241,22 @@ scenarios! {
         person.sign_in(&auth(&chat)).await;
         assert_eq!(statuses(&chat.until("thread.settled").await), "completed");
         assert_eq!(resting.turn("say: Two").await.text(), "Two");
+    }
+
+    async fn a_removed_member_loses_the_login_and_the_work_that_waits(setup) {
+        let mut person = Subscriber::start(setup).await;
+        let member = person.installation.user("member@example.com", "first");
+        let admin = std::mem::replace(&mut person.client, member);
+        let mut chat = person.thread().await;
+        person.sign_in(&auth(&chat)).await;
+        person.vendors.model().limit(Some(3_600));
+        chat.send("say: One").await;
+        chat.until_state("idle").await;
+
+        admin.delete(&format!("members/{}", text(&chat.get().await["ownerId"]))).await;
+        assert_eq!(admin.get(&chat.path).await["hold"], Value::Null);
+        eventually("the volume to go", async || person.login_volumes().is_empty()).await;
+        assert_eq!(person.vendors.issuer().revocations, 1);
     }
 
     async fn another_kind_of_provider_gets_another_container(setup) {

@@ -87,11 +87,14 @@ pub(crate) async fn to_mount(control: &Control, thread: &ThreadRow) -> Result<Op
     Ok(Some(LoginRow::ensure(control, &Key::of(thread)).await?.id))
 }
 
+/// Never so for a thread on a gateway provider.
+pub(crate) async fn is_signed_out(edit: &mut Edit<'_>) -> Result<bool> {
+    Ok(edit.thread.subscription().is_some()
+        && !login_of(edit).await?.is_some_and(|login| login.is_signed_in()))
+}
+
 pub(crate) async fn hold_if_signed_out(edit: &mut Edit<'_>) -> Result<()> {
-    if edit.thread.subscription().is_some()
-        && edit.thread.waiting_messages > 0
-        && !login_of(edit).await?.is_some_and(|login| login.is_signed_in())
-    {
+    if edit.thread.waiting_messages > 0 && is_signed_out(edit).await? {
         edit.hold_for_sign_in();
     }
     Ok(())

@@ -92,6 +92,10 @@ impl Edit<'_> {
 
     /// Stops a sandbox whose login is taken away. Its work waits for the next sign-in.
     pub async fn sign_out(&mut self) -> Result<()> {
+        // Whoever has asked for sleep already does not want the work to go on.
+        if self.thread.sleep_after_seq.is_some() && !self.thread.wake_again {
+            return Ok(());
+        }
         if self.thread.turn_id.is_some() || self.thread.waiting_messages > 0 {
             self.doubt_delivery().await?;
             self.hold_for_sign_in();
@@ -142,6 +146,15 @@ impl Edit<'_> {
             }
         }
         if self.thread.waiting_messages == 0 { self.lift_hold() } else { Ok(()) }
+    }
+
+    /// For a thread whose owner may no longer act in it: nothing that waits is to run later.
+    pub(super) async fn drop_held(&mut self) -> Result<()> {
+        self.cancel_held().await?;
+        if self.thread.is_held() {
+            inbox::give_up(self, UndeliveredStatus::Cancelled, Entry::is_message).await?;
+        }
+        self.lift_hold()
     }
 
     async fn hold_for_limit(&mut self, until: Timestamp) -> Result<()> {

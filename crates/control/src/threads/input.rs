@@ -92,8 +92,8 @@ pub(super) async fn send(
     let body =
         EventBody::Message { input_id: input_id.clone(), text, attachments, effort, client_id };
     let event = edit.log(caller.actor(), body);
-    // The person may know that the limit is gone, and if it is not the work waits again.
-    if edit.thread.continues_at().is_some() {
+    // The person may know that a limit is gone, and if it is not the work waits again.
+    if edit.thread.is_held() && !crate::logins::is_signed_out(edit).await? {
         edit.lift_hold()?;
     }
     inbox::add(edit, &input_id, item).await?;

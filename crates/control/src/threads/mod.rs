@@ -79,12 +79,14 @@ pub(crate) async fn shut_out_others(control: &Control, tx: Tx, project: &Project
     put_to_rest(control, tx, others, "Its project is no longer the team's.").await
 }
 
-/// Stops these threads, and closes their decisions, whose expiry would wake them.
+/// Stops these threads, and closes their decisions and holds, whose end would wake them.
 async fn put_to_rest(control: &Control, mut tx: Tx, threads: Sql, reason: &str) -> Result<Tx> {
-    let query = threads.push(" AND (state IN ('starting', 'live') OR open_decisions > 0)");
+    let query = threads
+        .push(" AND (state IN ('starting', 'live') OR open_decisions > 0 OR hold <> 'null')");
     for thread in query.all(&mut tx).await? {
         let mut edit = Edit::new(control, tx, thread);
         decisions::cancel_all(&mut edit).await?;
+        edit.drop_held().await?;
         edit.fall_asleep(Some(reason))?;
         (tx, _) = edit.finish().await?;
     }
