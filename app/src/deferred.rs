@@ -87,7 +87,7 @@ deferred! {
     settings at ["settings"] {
         fn profile() = || crate::settings::ProfilePage().into_any();
         fn providers() = || crate::settings::ProvidersPage().into_any();
-        fn first_provider() = || crate::settings::provider_form(None);
+        fn first_provider() = || crate::settings::provider_form(None, None);
         fn subscriptions() = || crate::settings::SubscriptionsPage().into_any();
         fn members() = || crate::settings::MembersPage().into_any();
         fn audit() = || crate::settings::AuditPage().into_any();

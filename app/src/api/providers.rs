@@ -31,6 +31,16 @@ operations! {
     fn delete_provider(id: ProviderId) -> ()
         = |control, caller: Caller| providers::delete(control, caller, &id);
 
+    /// Describes a provider's OAuth 2 client, without its secret.
+    GET "gateway/providers/{providerId}/oauth" 200
+    fn get_provider_oauth(id: ProviderId) -> ProviderOAuth
+        = |control, caller: Caller| providers::oauth::get(control, caller, &id);
+
+    /// Gives the issuer's page on which to consent, for the grant `authorization_code`. For admins.
+    POST "gateway/providers/{providerId}/oauth/authorize" 200
+    fn authorize_provider(id: ProviderId) -> Consent
+        = |control, caller: Caller| providers::oauth::consent::start(control, caller, &id);
+
     /// Lists the vendors' keys in the server's environment. Empty for all but the installation's owner.
     GET "gateway/offers" 200
     fn list_provider_offers() -> Page<ProviderOffer>

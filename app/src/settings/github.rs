@@ -22,10 +22,7 @@ pub const SECTION: Section = Section {
 pub fn GitHubPage() -> AnyView {
     page(|| {
         let this = GitHub { workspace: Workspace::get(), ui: Ui::get(), changed: Trigger::new() };
-        let error = query_value(SECTION.path, "error");
-        let error = move || {
-            Some(error.get()).filter(|it| !it.is_empty()).map(|it| notice(Tone::Danger, it, None))
-        };
+        let error = super::query_error(SECTION.path);
         let load = move || {
             this.changed.track();
             api::get_github()

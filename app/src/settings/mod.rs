@@ -14,6 +14,8 @@ mod plans;
 mod profile;
 mod project;
 mod projects;
+mod provider_form;
+mod provider_oauth;
 mod providers;
 mod reloading;
 mod routing;
@@ -34,14 +36,15 @@ pub use plans::PlansPage;
 pub use profile::ProfilePage;
 pub use project::ProjectPage;
 pub use projects::ProjectsPage;
-pub use providers::{ProvidersPage, provider_form};
+pub use provider_form::provider_form;
+pub use providers::ProvidersPage;
 pub use single_sign_on::SingleSignOnPage;
 pub use subscriptions::SubscriptionsPage;
 pub use webhooks::WebhooksPage;
 
 use crate::{
     text::markdown,
-    ui::{Icon, Ui, button, icon, set_title},
+    ui::{Icon, Tone, Ui, button, dynamic, icon, notice, query_value, set_title},
     workspace::{Workspace, page_header},
 };
 
@@ -129,6 +132,14 @@ fn frame(current: &'static Section, content: AnyView) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+/// Why a visit to another site failed, which its last step puts into the page's address.
+fn query_error(page: &'static str) -> AnyView {
+    let error = query_value(page, "error");
+    dynamic(move || {
+        Some(error.get()).filter(|it| !it.is_empty()).map(|it| notice(Tone::Danger, it, None))
+    })
 }
 
 /// An entry of a settings list.

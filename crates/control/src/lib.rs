@@ -30,6 +30,7 @@ mod alarm;
 mod clock;
 mod driver;
 mod error;
+mod round_trip;
 mod secrets;
 mod tokens;
 mod tools;
@@ -91,6 +92,7 @@ pub struct Shared {
     ledger: usage::Ledger,
     tunnels: workspace::git::Tunnels,
     github_tokens: github::Tokens,
+    renewals: providers::oauth::Renewals,
     waiters: decisions::subject::Waiters,
 }
 
@@ -119,6 +121,7 @@ impl Control {
             waiters: Default::default(),
             tunnels: Default::default(),
             github_tokens: Default::default(),
+            renewals: Default::default(),
         }));
         webhooks::start(&control).await?;
         usage::start(&control).await?;

@@ -3,6 +3,10 @@
 
 use std::{sync::Arc, time::Duration};
 
+use axum::{
+    body::{Body, to_bytes},
+    http,
+};
 use hyper_util::client::proxy::matcher::Intercept;
 use reqwest::{
     Client, Proxy,
@@ -14,9 +18,13 @@ use url::{Host, Url};
 use crate::{
     AddressRules, Gateway, PrivateAddress, Target,
     dial::{CONNECT_TIMEOUT, look_up},
+    root_cause,
 };
 
 const READ_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_FETCHED_BYTES: usize = 1024 * 1024;
 
 /// Each has a client, and so a pool of connections, of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,6 +46,25 @@ impl Gateway {
     /// request's body is sent, so it would end every long upload.
     pub async fn client_for_uploads(&self, url: &Url) -> Result<Client, PrivateAddress> {
         self.client_with(url, false, None).await
+    }
+
+    /// One small exchange, such as with an issuer of tokens. An error is the cause, in words.
+    pub async fn fetch(
+        &self,
+        request: http::Request<Vec<u8>>,
+        vouched_for: bool,
+    ) -> Result<http::Response<Vec<u8>>, String> {
+        let cause = |why: &(dyn std::error::Error + 'static)| root_cause(why).to_string();
+        let mut request = reqwest::Request::try_from(request).map_err(|why| cause(&why))?;
+        *request.timeout_mut() = Some(FETCH_TIMEOUT);
+        request
+            .headers_mut()
+            .insert(http::header::USER_AGENT, http::HeaderValue::from_static("Ongoing"));
+        let client = self.client(request.url(), vouched_for).await.map_err(|why| cause(&why))?;
+        let answer = client.execute(request).await.map_err(|why| cause(&why))?;
+        let (head, body) = http::Response::from(answer).into_parts();
+        let body = to_bytes(Body::new(body), MAX_FETCHED_BYTES).await.map_err(|why| cause(&why))?;
+        Ok(http::Response::from_parts(head, body.into()))
     }
 
     /// Refuses an address that is known to be private now, so that its author hears of it at once.

@@ -31,6 +31,7 @@ pub use meter::{Meter, Tokens};
 pub use settings::Settings;
 pub use subscription::Vendor;
 pub use target::Target;
+pub use translate::chat_effort;
 pub use upstream::{Patience, Upstream, root_cause};
 
 pub struct Gateway {

@@ -77,10 +77,11 @@ impl Gateway {
     async fn ask_vendor(&self, agent: Agent, path: &str, call: &Call) -> Result<Response, Failure> {
         let upstream = Upstream {
             name: agent.subscription().to_owned(),
-            // Both vendors take a login as a bearer token, which is how this kind sends its key.
+            // With a bearer token, and a path of its own, the kind makes no difference.
             kind: ProviderKind::OpenAi,
             base_url: format!("https://{}", Vendor::of(agent).backend).parse().expect("a URL"),
             api_key: bearer(&call.headers).map(Into::into),
+            is_oauth: true,
             vouched_for: true,
             patience: Default::default(),
         };

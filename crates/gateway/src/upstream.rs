@@ -27,6 +27,8 @@ pub struct Upstream {
     pub kind: ProviderKind,
     pub base_url: Url,
     pub api_key: Option<SecretString>,
+    /// The key is an OAuth 2 access token.
+    pub is_oauth: bool,
     /// The installation's owner entered the address, so it may be a private one.
     pub vouched_for: bool,
     pub patience: Patience,
@@ -106,11 +108,15 @@ impl Upstream {
     pub(crate) fn failed(&self, status: StatusCode, body: &str) -> ApiError {
         let (name, number, quote) = (&self.name, status.as_u16(), quote(body));
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let (what, remedy, field) = match self.is_oauth {
+                true => ("access token", "Check its OAuth client and scopes", "oauth.scopes"),
+                false => ("API key", "Enter a valid key", "apiKey"),
+            };
             let message = format!(
-                "The provider “{name}” refused the API key with status {number}{quote}. \
-                 Enter a valid key in Settings → Providers."
+                "The provider “{name}” refused the {what} with status {number}{quote}. {remedy} in \
+                 Settings → Providers."
             );
-            return ErrorCode::ProviderRefusedKey.because(message).at("apiKey");
+            return ErrorCode::ProviderRefusedKey.because(message).at(field);
         }
         let remedy = match status {
             StatusCode::NOT_FOUND => {
@@ -148,10 +154,8 @@ impl Upstream {
     fn authorize(&self, headers: &mut HeaderMap) {
         let Some(key) = self.api_key.as_ref().map(ExposeSecret::expose_secret) else { return };
         let (name, value) = match self.kind {
-            ProviderKind::Anthropic => ("x-api-key", key.to_owned()),
-            ProviderKind::OpenAi | ProviderKind::OpenAiChat => {
-                ("authorization", format!("Bearer {key}"))
-            }
+            ProviderKind::Anthropic if !self.is_oauth => ("x-api-key", key.to_owned()),
+            _ => ("authorization", format!("Bearer {key}")),
         };
         let mut value =
             HeaderValue::try_from(value).expect("keys are checked when they are entered");

@@ -1,6 +1,6 @@
 //! Model providers and their catalogues.
 
-use crate::{Agent, ProviderId, Routing, Timestamp};
+use crate::{Agent, OAuthClient, ProviderId, Routing, Timestamp};
 
 words! {
     /// The protocol that a provider speaks.
@@ -11,6 +11,17 @@ words! {
         OpenAi = "openai",
         /// Chat Completions, at `{baseUrl}/chat/completions`, which is translated for both agents.
         OpenAiChat = "openai-chat",
+    }
+}
+
+words! {
+    /// What the gateway shows to a provider.
+    Credential {
+        None = "none",
+        ApiKey = "api_key",
+        OAuth = "oauth",
+        /// OAuth 2, but an admin has to authorize it first, or again.
+        NeedsConsent = "needs_consent",
     }
 }
 
@@ -29,10 +40,12 @@ impl ProviderKind {
         }
     }
 
+    /// For `openai-chat`, which has no one vendor, it is only an example.
     pub fn default_base_url(self) -> &'static str {
         match self {
             Self::Anthropic => "https://api.anthropic.com",
-            Self::OpenAi | Self::OpenAiChat => "https://api.openai.com/v1",
+            Self::OpenAi => "https://api.openai.com/v1",
+            Self::OpenAiChat => "http://localhost:11434/v1",
         }
     }
 }
@@ -45,6 +58,9 @@ answers! {
         pub kind: ProviderKind,
         pub base_url: String,
         pub has_key: bool,
+        pub credential: Credential,
+        /// For threads that name no model.
+        pub default_model: Option<String>,
         pub routing: Routing,
         pub created_at: Timestamp,
     }
@@ -69,9 +85,13 @@ requests! {
     pub struct NewProvider {
         pub name: String,
         pub kind: ProviderKind,
-        /// As the vendor's SDK takes it. By default, the vendor's own.
+        /// As the vendor's SDK takes it. By default the vendor's own, except for `openai-chat`.
         pub base_url: Option<String>,
         pub api_key: Option<String>,
+        /// In place of `apiKey`.
+        pub oauth: Option<OAuthClient>,
+        /// For threads that name no model. For `openai-chat`, `verify` makes it the first that is listed.
+        pub default_model: Option<String>,
         /// Takes the offered key from the server's environment, in place of `apiKey`.
         #[serde(default)]
         pub use_offered_key: bool,
@@ -87,8 +107,12 @@ requests! {
         pub name: Option<String>,
         /// A change of host needs `apiKey` again, so that a stored key cannot be sent elsewhere.
         pub base_url: Option<String>,
-        /// An empty key removes the stored one.
+        /// Takes the place of the stored key or OAuth client. An empty key just removes that.
         pub api_key: Option<String>,
+        /// Takes the place of the stored key or client. Another client needs consent anew.
+        pub oauth: Option<OAuthClient>,
+        /// An empty name removes it.
+        pub default_model: Option<String>,
         /// Replaces all of it.
         pub routing: Option<Routing>,
         /// Stores the change only if the provider can be reached and accepts the key.

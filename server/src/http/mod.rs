@@ -1,9 +1,9 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
+mod detours;
 mod files;
 pub mod forwarded;
 mod gateway;
-mod github;
 mod headers;
 mod identity;
 mod observe;
@@ -36,7 +36,7 @@ use crate::embedded;
 pub fn router(control: &Control, origin: &str) -> Router {
     let with_identity = api::router()
         .merge(streams::router())
-        .merge(github::router())
+        .merge(detours::router())
         .merge(files::router())
         .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
         .merge(sign_in::router())

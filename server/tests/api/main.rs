@@ -24,6 +24,7 @@ mod logins;
 mod mail;
 mod members;
 mod network;
+mod oauth;
 mod operations;
 mod permissions;
 mod projects;

@@ -14,10 +14,12 @@ const PLAIN: &[&str] = &[
     "baseImage",
     "branch",
     "clientId",
+    "defaultModel",
     "effort",
     "email",
     "expiresAt",
     "from",
+    "grant",
     "host",
     "hosts",
     "kind",
@@ -45,7 +47,7 @@ const PLAIN: &[&str] = &[
     "userId",
 ];
 /// Fields whose own fields are looked at.
-const NESTED: &[&str] = &["network"];
+const NESTED: &[&str] = &["network", "oauth"];
 /// Fields that the entry says in another way.
 const IMPLIED: &[&str] = &["behavior", "requestId"];
 /// Fields that take any value, where even a number may be a secret.

@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use ongoing_gateway::{Call, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
-use ongoing_types::{ApiError, ErrorCode};
+use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 
 use super::relay::Sandbox;
 use crate::{
@@ -47,6 +47,14 @@ async fn pass(
     let (call, thread) = (call?, thread?.ok_or_else(|| ApiError::not_found("thread"))?);
     faults.admit()?;
     let routes = Route::of_thread(control, &thread).await?;
+    // A CLI asks for its vendor's small model for side tasks, which another provider does not have.
+    let is_translated = routes[0].provider().is_some_and(|it| it.kind == ProviderKind::OpenAiChat);
+    let call = match &thread.model {
+        Some(model) if is_translated && call.model.as_ref() != Some(model) => {
+            call.with_model(model)
+        }
+        _ => call,
+    };
     let app = sql!("SELECT running_app_id FROM threads WHERE id = $1", thread.id);
     let (app,) = app.one(&mut *control.store.read().await?).await?;
     let source = Source {

@@ -16,9 +16,13 @@ use serde_json::Value;
 use super::{
     AUTHORIZED_PATH, Callback, api,
     app::{self, App},
-    state::{self, Step},
 };
-use crate::{Caller, Control, Error, Result, network, store::Connection, tokens::new_id};
+use crate::{
+    Caller, Control, Error, Result, network,
+    round_trip::{self, Step},
+    store::Connection,
+    tokens::new_id,
+};
 
 type Client = BasicClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointSet>;
 
@@ -56,7 +60,7 @@ pub async fn start(
         false => format!(
             "{}/installations/new?state={}",
             app.page_url,
-            state::seal(control, caller, Installing)
+            round_trip::seal(control, caller, Installing)
         ),
     };
     Ok(GitHubRedirect { url })
@@ -64,7 +68,7 @@ pub async fn start(
 
 /// Gives the address at which the person proves their access to what they have installed.
 pub async fn installed(control: &Control, caller: &Caller, callback: Callback) -> Result<String> {
-    let Installing = state::open(control, caller, &callback)?;
+    let Installing = callback.step(control, caller)?;
     let installation = callback.installation_id.ok_or_else(|| {
         api::failed(
             "An owner on GitHub has to approve the installation. Connect it here after that.",
@@ -74,7 +78,7 @@ pub async fn installed(control: &Control, caller: &Caller, callback: Callback) -
 }
 
 pub async fn authorized(control: &Control, caller: &Caller, callback: Callback) -> Result<()> {
-    let Authorizing(wanted) = state::open(control, caller, &callback)?;
+    let Authorizing(wanted) = callback.step(control, caller)?;
     let app = App::managed_by(control, caller).await?;
     let refused = |why: &str| {
         api::failed(format!("GitHub did not confirm who you are ({why}). Start again."))
@@ -155,7 +159,7 @@ fn authorization_url(
     app: &App,
     installation: Option<u64>,
 ) -> Result<String> {
-    let state = || CsrfToken::new(state::seal(control, caller, Authorizing(installation)));
+    let state = || CsrfToken::new(round_trip::seal(control, caller, Authorizing(installation)));
     Ok(client(control, app)?.authorize_url(state).url().0.into())
 }
 

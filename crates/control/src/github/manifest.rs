@@ -10,9 +10,12 @@ use super::{
     access::is_name,
     api::{self, Api},
     app::{self, App, Described, Secrets},
-    state::{self, Step},
 };
-use crate::{Caller, Control, Result, tokens};
+use crate::{
+    Caller, Control, Result,
+    round_trip::{self, Step},
+    tokens,
+};
 
 const MAX_NAME_CHARS: usize = 34;
 
@@ -55,12 +58,12 @@ pub async fn start(
         );
     }
     let base_url = app::check_base_url(control, new.base_url).await?;
-    let state = state::seal(control, caller, Creating { base_url, organization });
+    let state = round_trip::seal(control, caller, Creating { base_url, organization });
     Ok(GitHubRedirect { url: format!("{}{CREATE_PATH}?state={state}", control.options.origin) })
 }
 
 pub fn form(control: &Control, caller: &Caller, callback: Callback) -> Result<Form> {
-    let Creating { base_url, organization } = state::open(control, caller, &callback)?;
+    let Creating { base_url, organization } = callback.step(control, caller)?;
     let owner = organization.map(|name| format!("/organizations/{name}")).unwrap_or_default();
     let state = callback.state.unwrap_or_default();
     let action = format!("{base_url}{owner}/settings/apps/new?state={state}");
@@ -86,7 +89,7 @@ pub fn form(control: &Control, caller: &Caller, callback: Callback) -> Result<Fo
 }
 
 pub async fn finish(control: &Control, caller: &Caller, callback: Callback) -> Result<()> {
-    let Creating { base_url, .. } = state::open(control, caller, &callback)?;
+    let Creating { base_url, .. } = callback.step(control, caller)?;
     let lapsed = || api::failed("GitHub did not hand over the app. Create it again.");
     let code = callback.code.filter(|code| is_name(code)).ok_or_else(lapsed)?;
     let api = Api { control, base_url: &base_url };

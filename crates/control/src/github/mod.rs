@@ -11,11 +11,15 @@ pub(crate) mod credentials;
 
 mod access;
 mod api;
-mod state;
 
 pub(crate) use access::{Covered, Purpose, Repository, TOKEN_USERNAME, Tokens};
 pub(crate) use api::{PUBLIC_URL, api_url};
 pub(crate) use app::base_url;
+
+use crate::{
+    Caller, Control, Result,
+    round_trip::{self, Step},
+};
 
 /// The pages that a browser passes on its way to and from GitHub.
 pub const CREATE_PATH: &str = "/github/create";
@@ -31,4 +35,11 @@ pub struct Callback {
     state: Option<String>,
     code: Option<String>,
     installation_id: Option<u64>,
+}
+
+impl Callback {
+    fn step<S: Step>(&self, control: &Control, caller: &Caller) -> Result<S> {
+        caller.require_admin(app::MANAGE)?;
+        round_trip::open(control, caller, self.state.as_deref(), "GitHub")
+    }
 }

@@ -1,8 +1,10 @@
 //! The models on offer. The provider says which there are, and the agent's CLI knows their effort
 //! levels and its own default.
 
-use ongoing_types::{Agent, ApiError, Model, ModelQuery, OrgId, Page};
+use ongoing_gateway::ListedModel;
+use ongoing_types::{Agent, ApiError, Model, ModelQuery, OrgId, Page, ProviderKind};
 
+use super::{ProviderRow, oauth};
 use crate::{
     Caller, Control, Result, fields, logins,
     store::{Connection, Json},
@@ -23,27 +25,35 @@ pub async fn list(control: &Control, caller: &Caller, query: ModelQuery) -> Resu
     if id.is_subscription() {
         return logins::models(&mut db, caller, agent).await;
     }
-    let provider = super::ProviderRow::find(&mut db, caller.org(), &id).await?;
+    let provider = ProviderRow::find(&mut db, caller.org(), &id).await?;
     let known = known_to(&mut db, caller.org(), agent).await?;
     drop(db);
 
-    let Some(listed) = control.options.gateway.models(&provider.upstream(&control.store)?).await?
-    else {
-        return Ok(known.into_iter().collect());
+    let is_translated = provider.kind == ProviderKind::OpenAiChat;
+    let upstream = oauth::upstream(control, &provider).await?;
+    let Some(listed) = control.options.gateway.models(&upstream).await? else {
+        return Ok(known.into_iter().filter(|_| !is_translated).collect());
     };
     let models = listed.into_iter().map(|model| {
         let entry = known.iter().find(|known| known.id == model.id);
         let mut efforts = efforts(&known, agent, Some(&model.id));
         efforts.retain(|level| model.takes_effort(level) != Some(false));
+        efforts
+            .retain(|level| !is_translated || ongoing_gateway::chat_effort(level) == Some(level));
+        let is_default = match &provider.default_model {
+            Some(default) => *default == model.id,
+            None => entry.is_some_and(|entry| entry.is_default),
+        };
         let name = model.display_name.or(entry.map(|entry| entry.name.clone()));
-        Model {
-            name: name.unwrap_or_else(|| model.id.clone()),
-            id: model.id,
-            efforts,
-            is_default: entry.is_some_and(|entry| entry.is_default),
-        }
+        Model { name: name.unwrap_or_else(|| model.id.clone()), id: model.id, efforts, is_default }
     });
     Ok(models.collect())
+}
+
+/// A CLI's own default means nothing to a Chat Completions server, so that gets one of its own.
+pub(super) fn default_among(provider: &ProviderRow, listed: &[ListedModel]) -> Option<String> {
+    let first = listed.first().filter(|_| provider.kind == ProviderKind::OpenAiChat);
+    provider.default_model.clone().or_else(|| fields::name("model", &first?.id).ok())
 }
 
 /// The CLIs ignore a level that they do not know, or pass it on to be refused later.

@@ -1,6 +1,7 @@
 //! An organization's model providers. Only the gateway ever sees a key again.
 
 pub mod catalogue;
+pub mod oauth;
 
 pub(crate) mod routing;
 
@@ -9,8 +10,8 @@ mod row;
 use futures::future::join_all;
 use ongoing_gateway::Gateway;
 use ongoing_types::{
-    Agent, ApiError, ErrorCode, NewProvider, Page, Provider, ProviderChange, ProviderId,
-    ProviderKind, ProviderOffer,
+    Agent, ApiError, Credential, ErrorCode, NewProvider, OAuthClient, Page, Provider,
+    ProviderChange, ProviderId, ProviderKind, ProviderOffer,
 };
 use secrecy::ExposeSecret;
 use url::Url;
@@ -18,12 +19,12 @@ use url::Url;
 pub(crate) use row::ProviderRow;
 
 use crate::{
-    Caller, Control, Result, fields, idempotency,
+    Caller, Clock, Control, Result, fields, idempotency,
     store::{Connection, Store},
     tokens::new_id,
 };
 
-const MAX_KEY_BYTES: usize = 8 * 1024;
+const MAX_KEY_BYTES: usize = 16 * 1024;
 const MAX_URL_BYTES: usize = 2 * 1024;
 const MANAGE: &str = "manage providers";
 
@@ -51,6 +52,9 @@ pub async fn offers(control: &Control, caller: &Caller) -> Result<Page<ProviderO
 pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Result<Provider> {
     caller.require_admin(MANAGE)?;
     let base_url = new.base_url.filter(|url| !url.trim().is_empty());
+    if base_url.is_none() && new.kind == ProviderKind::OpenAiChat {
+        return Err(ApiError::invalid("baseUrl", "is required for this kind of provider.").into());
+    }
     let mut provider = ProviderRow {
         id: new_id(),
         org_id: caller.org().clone(),
@@ -59,16 +63,19 @@ pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Res
         base_url: check_base_url(base_url.as_deref().unwrap_or(new.kind.default_base_url()))?
             .into(),
         sealed_key: None,
+        oauth: Default::default(),
+        sealed_tokens: None,
+        default_model: check_model(&new.default_model.unwrap_or_default())?,
         vouched_for: caller.me.is_owner,
         routing: Default::default(),
         created_at: control.now(),
     };
     let key = match new.use_offered_key {
-        true => offered_key(control, caller, new.kind)?,
-        false => new.api_key.as_deref().unwrap_or_default(),
+        true => Some(offered_key(control, caller, new.kind)?),
+        false => new.api_key.as_deref(),
     };
-    set_key(control, &mut provider, key)?;
-    check(control, &provider, new.verify).await?;
+    set_credential(control, caller, &mut provider, key, new.oauth, false).await?;
+    check(control, &mut provider, new.verify).await?;
 
     let mut tx = control.store.write().await?;
     provider.routing.0 = routing::check(&mut tx, &provider, new.routing).await?;
@@ -89,25 +96,26 @@ pub async fn change(
     if let Some(name) = change.name {
         provider.name = fields::name("name", &name)?;
     }
+    if let Some(model) = change.default_model {
+        provider.default_model = check_model(&model)?;
+    }
+    let mut has_moved = false;
     if let Some(url) = change.base_url {
         let (old, new) = (check_base_url(&provider.base_url)?, check_base_url(&url)?);
-        if new.origin() != old.origin() && provider.sealed_key.is_some() && change.api_key.is_none()
-        {
-            return Err(
-                ApiError::invalid("apiKey", "must be entered again for another host.").into()
-            );
-        }
+        has_moved = new.origin() != old.origin();
         provider.vouched_for = caller.me.is_owner || (provider.vouched_for && new == old);
         provider.base_url = new.into();
     }
-    if let Some(key) = change.api_key {
-        set_key(control, &mut provider, &key)?;
-    }
-    check(control, &provider, change.verify).await?;
+    let key = change.api_key.as_deref();
+    set_credential(control, caller, &mut provider, key, change.oauth, has_moved).await?;
+    provider.inherit_tokens(&before);
+    check(control, &mut provider, change.verify).await?;
 
     // The check may have taken a while, and this must not undo what was saved meanwhile.
     let mut tx = control.store.write().await?;
-    if ProviderRow::find(&mut tx, caller.org(), id).await? != before {
+    let stored = ProviderRow::find(&mut tx, caller.org(), id).await?;
+    provider.inherit_tokens(&stored);
+    if (ProviderRow { sealed_tokens: before.sealed_tokens.clone(), ..stored }) != before {
         return Err(ErrorCode::Conflict
             .because("Someone has just changed this provider. Try again.")
             .into());
@@ -133,10 +141,29 @@ pub async fn delete(control: &Control, caller: &Caller, id: &ProviderId) -> Resu
 pub async fn check_all(store: &Store, gateway: &Gateway) -> Result<Vec<(String, Result<()>)>> {
     let query = sql!("SELECT * FROM providers ORDER BY org_id, created_at");
     let providers: Vec<ProviderRow> = query.all(&mut *store.read().await?).await?;
-    let ask = async |provider: &ProviderRow| {
-        Ok(gateway.models(&provider.upstream(store)?).await.map(drop)?)
+    let ask = async |provider: &ProviderRow| match oauth::upstream_for_check(
+        store,
+        gateway,
+        provider,
+        Clock::default().now(),
+    )
+    .await?
+    {
+        Some(upstream) => Ok(gateway.models(&upstream).await.map(drop)?),
+        None => Ok(()),
     };
     Ok(join_all(providers.iter().map(async |it| (it.name.clone(), ask(it).await))).await)
+}
+
+/// What a thread on this provider gets when it names no model.
+pub(crate) async fn default_model(
+    db: &mut Connection,
+    caller: &Caller,
+    id: &ProviderId,
+) -> Result<Option<String>> {
+    let query =
+        sql!("SELECT default_model FROM providers WHERE id = $1 AND org_id = $2", id, caller.org());
+    Ok(query.optional(db).await?.and_then(|(model,)| model))
 }
 
 /// The provider and agent that a request means, when it may leave out either.
@@ -171,17 +198,25 @@ pub(crate) async fn choose(
     })
 }
 
-async fn check(control: &Control, provider: &ProviderRow, verify: bool) -> Result<()> {
-    let (gateway, upstream) = (&control.options.gateway, provider.upstream(&control.store)?);
-    gateway.vet(&upstream).await?;
-    if verify && gateway.models(&upstream).await?.is_none() {
+async fn check(control: &Control, provider: &mut ProviderRow, verify: bool) -> Result<()> {
+    let (gateway, store) = (&control.options.gateway, &control.store);
+    gateway.vet(&provider.upstream(store)?).await?;
+    if !verify || provider.credential() == Credential::NeedsConsent {
+        return Ok(());
+    }
+    let Some(upstream) = oauth::upstream_for_check(store, gateway, provider, control.now()).await?
+    else {
+        return Ok(());
+    };
+    let listed = gateway.models(&upstream).await?.ok_or_else(|| {
         let message = format!(
             "There is no list of models at that base URL, so it could not be checked. It should \
              look like {}. If it is right, save it without the check.",
             provider.kind.default_base_url()
         );
-        return Err(ErrorCode::ProviderFailed.because(message).at("baseUrl").into());
-    }
+        ErrorCode::ProviderFailed.because(message).at("baseUrl")
+    })?;
+    provider.default_model = catalogue::default_among(provider, &listed);
     Ok(())
 }
 
@@ -192,30 +227,74 @@ fn offered_key<'a>(control: &'a Control, caller: &Caller, kind: ProviderKind) ->
     Ok(key.ok_or_else(refusal)?.expose_secret())
 }
 
-fn set_key(control: &Control, provider: &mut ProviderRow, key: &str) -> Result<()> {
-    let key = key.trim();
-    if key.len() > MAX_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
+/// `has_moved` says that the base URL has another host now, which nothing stored may be sent to.
+async fn set_credential(
+    control: &Control,
+    caller: &Caller,
+    provider: &mut ProviderRow,
+    key: Option<&str>,
+    client: Option<OAuthClient>,
+    has_moved: bool,
+) -> Result<()> {
+    let stored = provider.oauth.0.as_ref().filter(|_| has_moved && key.is_none());
+    let problem = match (key, client.or_else(|| stored.map(|it| it.client().clone()))) {
+        (Some(key), Some(_)) if !key.is_empty() => "cannot be set together with `oauth`.",
+        (_, Some(client)) => return oauth::set(control, caller, provider, client, has_moved).await,
+        (Some(key), None) => {
+            (provider.sealed_key, provider.oauth.0) =
+                (seal(control, provider, "apiKey", key)?, None);
+            return Ok(());
+        }
+        (None, None) if has_moved && provider.sealed_key.is_some() => {
+            "must be entered again for another host."
+        }
+        (None, None) => return Ok(()),
+    };
+    Err(ApiError::invalid("apiKey", problem).into())
+}
+
+/// An empty secret is none.
+fn seal(
+    control: &Control,
+    provider: &ProviderRow,
+    field: &str,
+    secret: &str,
+) -> Result<Option<String>> {
+    let secret = secret.trim();
+    if !fits_a_header(secret) {
         let problem =
             "holds a space or another character that no key has, or is too long. Copy it again.";
-        return Err(ApiError::invalid("apiKey", problem).into());
+        return Err(ApiError::invalid(field, problem).into());
     }
-    control.secrets.learn_key(&provider.org_id, key);
-    provider.sealed_key =
-        (!key.is_empty()).then(|| control.store.vault.seal(provider.id.as_str(), key));
-    Ok(())
+    control.secrets.learn_key(&provider.org_id, secret);
+    Ok((!secret.is_empty()).then(|| control.store.vault.seal(provider.id.as_str(), secret)))
+}
+
+fn fits_a_header(key: &str) -> bool {
+    key.len() <= MAX_KEY_BYTES && key.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+fn check_model(name: &str) -> Result<Option<String>> {
+    (!name.trim().is_empty()).then(|| fields::name("defaultModel", name)).transpose()
 }
 
 fn check_base_url(text: &str) -> Result<Url> {
+    let url = check_url("baseUrl", text)?;
+    match url.query() {
+        Some(_) => Err(ApiError::invalid("baseUrl", "must end before any `?`.").into()),
+        None => Ok(url),
+    }
+}
+
+fn check_url(field: &str, text: &str) -> Result<Url> {
     let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let problem = match url.filter(|url| url.as_str().len() <= MAX_URL_BYTES) {
         None => "must be a URL that starts with https:// or http://.",
         Some(url) if !url.username().is_empty() || url.password().is_some() => {
-            "must not hold a password. Enter the key as `apiKey`, which is stored encrypted."
+            "must not hold a password. A key or secret has a field of its own, and is stored encrypted."
         }
-        Some(url) if url.query().is_some() || url.fragment().is_some() => {
-            "must end before any `?` or `#`."
-        }
+        Some(url) if url.fragment().is_some() => "must end before any `#`.",
         Some(url) => return Ok(url),
     };
-    Err(ApiError::invalid("baseUrl", problem).into())
+    Err(ApiError::invalid(field, problem).into())
 }

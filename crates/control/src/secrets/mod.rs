@@ -3,18 +3,24 @@
 mod github_token;
 mod scrubber;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
 
-use ongoing_types::OrgId;
-use parking_lot::RwLock;
+use ongoing_types::{OrgId, ProviderId};
+use parking_lot::{Mutex, RwLock};
 
 pub use scrubber::{Scrubber, Streaming};
 
-use crate::{Result, store::Store};
+use crate::{Result, providers::oauth, store::Store};
 
 /// A shorter key is a local server's stand-in for one, such as `ollama`.
 const MIN_KEY_BYTES: usize = 20;
 const KEY_LABEL: &str = "API key";
+const TOKEN_LABEL: &str = "access token";
+/// The current access and refresh tokens, and those that they replaced.
+const TOKENS_KEPT: usize = 4;
 
 /// A secret that is replaced or deleted stays known until the server stops, because a running
 /// sandbox and its agent's conversation may still hold it.
@@ -23,6 +29,8 @@ pub struct Secrets {
     by_org: RwLock<HashMap<OrgId, Arc<Scrubber>>>,
     /// For the organizations that have no secrets of their own.
     bare: Arc<Scrubber>,
+    /// Each provider's latest tokens, oldest first.
+    tokens: Mutex<HashMap<ProviderId, VecDeque<String>>>,
 }
 
 impl Secrets {
@@ -42,6 +50,7 @@ impl Secrets {
                 (_, None) => {}
             }
         }
+        oauth::learn_stored(store, &secrets).await?;
         Ok(secrets)
     }
 
@@ -60,5 +69,42 @@ impl Secrets {
         if key.len() >= MIN_KEY_BYTES {
             self.learn(org, KEY_LABEL, key);
         }
+    }
+
+    /// Tokens are replaced without end, so old ones are forgotten. No sandbox was ever given one.
+    pub fn learn_token(&self, org: &OrgId, provider: &ProviderId, token: &str) {
+        if token.len() < MIN_KEY_BYTES {
+            return;
+        }
+        let mut tokens = self.tokens.lock();
+        let latest = tokens.entry(provider.clone()).or_default();
+        latest.retain(|known| known != token);
+        latest.push_back(token.to_owned());
+        if latest.len() > TOKENS_KEPT
+            && let Some(oldest) = latest.pop_front()
+            && !tokens.values().any(|others| others.contains(&oldest))
+            && let Some(scrubber) = self.by_org.write().get_mut(org)
+        {
+            *scrubber = Arc::new(scrubber.without(TOKEN_LABEL, &oldest));
+        }
+        self.learn(org, TOKEN_LABEL, token);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tokens::new_id;
+
+    #[test]
+    fn only_a_providers_latest_tokens_are_known() {
+        let (secrets, org, provider) = (Secrets::default(), new_id(), new_id());
+        let token = |number: u32| format!("token-{number:020}");
+        for number in 1..10 {
+            secrets.learn_token(&org, &provider, &token(0));
+            secrets.learn_token(&org, &provider, &token(number));
+        }
+        let is_known = |&number: &u32| secrets.of(&org).text(&token(number)) != token(number);
+        assert_eq!(Vec::from_iter((0..10).filter(is_known)), [0, 7, 8, 9]);
     }
 }

@@ -47,11 +47,14 @@ impl Scrubber {
             // Tools print JSON, too.
             labels.extend([secret.to_owned(), escape(secret)].map(|it| (it, label.to_owned())));
         }
-        Self {
-            longest: labels.keys().map(String::len).max().unwrap_or(0),
-            labels,
-            ..Self::default()
-        }
+        Self::of(labels)
+    }
+
+    /// For a value of one line. It stays if it has another label by now.
+    pub fn without(&self, label: &str, value: &str) -> Self {
+        let (mut labels, spellings) = (self.labels.clone(), [value.to_owned(), escape(value)]);
+        labels.retain(|secret, known_as| known_as != label || !spellings.contains(secret));
+        Self::of(labels)
     }
 
     pub fn text(&self, text: &str) -> String {
@@ -89,6 +92,14 @@ impl Scrubber {
             .find(starts_secret)
             .unwrap_or(text.len())
             .min(github_token::open_end(text))
+    }
+
+    fn of(labels: BTreeMap<String, String>) -> Self {
+        Self {
+            longest: labels.keys().map(String::len).max().unwrap_or(0),
+            labels,
+            ..Self::default()
+        }
     }
 
     fn strings_in(&self, tree: &mut Value) {

@@ -4,7 +4,8 @@ use ongoing_types::{Event, EventBody, PermissionMode, Thread, ThreadChange, Thre
 
 use super::{Edit, ThreadRow};
 use crate::{
-    Caller, Control, Result, decisions, fields, logins, network, permissions, providers::catalogue,
+    Caller, Control, Result, decisions, fields, logins, network, permissions,
+    providers::{self, catalogue},
 };
 
 pub async fn change(
@@ -66,6 +67,11 @@ pub(super) async fn apply(
     }
     if let Some(Some(model)) = &mut change.model {
         *model = fields::name("model", model)?;
+    }
+    let picks_anew = change.model.is_some() || change.provider_id.is_some();
+    if picks_anew && change.model.as_ref().unwrap_or(model).is_none() {
+        let provider = change.provider_id.as_ref().unwrap_or(&edit.thread.provider_id);
+        change.model = Some(providers::default_model(&mut edit.tx, caller, provider).await?);
     }
     if let Some(Some(network)) = &mut change.network {
         network::check(network)?;

@@ -7,7 +7,7 @@ use ongoing_types::{Agent, ErrorCode, OrgId, ProviderId};
 use super::entry::{Account, Entry};
 use crate::{
     Control, Result,
-    providers::{ProviderRow, routing},
+    providers::{ProviderRow, oauth, routing},
     threads::ThreadRow,
 };
 
@@ -60,6 +60,9 @@ impl Route {
         match self {
             Self::Subscription(agent) => {
                 control.options.gateway.forward_to_vendor(*agent, call).await
+            }
+            Self::Provider(provider) if provider.oauth.0.is_some() => {
+                Box::pin(oauth::send(control, provider, call)).await
             }
             Self::Provider(provider) => {
                 control.options.gateway.forward(&provider.upstream(&control.store)?, call).await

@@ -33,6 +33,7 @@ use axum::{
 use ongoing_types::{ApiError, ErrorCode};
 use serde_json::{Value, json};
 
+pub use chat::effort as chat_effort;
 pub(crate) use quirks::Quirks;
 pub(crate) use reasoning::without_translated_reasoning;
 

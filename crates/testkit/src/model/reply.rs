@@ -45,7 +45,7 @@ pub fn next(history: &[Entry], tour: bool) -> Vec<Beat> {
             Directive::Say(text) => Beat::Text(format!("{gap}{text}")),
             Directive::Recall(prefix) => Beat::Text(format!("{gap}{}", recall(earlier, prefix))),
             Directive::Think(text) => Beat::Thought(text.clone()),
-            Directive::Overflow(word) if !texts(earlier).any(|it| it.contains(word)) => continue,
+            Directive::Overflow(word) if !earlier.iter().any(|it| it.shows(word)) => continue,
             other => Beat::Act(other.clone()),
         });
         in_text = match directive {
@@ -80,9 +80,13 @@ fn script_of(message: &str, tour: bool) -> Vec<Directive> {
 }
 
 fn recall(history: &[Entry], prefix: &str) -> String {
+    let texts = history.iter().filter_map(|entry| match entry {
+        Entry::Message(text) | Entry::Context(text) => Some(text),
+        Entry::TaskEnded | Entry::Step => None,
+    });
     let mut found = Vec::new();
-    for word in texts(history)
-        .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)))
+    for word in
+        texts.flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)))
     {
         if word.len() > prefix.len() && word.starts_with(prefix) && !found.contains(&word) {
             found.push(word);
@@ -91,11 +95,10 @@ fn recall(history: &[Entry], prefix: &str) -> String {
     format!("I recall {}.", if found.is_empty() { "nothing".into() } else { found.join(", ") })
 }
 
-fn texts<'a>(history: &[Entry<'a>]) -> impl Iterator<Item = &'a str> {
-    history.iter().filter_map(|entry| match entry {
-        Entry::Message(text) | Entry::Context(text) => Some(*text),
-        Entry::TaskEnded | Entry::Step => None,
-    })
+impl Entry<'_> {
+    fn shows(&self, word: &str) -> bool {
+        matches!(self, Self::Context(text) if text.contains(word))
+    }
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@
 //! | `delegate: SCRIPT` | starts a sub-agent on that script |
 //! | `tool: NAME JSON` | calls any tool, such as `mcp__server__tool` |
 //! | `with: DIRECTIVE` | uses that directive's tool in one answer with the next tool |
-//! | `overflow: WORD` | refuses a Chat Completions request as too long, while it remembers the word |
+//! | `overflow: WORD` | refuses a Chat Completions request as too long, while an earlier answer or result holds the word |
 //! | `tokens: N` | reports N input tokens instead of 100, as if its context were that full |
 //! | `hold: GATE` | stalls in mid-stream until the gate is released |
 //! | `cut [until GATE]` | drops the connection in mid-stream |

@@ -1,11 +1,8 @@
 //! Requests to a sign-in provider, all through the guarded client.
 
-use std::{fmt::Display, time::Duration};
+use std::fmt::Display;
 
-use axum::{
-    body::{Body, to_bytes},
-    http::{self, HeaderValue, StatusCode, header},
-};
+use axum::http::{self, StatusCode, header};
 use oauth2::{
     AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet,
     ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl, RequestTokenError,
@@ -15,7 +12,6 @@ use oauth2::{
         BasicTokenType,
     },
 };
-use ongoing_gateway::root_cause;
 use ongoing_types::{ErrorCode, SignInKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -26,9 +22,6 @@ use super::{
     providers::{Provider, callback_url, is_confidential},
 };
 use crate::{Control, Error, Result, fields};
-
-const PATIENCE: Duration = Duration::from_secs(20);
-const MAX_ANSWER_BYTES: usize = 1024 * 1024;
 
 pub type Tokens = StandardTokenResponse<WithIdToken, BasicTokenType>;
 
@@ -159,19 +152,14 @@ impl Remote {
     }
 
     async fn send(&self, request: HttpRequest) -> Result<HttpResponse> {
-        let unreachable = |why: &(dyn std::error::Error + 'static)| self.failed(root_cause(why));
-        let mut request = reqwest::Request::try_from(request).map_err(|why| unreachable(&why))?;
-        *request.timeout_mut() = Some(PATIENCE);
-        request.headers_mut().insert(header::USER_AGENT, HeaderValue::from_static("Ongoing"));
         // The owner vouches for the address that they entered, and not for others that it names.
-        let vouched_for =
-            Url::parse(&self.provider.url).is_ok_and(|url| url.origin() == request.url().origin());
-        let client = self.control.options.gateway.client(request.url(), vouched_for).await;
-        let answer = client.map_err(|why| unreachable(&why))?.execute(request).await;
-        let (head, body) =
-            http::Response::from(answer.map_err(|why| unreachable(&why))?).into_parts();
-        let body =
-            to_bytes(Body::new(body), MAX_ANSWER_BYTES).await.map_err(|why| unreachable(&why))?;
-        Ok(http::Response::from_parts(head, body.into()))
+        let origin = |url: &str| Url::parse(url).ok().map(|url| url.origin());
+        let vouched_for = origin(&self.provider.url) == origin(&request.uri().to_string());
+        self.control
+            .options
+            .gateway
+            .fetch(request, vouched_for)
+            .await
+            .map_err(|why| self.failed(why))
     }
 }

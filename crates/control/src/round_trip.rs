@@ -1,5 +1,5 @@
-//! The `state` that a browser carries to GitHub and back. It is sealed for one admin and one step,
-//! so nobody can make their browser finish what somebody else began.
+//! The `state` that a browser carries to another site and back. It is sealed for one person and one
+//! step, so nobody can make their browser finish what somebody else began.
 
 use std::time::Duration;
 
@@ -7,7 +7,6 @@ use data_encoding::BASE64URL_NOPAD;
 use ongoing_types::{ErrorCode, Timestamp};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Callback, app::MANAGE};
 use crate::{Caller, Control, Result};
 
 /// As long as GitHub keeps a new app's code.
@@ -23,17 +22,22 @@ pub fn seal<S: Step>(control: &Control, caller: &Caller, step: S) -> String {
     BASE64URL_NOPAD.encode(control.store.vault.seal(&owner::<S>(caller), &json).as_bytes())
 }
 
-pub fn open<S: Step>(control: &Control, caller: &Caller, callback: &Callback) -> Result<S> {
-    caller.require_admin(MANAGE)?;
+pub fn open<S: Step>(
+    control: &Control,
+    caller: &Caller,
+    state: Option<&str>,
+    site: &str,
+) -> Result<S> {
     let unseal = |state: &str| {
         let sealed = String::from_utf8(BASE64URL_NOPAD.decode(state.as_bytes()).ok()?).ok()?;
         let json = control.store.vault.unseal(&owner::<S>(caller), &sealed)?;
         let (expiry, step): (Timestamp, S) = serde_json::from_str(&json).ok()?;
         (control.now() < expiry && !caller.read_only).then_some(step)
     };
-    callback.state.as_deref().and_then(unseal).ok_or_else(|| {
-        let message =
-            "This visit to GitHub was not started here by you, or took too long. Start again.";
+    state.and_then(unseal).ok_or_else(|| {
+        let message = format!(
+            "This visit to {site} was not started here by you, or took too long. Start again."
+        );
         ErrorCode::LinkExpired.because(message).into()
     })
 }
