@@ -44,8 +44,6 @@ impl Gateway {
         if upstream.kind == ProviderKind::OpenAiChat {
             return Box::pin(self.translate(upstream, call)).await;
         }
-        let sifted = without_translated_reasoning(call);
-        let call = sifted.as_ref().unwrap_or(call);
         match (upstream.kind, call.wire) {
             (ProviderKind::Anthropic, Wire::Messages) => {
                 self.exchange(upstream, &format!("/v1{}", call.path), call).await
@@ -62,17 +60,17 @@ impl Gateway {
         }
     }
 
-    /// Sends the call as it is, to `path` under the provider's base URL.
+    /// Sends the call to `path` under the provider's base URL.
     pub(crate) async fn exchange(
         &self,
         upstream: &Upstream,
         path: &str,
         call: &Call,
     ) -> Result<Response, Failure> {
+        let body = without_translated_reasoning(call).unwrap_or_else(|| call.body.clone());
         let begun = async {
             let headers = passed_on(call.headers.clone());
-            let mut response =
-                self.send(upstream, call.method(), path, headers, call.body.clone()).await?;
+            let mut response = self.send(upstream, call.method(), path, headers, body).await?;
             let first = response.chunk().await.map_err(|error| upstream.unreachable(&error))?;
             match first.filter(|first| may_begin_answer(first)) {
                 Some(first) => Ok((first, response)),

@@ -1,5 +1,7 @@
 //! Both CLIs on a provider that has only Chat Completions.
 
+use ongoing_testkit::Recorded;
+
 use crate::support::*;
 
 /// One red pixel.
@@ -128,23 +130,47 @@ scenarios! {
         }
     }
 
-    async fn an_sdk_gets_whole_answers_counts_and_models_in_its_own_format(setup) {
+    async fn the_official_client_works(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let provider = add_provider(&installation, &admin).await;
-        let path = |rest: &str| format!("/gateway/{}/v1/{rest}", text(&provider));
-        let messages = json!({ "model": "m", "max_tokens": 9, "messages": [{ "role": "user", "content": "say: Hi.\nrun: ls" }] });
+        let (path, key) = (format!("/gateway/{}", text(&provider)), admin.key.as_deref().unwrap());
+        let vendor = if setup.agent == "claude" { "anthropic" } else { "openai" };
+        for script in ["direct_use.py", "translated_use.py"] {
+            let output = python().args([script, vendor, &format!("{}{path}", admin.origin), key]).output().await.unwrap();
+            assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        }
+        assert!(last_messages(&installation).iter().any(|it| it["reasoning_content"] == "Both."));
+        let logged = &admin.list("gateway/requests").await[1];
+        assert_eq!(json!([logged["inputTokens"], logged["cachedInputTokens"], logged["outputTokens"]]), json!([100, 40, 20]));
 
-        let message = admin.post(&path("messages"), messages.clone()).await;
-        assert_eq!((&message["content"][0]["text"], &message["content"][1]["input"]), (&json!("Hi."), &json!({ "command": "ls" })));
-        assert_eq!((&message["stop_reason"], &message["usage"]["input_tokens"]), (&json!("tool_use"), &json!(60)));
-        let response = admin.post(&path("responses"), json!({ "model": "m", "input": "say: Hi." })).await;
-        assert_eq!((&response["status"], &response["output"][0]["content"][0]["text"]), (&json!("completed"), &json!("Hi.")));
-
-        assert!(admin.post(&path("messages/count_tokens"), messages).await["input_tokens"].as_u64() > Some(10));
-        let models = Answer::to(admin.request("GET", &path("models")).header("anthropic-version", "2023-06-01")).await.success();
-        assert_eq!((&models["data"][0]["type"], &models["data"][0]["id"]), (&json!("model"), &json!("gpt-6.3-astra")));
         let search = json!({ "model": "m", "input": "Search.", "tools": [{ "type": "web_search" }] });
-        admin.call("POST", &path("responses"), search).await.refused(400, "invalid_input", "`web_search`");
+        admin.call("POST", &format!("{path}/v1/responses"), search).await.refused(400, "invalid_input", "`web_search`");
+    }
+
+    async fn a_thread_without_a_model_gets_the_providers(setup) {
+        let (installation, admin) = setup.start().await;
+        let nowhere = json!({ "name": "Open", "kind": "openai-chat" });
+        admin.call("POST", "gateway/providers", nowhere).await.refused(400, "invalid_input", "`baseUrl` is required");
+        let provider = add_provider(&installation, &admin).await;
+        admin.patch(&format!("gateway/providers/{}", text(&provider)), json!({ "defaultModel": "gpt-scripted" })).await;
+        let mut models = admin.list(&format!("agents/models?agent={}&providerId={}", setup.agent, text(&provider))).await;
+        models.retain(|model| model["isDefault"] == true);
+        assert_eq!((&models[0]["id"], models.len()), (&json!("gpt-scripted"), 1));
+        assert!(models[0]["efforts"].as_array().unwrap().ends_with(&[json!("medium"), json!("high")]));
+
+        // Claude Code asks for another model where a sub-agent names one.
+        let mut chat = setup.thread_with(&admin, json!({ "providerId": provider })).await;
+        let delegate = match setup.agent {
+            "claude" => r#"tool: Agent {"description": "Help", "prompt": "say: Helped.", "model": "haiku"}"#,
+            _ => "delegate: say: Helped.",
+        };
+        chat.send(delegate).await;
+        let is_delegated = |it: &Recorded| it.contains("say: Helped.") && !it.contains(delegate);
+        eventually("the sub-agent", async || installation.model.requests().iter().any(is_delegated)).await;
+        chat.until("turn.completed").await;
+        for request in installation.model.requests().iter().filter(|it| it.path != "/v1/models") {
+            assert_eq!(request.body()["model"], "gpt-scripted");
+        }
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
 };
 
 pub enum Route {
-    Provider(ProviderRow),
+    Provider(Box<ProviderRow>),
     /// The thread's owner's own, whose credential comes with the call.
     Subscription(Agent),
 }
@@ -40,7 +40,11 @@ impl Route {
         Ok(find(id).map(|chosen| {
             let fallbacks =
                 chosen.routing.0.fallbacks.iter().filter_map(|it| find(&it.provider_id));
-            [chosen].into_iter().chain(fallbacks).cloned().map(Self::Provider).collect()
+            [chosen]
+                .into_iter()
+                .chain(fallbacks)
+                .map(|it| Self::Provider(it.clone().into()))
+                .collect()
         }))
     }
 

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 
+use axum::body::Bytes;
 use data_encoding::BASE64;
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::text::Text;
+use super::text::{Text, read};
 use crate::Call;
 
 /// Tells these tokens from a vendor's.
@@ -74,7 +75,7 @@ impl Token {
     }
 
     fn decode(token: &str) -> Option<Self> {
-        serde_json::from_slice(&BASE64.decode(token.strip_prefix(MARK)?.as_bytes()).ok()?).ok()
+        read("token", &BASE64.decode(token.strip_prefix(MARK)?.as_bytes()).ok()?).ok()
     }
 }
 
@@ -96,11 +97,11 @@ pub fn add_detail(details: &mut Vec<Value>, piece: &Value) {
     }
 }
 
-/// The call without the reasoning of translated answers, if it has any. A vendor would refuse that
+/// The call's body without the reasoning of translated answers, if it has any. A vendor would refuse that
 /// as forged, in every request of a thread that has changed its provider.
-pub fn without_translated_reasoning(call: &Call) -> Option<Call> {
+pub fn without_translated_reasoning(call: &Call) -> Option<Bytes> {
     memmem::find(&call.body, format!("\"{MARK}").as_bytes())?;
-    let mut body: Value = serde_json::from_slice(&call.body).ok()?;
+    let mut body: Value = read("body", &call.body).ok()?;
     let mut has_changed = false;
     let mut sift = |blocks: &mut Vec<Value>| {
         let is_translated = |block: &mut Value| {
@@ -120,5 +121,5 @@ pub fn without_translated_reasoning(call: &Call) -> Option<Call> {
             _ => true,
         });
     }
-    has_changed.then(|| Call { body: body.to_string().into(), ..call.clone() })
+    has_changed.then(|| body.to_string().into())
 }

@@ -6,6 +6,9 @@ use ongoing_types::ApiError;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::{RawValue, to_raw_value};
 
+/// A value takes far more memory than its two bytes of JSON.
+const MAX_VALUES: usize = 200_000;
+
 /// JSON strings, which are written as one, with a blank line between them.
 #[derive(Default)]
 pub struct Text<'a>(Vec<Cow<'a, RawValue>>);
@@ -78,6 +81,11 @@ pub fn parts<'a, Part: Deserialize<'a> + From<Text<'a>>>(
 
 /// The error names the place below `field`, which takes a second, slower reading.
 pub fn read<'a, T: Deserialize<'a>>(field: &str, json: &'a [u8]) -> Result<T, ApiError> {
+    if has_too_many_values(json) {
+        let problem =
+            format_args!("holds more than {MAX_VALUES} JSON values. Start a new conversation.");
+        return Err(ApiError::invalid(field, problem));
+    }
     serde_json::from_slice(json).map_err(|error| {
         let traced = serde_path_to_error::deserialize::<_, T>(
             &mut serde_json::Deserializer::from_slice(json),
@@ -89,6 +97,18 @@ pub fn read<'a, T: Deserialize<'a>>(field: &str, json: &'a [u8]) -> Result<T, Ap
             format_args!("is not valid: {error}."),
         )
     })
+}
+
+/// Counts the commas outside strings, unless there are too few of any kind.
+fn has_too_many_values(json: &[u8]) -> bool {
+    let (mut in_string, mut is_escaped) = (false, false);
+    let is_separator = |&&byte: &&u8| {
+        in_string ^= byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        byte == b',' && !in_string
+    };
+    memchr::memchr_iter(b',', json).count() > MAX_VALUES
+        && json.iter().filter(is_separator).count() > MAX_VALUES
 }
 
 fn unquoted(string: &RawValue) -> &str {

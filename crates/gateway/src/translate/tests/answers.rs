@@ -152,9 +152,12 @@ fn reasoning_goes_back_as_it_came_and_to_no_other_vendor() {
                 })
             );
             let sifted = without_translated_reasoning(&call(wire, request)).unwrap();
-            let rest = str::from_utf8(&sifted.body).unwrap();
+            let rest = str::from_utf8(&sifted).unwrap();
             assert!(!rest.contains("Hmm.") && rest.contains(r#""name":"a""#), "{rest}");
-            assert!(without_translated_reasoning(&sifted).is_none());
+            assert!(
+                without_translated_reasoning(&call(wire, serde_json::from_str(rest).unwrap()))
+                    .is_none()
+            );
         }
     }
 }

@@ -156,3 +156,14 @@ fn an_image_counts_as_tokens_not_as_its_bytes() {
     let mut request = to_chat(&call).unwrap();
     assert!((1_600..1_700).contains(&request.estimate_tokens(request.to_json().len())));
 }
+
+#[test]
+fn a_flood_of_values_is_refused_but_a_text_full_of_commas_is_not() {
+    let flood = refusal(Wire::Responses, json!({ "input": vec![json!({}); 200_001] }));
+    assert!(flood.message.contains("more than 200000"), "{flood}");
+    let table = "\\\",".repeat(200_001);
+    assert_eq!(
+        translated(Wire::Responses, json!({ "input": table }))["messages"][0]["content"],
+        table
+    );
+}
