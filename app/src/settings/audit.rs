@@ -140,7 +140,8 @@ fn entry_of(it: AuditEntry) -> AnyView {
         AuditOutcome::Refused => Some(badge(Tone::Danger, "Refused")),
         AuditOutcome::Interrupted => Some(badge(Tone::Warning, "Interrupted")),
     };
-    let who = it.user_name + if it.key_id.is_some() { ", with an API key" } else { "" };
+    let who = it.user_email.unwrap_or(it.user_name)
+        + if it.key_id.is_some() { ", with an API key" } else { "" };
     let address = it.address.map(|address| format!(" · {address}"));
     let field = |AuditField { name, value }| format!("{name}: {}", value.as_deref().unwrap_or("…"));
     let fields = Vec::from_iter(it.fields.into_iter().map(field)).join(" · ");

@@ -87,7 +87,7 @@ fn new_form(settings: Settings, kind: SignInKind) -> AnyView {
     let is_github = kind == SignInKind::GitHub;
     let advice = match is_github {
         true => "Register an OAuth app in GitHub’s developer settings, with this callback URL:",
-        false => "Register a web application with the provider, with this redirect URI:",
+        false => "Register a web application there, with this redirect URI:",
     };
     let callback = markdown::code_block(&settings.get().callback_url, "address");
     let place = move || {

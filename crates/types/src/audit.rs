@@ -18,6 +18,8 @@ answers! {
         /// Null for the operator, at the command line.
         pub user_id: Option<UserId>,
         pub user_name: String,
+        /// Unlike their name, it is not theirs to choose.
+        pub user_email: Option<String>,
         /// The API key that they used.
         pub key_id: Option<ApiKeyId>,
         /// The IP address that the request came from.

@@ -103,6 +103,20 @@ scenarios! {
         assert!(!dump(&installation, &["audit_entries"]).await.contains("private-words"));
     }
 
+    async fn a_client_that_hangs_up_leaves_an_entry(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (owner, silent) = (installation.owner("first"), tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap());
+        let origin = format!("http://{}", silent.local_addr().unwrap());
+        let new = json!({ "kind": "oidc", "name": "Slow", "url": format!("{origin}/realm"), "clientId": "a", "clientSecret": "b" });
+        let _unanswered = tokio::select! {
+            answer = owner.call("POST", "installation/sign-in-providers", new) => panic!("{answer:?}"),
+            connection = silent.accept() => connection,
+        };
+        eventually("the entry", async || !lines(&admin, "outcome=interrupted").await.is_empty()).await;
+        let expected = format!("owner create_sign_in_provider interrupted - clientId=a clientSecret=… kind=oidc name=Slow url={origin}");
+        assert_eq!(lines(&admin, "outcome=interrupted").await, [expected]);
+    }
+
     async fn it_pages_by_time_and_forgets_after_400_days(setup) {
         let (timed, admin) = setup.start_with_clock().await;
         timed.clock.advance(DAY);

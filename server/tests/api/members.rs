@@ -1,6 +1,6 @@
 //! Joining an organization, roles, and being removed.
 
-use futures::{StreamExt, future::join};
+use futures::{StreamExt, future::join, stream};
 use tokio_tungstenite::{connect_async, tungstenite::client::IntoClientRequest};
 
 use crate::{
@@ -119,8 +119,12 @@ scenarios! {
         let path = path_of(&member).await;
         let reset = admin.post(&format!("{path}/reset-link"), Value::Null).await;
 
+        let project = admin.post("agents/projects", json!({ "name": "Shared", "team": true })).await;
+        let mut chat = setup.thread_with(&admin, json!({ "projectId": project["id"] })).await;
+        let endless = stream::iter([std::io::Result::Ok("A start")]).chain(stream::pending());
+        let upload = member.request("PUT", &format!("{}/files/content?path=late", chat.path));
+        let upload = tokio::spawn(Answer::to(upload.body(reqwest::Body::wrap_stream(endless))));
         // Larger than what the sockets between them hold.
-        let mut chat = setup.thread(&admin).await;
         chat.turn("run: truncate -s 500M large").await;
         let open = async |path: &str| member.request("GET", &format!("{}/{path}", chat.path)).send().await.unwrap().error_for_status().unwrap();
         let (events, download, archive) = (open("stream").await, open("files/content?path=large").await, open("files/archive").await);
@@ -133,6 +137,7 @@ scenarios! {
         let heard = patiently("the socket to close", socket.collect::<Vec<_>>()).await;
         let heard = format!("{heard:?}") + &patiently("the stream to end", events.text()).await.unwrap();
         assert!(heard.contains("ready") && heard.contains("truncate") && !heard.contains("After the removal"), "{heard}");
+        upload.await.unwrap().refused(400, "upload_broken", "nothing was changed");
         for download in [download, archive] {
             assert!(patiently("the download to break", download.bytes()).await.is_err());
         }

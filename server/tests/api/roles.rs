@@ -8,11 +8,14 @@ use crate::{
 
 /// The changes that name no resource and are for every member. Any other must say who it is for.
 const FOR_MEMBERS: &[&str] = &[
+    "begin_login",
     "change_password",
     "change_profile",
     "create_api_key",
     "create_project",
     "create_thread",
+    "enter_login_code",
+    "remove_login",
     "warm_up",
 ];
 

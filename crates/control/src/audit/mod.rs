@@ -83,6 +83,7 @@ pub(crate) fn entry(
         created_at: now,
         user_id: user.map(|user| user.id.clone()),
         user_name: user.map_or("The operator", |user| &user.name).to_owned(),
+        user_email: user.map(|user| user.email.clone()),
         key_id: None,
         address: address.map(|address| address.to_string()),
         area: area.to_owned(),

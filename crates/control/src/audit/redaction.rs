@@ -3,6 +3,7 @@
 
 use ongoing_types::AuditField;
 use serde_json::Value;
+use url::Url;
 
 use crate::fields::shorten;
 
@@ -46,6 +47,8 @@ const PLAIN: &[&str] = &[
     "trigger",
     "userId",
 ];
+/// Fields of which only the origin is kept, since the rest of a URL may hold a token.
+const URLS: &[&str] = &["baseUrl", "url"];
 /// Fields whose own fields are looked at.
 const NESTED: &[&str] = &["network", "oauth"];
 /// Fields that the entry says in another way.
@@ -85,6 +88,10 @@ fn field(path: String, name: &str, value: &Value) -> AuditField {
     let value = match value {
         Value::Bool(_) | Value::Number(_) if !FREE.contains(&name) => Some(value.to_string()),
         Value::String(text) if PLAIN.contains(&name) => Some(text.clone()),
+        Value::String(text) if URLS.contains(&name) => Url::parse(text)
+            .ok()
+            .filter(|url| url.origin().is_tuple())
+            .map(|url| url.origin().ascii_serialization()),
         Value::Array(items) if PLAIN.contains(&name) => items
             .iter()
             .map(Value::as_str)
