@@ -22,7 +22,7 @@ test("an admin subscribes, sees deliveries fail and succeed, and unsubscribes", 
   await chat.dialog.getByLabel("Threads").selectOption("Nightly build");
   await page.getByLabel("thread.title").check();
   await chat.press("Create webhook");
-  await expect(page.getByRole("alert")).toContainText("URL must be a URL");
+  await expect(page.getByRole("alert")).toContainText("URL must be an address");
   await checkBothWidths(page, "new-webhook");
   await page.getByLabel("URL").fill(url);
   await chat.press("Create webhook");
@@ -44,8 +44,10 @@ test("an admin subscribes, sees deliveries fail and succeed, and unsubscribes", 
   await page.getByLabel("Show", { exact: true }).selectOption("Failed");
   await expect(page.getByText("None in the last week.")).toBeVisible();
 
-  await chat.reload();
+  await page.getByRole("link", { name: "Webhooks", exact: true }).click();
   await expect(page.getByText("Working")).toBeVisible();
+  await page.getByRole("link", { name: `Open ${url}` }).click();
+  await chat.reload();
   expect(await page.content()).not.toContain("whsec_");
   await chat.press("Pause");
   await expect(page.getByText("Paused")).toBeVisible();

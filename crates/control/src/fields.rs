@@ -4,8 +4,11 @@ use std::{fmt::Display, ops::RangeInclusive, str::FromStr};
 
 use ongoing_types::{ApiError, ErrorCode, Page, limits};
 use serde::{Deserializer, de::DeserializeOwned};
+use url::Url;
 
 use crate::Result;
+
+const MAX_URL_BYTES: usize = 2_048;
 
 /// Reads a request, or says which of its fields is at fault.
 pub fn parse<'de, T: DeserializeOwned>(request: impl Deserializer<'de>) -> Result<T> {
@@ -35,6 +38,23 @@ pub fn model_pattern(field: &str, text: &str) -> Result<String> {
         true => Err(ApiError::invalid(field, "may have a * only at its end.").into()),
         false => Ok(pattern),
     }
+}
+
+/// The address of a web server that the platform is to call.
+pub fn url(field: &str, text: &str) -> Result<Url> {
+    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    let problem = match url {
+        None => "must be an address that starts with https:// or http://.",
+        Some(url) if url.as_str().len() > MAX_URL_BYTES => {
+            &format!("is longer than {MAX_URL_BYTES} bytes.")
+        }
+        Some(url) if !url.username().is_empty() || url.password().is_some() => {
+            "must not hold a password, since an address is not stored encrypted."
+        }
+        Some(url) if url.fragment().is_some() => "must end before any `#`.",
+        Some(url) => return Ok(url),
+    };
+    Err(ApiError::invalid(field, problem).into())
 }
 
 pub fn within<T: PartialOrd + Display>(

@@ -33,11 +33,19 @@ fn check(prefix: &str, text: &str) -> Result<(), String> {
     }
 }
 
+/// What `check` accepts, for the OpenAPI document.
+#[cfg(feature = "server")]
+fn pattern(prefix: &str) -> String {
+    let id = format!("{prefix}[A-Za-z0-9]{{1,{MAX_SUFFIX_LENGTH}}}");
+    if prefix == "prv_" { format!("^({id}|{SUBSCRIPTION})$") } else { format!("^{id}$") }
+}
+
 macro_rules! ids {
     ($($name:ident = $prefix:literal,)*) => {$(
         #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[serde(try_from = "String")]
-        #[cfg_attr(feature = "server", derive(schemars::JsonSchema), schemars(inline))]
+        #[cfg_attr(feature = "server", derive(schemars::JsonSchema))]
+        #[cfg_attr(feature = "server", schemars(inline, extend("pattern" = pattern($prefix))))]
         pub struct $name(String);
 
         impl $name {

@@ -1,7 +1,7 @@
 //! The OpenAPI document, derived from the same declarations and types that serve the requests.
 
 use http::Method;
-use ongoing_types::{ErrorBody, Event, StreamRequest};
+use ongoing_types::{ErrorBody, Event, StreamRequest, limits};
 use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
@@ -159,6 +159,10 @@ fn fields(query: SchemaOf) -> Vec<Value> {
     let field = |(name, schema): (&String, &Value)| {
         let mut schema = schema.clone();
         forbid_null(&mut schema);
+        if name == "limit" && query["properties"].get("cursor").is_some() {
+            schema["minimum"] = json!(limits::PAGE_ITEMS.start());
+            schema["maximum"] = json!(limits::PAGE_ITEMS.end());
+        }
         parameter(name, "query", required.contains(&json!(name)), &schema)
     };
     query["properties"].as_object().into_iter().flatten().map(field).collect()

@@ -73,7 +73,7 @@ fn details(webhook: Webhook, changed: Trigger) -> AnyView {
     let (id, paused) = (StoredValue::new(webhook.id.clone()), webhook.paused);
     let heading = view! {
         <h2 class="address">{webhook.url.clone()}</h2>
-        <p class="muted">{summary(&webhook)} " " {state(&webhook)}</p>
+        <p class="muted">{summary(&webhook)} " " {paused.then(|| state(&webhook))}</p>
     };
     let edit = move || {
         let webhook = webhook.clone();
@@ -112,7 +112,7 @@ fn details(webhook: Webhook, changed: Trigger) -> AnyView {
             {button("", "Change", edit)}
             {button("", if paused { "Resume" } else { "Pause" }, toggle)}
             {button("", "Rotate secret", rotate)}
-            {button("danger", "Delete", delete)}
+            {button("", "Delete", delete)}
         </div>
         {dynamic(test_result)}
     }

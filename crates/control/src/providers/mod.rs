@@ -25,7 +25,6 @@ use crate::{
 };
 
 const MAX_KEY_BYTES: usize = 16 * 1024;
-const MAX_URL_BYTES: usize = 2 * 1024;
 const MANAGE: &str = "manage providers";
 
 /// Where each vendor's own tools look for a key.
@@ -279,22 +278,9 @@ fn check_model(name: &str) -> Result<Option<String>> {
 }
 
 fn check_base_url(text: &str) -> Result<Url> {
-    let url = check_url("baseUrl", text)?;
+    let url = fields::url("baseUrl", text)?;
     match url.query() {
         Some(_) => Err(ApiError::invalid("baseUrl", "must end before any `?`.").into()),
         None => Ok(url),
     }
-}
-
-fn check_url(field: &str, text: &str) -> Result<Url> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let problem = match url.filter(|url| url.as_str().len() <= MAX_URL_BYTES) {
-        None => "must be a URL that starts with https:// or http://.",
-        Some(url) if !url.username().is_empty() || url.password().is_some() => {
-            "must not hold a password. A key or secret has a field of its own, and is stored encrypted."
-        }
-        Some(url) if url.fragment().is_some() => "must end before any `#`.",
-        Some(url) => return Ok(url),
-    };
-    Err(ApiError::invalid(field, problem).into())
 }

@@ -13,13 +13,12 @@ use ongoing_types::{
     WebhookId,
 };
 use serde_json::json;
-use url::Url;
 
 pub(crate) use courier::{Couriers, start};
 use row::WebhookRow;
 
 use crate::{
-    Caller, Control, Result, idempotency,
+    Caller, Control, Result, fields, idempotency,
     store::{Json, Tx},
     threads::ThreadRow,
     tokens::new_id,
@@ -27,7 +26,6 @@ use crate::{
 
 const MANAGE: &str = "manage webhooks";
 const MAX_PER_ORGANIZATION: i64 = 100;
-const MAX_URL_BYTES: usize = 2_048;
 
 pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Webhook>> {
     caller.require_admin(MANAGE)?;
@@ -160,19 +158,8 @@ pub(crate) async fn forget_thread(
 }
 
 async fn check_url(control: &Control, text: &str, vouched_for: bool) -> Result<String> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let problem = match url {
-        None => "must be a URL that starts with https:// or http://.".to_owned(),
-        Some(url) if url.as_str().len() > MAX_URL_BYTES => {
-            format!("is longer than {MAX_URL_BYTES} bytes.")
-        }
-        Some(url) if !url.username().is_empty() || url.password().is_some() => {
-            "must not hold a password. Have the receiver verify the signature instead.".to_owned()
-        }
-        Some(url) => match control.options.gateway.vet_url(&url, vouched_for).await {
-            Ok(()) => return Ok(url.into()),
-            Err(why) => format!("is refused: {why}."),
-        },
-    };
-    Err(ApiError::invalid("url", problem).into())
+    let url = fields::url("url", text)?;
+    let vetted = control.options.gateway.vet_url(&url, vouched_for).await;
+    vetted.map_err(|why| ApiError::invalid("url", format_args!("is refused: {why}.")))?;
+    Ok(url.into())
 }

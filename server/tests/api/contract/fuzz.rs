@@ -25,10 +25,17 @@ const CONFINE: &str = r#"
 async fn the_servers_operations_hold() {
     confined("the_servers_operations_hold", async {
         let target = Target::start(NO_DOCKER).await;
-        // What removes things comes last, so that the rest finds them.
-        for way in ["exclude", "include"] {
-            let removing = format!("--{way}-operation-id-regex ^(delete|end|remove|revoke)_");
-            target.fuzz(&format!("--exclude-tag Files --exclude-tag Git {removing}")).await;
+        // What removes things comes last, and of that what holds others, so that the rest finds them.
+        let (removing, holders) =
+            ("^(delete|end|remove|revoke)_", "^(delete|end)_(project|thread)$");
+        for selection in [
+            format!("--exclude-operation-id-regex {removing}"),
+            format!(
+                "--include-operation-id-regex {removing} --exclude-operation-id-regex {holders}"
+            ),
+            format!("--include-operation-id-regex {holders}"),
+        ] {
+            target.fuzz(&format!("--exclude-tag Files --exclude-tag Git {selection}")).await;
         }
     })
     .await;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use renewal::{Renewals, send, upstream};
 pub(crate) use tokens::{learn_stored, upstream_for_check};
 
-use super::{ProviderRow, check_url, seal};
+use super::{ProviderRow, seal};
 use crate::{Caller, Control, Result, fields};
 
 const MAX_SCOPES: usize = 50;
@@ -51,7 +51,7 @@ pub(super) async fn set(
     has_moved: bool,
 ) -> Result<()> {
     check(&mut client)?;
-    let token_url = check_url("oauth.tokenUrl", &client.token_url)?;
+    let token_url = fields::url("oauth.tokenUrl", &client.token_url)?;
     client.token_url = token_url.to_string();
     let old = provider.oauth.0.as_ref();
     let old_url = old.and_then(|old| url::Url::parse(&old.client.token_url).ok());
@@ -105,7 +105,7 @@ fn check(client: &mut OAuthClient) -> Result<()> {
         OAuthGrant::ClientCredentials => None,
         OAuthGrant::AuthorizationCode => {
             let url = client.authorization_url.as_deref().unwrap_or_default();
-            Some(check_url("oauth.authorizationUrl", url)?.into())
+            Some(fields::url("oauth.authorizationUrl", url)?.into())
         }
     };
     let is_word = |word: &String| {
