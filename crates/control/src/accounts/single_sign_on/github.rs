@@ -30,7 +30,7 @@ pub(super) async fn identify(remote: &Remote, tokens: &Tokens) -> Result<Identit
     emails.sort_by_key(|email| !email.primary);
     Ok(Identity {
         subject: user.id.to_string(),
-        name: user.name.or(Some(user.login)),
+        name: user.name.filter(|name| !name.is_empty()).or(Some(user.login)),
         emails: emails.into_iter().filter(|it| it.verified).map(|it| it.email).collect(),
     })
 }
