@@ -8,6 +8,9 @@ ALTER TABLE threads ADD COLUMN kept_until BIGINT NOT NULL DEFAULT 0;
 -- The run that a message is for. While a run holds the thread, only its messages are handed over.
 ALTER TABLE inbox ADD COLUMN run_id TEXT;
 
+-- What was said with the answer, for a tool that waits for it.
+ALTER TABLE permissions ADD COLUMN reason TEXT;
+
 -- `AppRow` explains the columns.
 CREATE TABLE apps (
     id TEXT PRIMARY KEY,

@@ -15,6 +15,7 @@ use figment::{
     error::Kind,
     providers::{Env, Format, Serialized, Toml},
 };
+use ongoing_control::apps::limits::Limits;
 use ongoing_gateway::PrivateRange;
 use ongoing_sandbox::image;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -35,6 +36,9 @@ pub struct Config {
     /// The second origin, on which nothing but agents' published pages is ever served.
     #[serde(deserialize_with = "optional_address")]
     pub apps_listen: Option<SocketAddr>,
+    /// How others reach that origin. Requests for its host name may also come to `listen`.
+    #[serde(deserialize_with = "origin")]
+    pub apps_url: Option<Url>,
     /// Where `/metrics` is served, to anyone who can reach it. By default, nowhere.
     #[serde(deserialize_with = "optional_address")]
     pub metrics_listen: Option<SocketAddr>,
@@ -51,6 +55,7 @@ pub struct Config {
     pub subscriptions: bool,
     /// The largest file that can be uploaded.
     pub max_file_mib: u32,
+    pub limits: Limits,
     pub network: Network,
     pub sandbox: Sandbox,
     /// The first is the default.
@@ -122,7 +127,7 @@ impl Config {
             .map(|key| {
                 let key = key.as_str().to_lowercase().replace("__", "_");
                 match key.split_once('_') {
-                    Some((table @ ("network" | "sandbox"), rest)) => {
+                    Some((table @ ("limits" | "network" | "sandbox"), rest)) => {
                         format!("{table}.{rest}").into()
                     }
                     _ => key.into(),
@@ -139,16 +144,26 @@ impl Config {
 
     /// The origin that links name, without a slash at its end.
     pub(crate) fn origin(&self, listening: SocketAddr) -> String {
-        match &self.public_url {
-            Some(url) => url.origin().ascii_serialization(),
-            None if listening.ip().is_unspecified() => {
-                format!("http://localhost:{}", listening.port())
-            }
-            None => format!("http://{listening}"),
+        origin_of(self.public_url.as_ref(), listening)
+    }
+
+    /// By default, published pages are on their own port of the host that people know.
+    pub(crate) fn apps_origin(&self, listening: SocketAddr) -> String {
+        let host = self.public_url.as_ref().and_then(Url::host_str);
+        match host.filter(|_| self.apps_url.is_none() && !listening.ip().is_loopback()) {
+            Some(host) => format!("http://{host}:{}", listening.port()),
+            None => origin_of(self.apps_url.as_ref(), listening),
         }
     }
 
     fn check(&self) -> anyhow::Result<()> {
+        let authority = |url: &Url| (url.host_str().map(str::to_owned), url.port());
+        let main = Url::parse(&self.origin(self.listen))?;
+        ensure!(
+            self.apps_url.as_ref().is_none_or(|apps| authority(apps) != authority(&main)),
+            "`apps_url` must have another host name or port than the server's own address"
+        );
+        ensure!(self.limits.run_minutes > 0, "`limits.run_minutes` must be at least 1");
         ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
         ensure!(
@@ -195,6 +210,7 @@ impl Default for Config {
             listen: SocketAddr::from(([127, 0, 0, 1], 7800)),
             public_url: None,
             apps_listen: None,
+            apps_url: None,
             metrics_listen: None,
             trusted_proxies: Vec::new(),
             shutdown_seconds: 10,
@@ -204,6 +220,7 @@ impl Default for Config {
             banner: None,
             subscriptions: true,
             max_file_mib: 1024,
+            limits: Limits::default(),
             network: Network::default(),
             sandbox: Sandbox::default(),
             regions: vec![Region {
@@ -225,6 +242,14 @@ impl Default for Sandbox {
             processes: 1024,
             capacity: 128,
         }
+    }
+}
+
+fn origin_of(url: Option<&Url>, listening: SocketAddr) -> String {
+    match url {
+        Some(url) => url.origin().ascii_serialization(),
+        None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
+        None => format!("http://{listening}"),
     }
 }
 

@@ -10,7 +10,12 @@ use ongoing_control::{
 use ongoing_gateway::{Gateway, Settings};
 use tokio::{net::TcpListener, task::JoinSet};
 
-use crate::{Config, config::Network, engines, http};
+use crate::{
+    Config,
+    config::Network,
+    engines,
+    http::{self, published},
+};
 
 pub struct Server {
     pub control: Control,
@@ -34,15 +39,16 @@ impl Server {
         })?;
 
         let listener = bind(config.listen, "--listen").await?;
-        let apps_listener = match config.apps_listen {
-            Some(address) => Some(bind(address, "--apps-listen").await?),
-            None => None,
-        };
         let address = listener.local_addr()?;
         let origin = config.origin(address);
         store.set_public_url(&origin).await?;
+        let apps_listener = match config.apps_listen {
+            Some(address) => bind(address, "--apps-listen").await?,
+            None => bind_beside(address, &store).await?,
+        };
+        let apps_origin = config.apps_origin(apps_listener.local_addr()?);
 
-        let options = options(&config, &store, clock, &origin)?;
+        let options = options(&config, &store, clock, &origin, apps_origin)?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         let mut serve = |listener, router| {
@@ -52,10 +58,12 @@ impl Server {
         if let Some(address) = config.metrics_listen {
             serve(bind(address, "`metrics_listen`").await?, http::metrics_router(&control)?);
         }
-        serve(listener, http::router(&control, &origin));
-        if let Some(listener) = apps_listener {
-            serve(listener, http::apps_router());
+        let (mut main, apps) = (http::router(&control, &origin), published::router(&control));
+        if let Some(url) = &config.apps_url {
+            main = published::divert(main, apps.clone(), url);
         }
+        serve(listener, main);
+        serve(apps_listener, apps);
         let grace = Duration::from_secs(config.shutdown_seconds.into());
         Ok(Self { control, address, origin, listeners, grace, _data_lock: data_lock })
     }
@@ -79,7 +87,13 @@ pub(crate) fn gateway(config: &Config) -> anyhow::Result<Gateway> {
     Gateway::new(settings).map_err(anyhow::Error::msg)
 }
 
-fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow::Result<Options> {
+fn options(
+    config: &Config,
+    store: &Store,
+    clock: Clock,
+    origin: &str,
+    apps_origin: String,
+) -> anyhow::Result<Options> {
     let engines = engines::configured(config, &store.installation_id)?;
     let offered = |(kind, variable)| {
         let key = std::env::var(variable).ok().filter(|key| !key.is_empty())?;
@@ -87,6 +101,8 @@ fn options(config: &Config, store: &Store, clock: Clock, origin: &str) -> anyhow
     };
     Ok(Options {
         origin: origin.to_owned(),
+        apps_origin,
+        limits: config.limits.clone(),
         clock,
         gateway: gateway(config)?,
         regions: engines
@@ -107,6 +123,24 @@ async fn bind(address: SocketAddr, flag: &str) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address).await;
     listener
         .with_context(|| format!("cannot listen on {address}; choose another address with {flag}"))
+}
+
+/// The apps origin's address when none is set. It keeps its port from one start to the next, because
+/// published addresses have it in them. At first it is the next port, or else any that is free.
+async fn bind_beside(main: SocketAddr, store: &Store) -> anyhow::Result<TcpListener> {
+    let kept = store.apps_port().await?;
+    let ports = [kept.unwrap_or(main.port().wrapping_add(1)), 0];
+    let listener = TcpListener::bind(&ports.map(|port| SocketAddr::new(main.ip(), port))[..]).await;
+    let listener = listener.context("cannot listen for published pages; set --apps-listen")?;
+    let port = listener.local_addr()?.port();
+    match kept {
+        None => store.set_apps_port(port).await?,
+        Some(kept) if kept == port => {}
+        Some(kept) => {
+            tracing::warn!("Port {kept} is taken, so published pages are on {port} for now")
+        }
+    }
+    Ok(listener)
 }
 
 async fn serve(listener: TcpListener, router: Router, control: Control) {

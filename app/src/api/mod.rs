@@ -6,6 +6,7 @@
 pub mod rest;
 
 mod accounts;
+mod apps;
 mod decisions;
 mod files;
 mod git;
@@ -22,6 +23,7 @@ mod usage;
 mod webhooks;
 
 pub use accounts::*;
+pub use apps::*;
 pub use decisions::*;
 pub use files::*;
 pub use git::*;

@@ -176,6 +176,6 @@ fn intent(request: &PermissionRequest) -> String {
         Action::Search { .. } => "search".to_owned(),
         Action::Fetch { .. } => "fetch a page".to_owned(),
         Action::Delegate { .. } => "start a sub-agent".to_owned(),
-        Action::Other => format!("use {}", request.tool),
+        Action::Other | Action::Register { .. } => format!("use {}", request.tool),
     }
 }

@@ -196,6 +196,9 @@ impl Nodes {
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }
             | EventBody::Interrupt {}
+            | EventBody::AppRun { .. }
+            | EventBody::AppRunResult { .. }
+            | EventBody::AppToken { .. }
             | EventBody::Title { .. }
             | EventBody::Settled { .. }
             | EventBody::TurnStarted { .. }

@@ -80,7 +80,7 @@ fn summary(call: &Call) -> (Icon, [&'static str; 2], String) {
             };
             (Icon::PENCIL, ["Edit", "Edited"], target)
         }
-        Action::Other => {
+        Action::Other | Action::Register { .. } => {
             let argument = telling_argument(call.input).unwrap_or_default();
             let own = |symbol, verbs| {
                 (symbol, verbs, call.input["title"].as_str().unwrap_or_default().to_owned())

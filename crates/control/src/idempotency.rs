@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::{Caller, Control, Result, store::Tx, tokens};
 
-const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub(crate) const KEPT_FOR: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 const MAX_KEY_BYTES: usize = 255;
 
 #[derive(Clone)]
@@ -19,6 +19,14 @@ pub(crate) struct Claim {
 
 /// Ties a key to the request that the caller is making.
 pub fn claim(mut caller: Caller, key: &[u8], path: &str, body: &[u8]) -> Result<Caller> {
+    let key = self::key(key)?;
+    let request_hash = tokens::hash([path.as_bytes(), b" ", body].concat());
+    caller.claim = Some(Claim { key, request_hash });
+    Ok(caller)
+}
+
+/// Checks the header's value.
+pub(crate) fn key(key: &[u8]) -> Result<String> {
     let key = str::from_utf8(key).ok().filter(|key| (1..=MAX_KEY_BYTES).contains(&key.len()));
     let key = key.ok_or_else(|| {
         ApiError::invalid(
@@ -26,9 +34,7 @@ pub fn claim(mut caller: Caller, key: &[u8], path: &str, body: &[u8]) -> Result<
             format_args!("must be 1 to {MAX_KEY_BYTES} bytes of text."),
         )
     })?;
-    let request_hash = tokens::hash([path.as_bytes(), b" ", body].concat());
-    caller.claim = Some(Claim { key: key.to_owned(), request_hash });
-    Ok(caller)
+    Ok(key.to_owned())
 }
 
 /// The JSON that this request was answered with before, if it was.

@@ -5,6 +5,7 @@
 pub mod store;
 
 pub mod accounts;
+pub mod apps;
 pub mod audit;
 pub mod decisions;
 pub mod events;
@@ -27,6 +28,7 @@ pub mod webhooks;
 pub mod workspace;
 
 mod alarm;
+mod blobs;
 mod clock;
 mod driver;
 mod error;
@@ -56,6 +58,9 @@ pub struct Control(Arc<Shared>);
 pub struct Options {
     /// How people reach the server, for links. It has no slash at its end.
     pub origin: String,
+    /// The same for published pages.
+    pub apps_origin: String,
+    pub limits: apps::limits::Limits,
     pub clock: Clock,
     pub gateway: Gateway,
     /// At least one. The first is the default.
@@ -78,6 +83,9 @@ pub struct Shared {
     options: Options,
     secrets: secrets::Secrets,
     guardrails: guardrails::State,
+    blobs: blobs::Blobs,
+    apps: apps::State,
+    closings: permissions::Closings,
     hub: events::Hub,
     drivers: driver::Drivers,
     couriers: webhooks::Couriers,
@@ -103,10 +111,13 @@ impl Control {
         let control = Self(Arc::new(Shared {
             secrets: secrets::Secrets::load(&store).await?,
             guardrails: guardrails::State::load(&store).await?,
+            blobs: blobs::Blobs::open(&store.data_dir)?,
             store,
             draining: stopping.child_token(),
             stopping,
             options,
+            apps: Default::default(),
+            closings: Default::default(),
             hub: Default::default(),
             drivers: Default::default(),
             couriers: Default::default(),

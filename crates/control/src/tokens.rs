@@ -4,6 +4,12 @@ use data_encoding::{BASE32_DNSSEC, HEXLOWER};
 use ongoing_types::Id;
 use sha2::{Digest, Sha256};
 
+/// The tokens of an app's triggers start with these.
+pub const HOOK_PREFIX: &str = "oghk_";
+pub const UPLOAD_PREFIX: &str = "oup_";
+/// The length of `new_secret`.
+pub const SECRET_CHARS: usize = 40;
+
 pub fn new_id<T: Id>() -> T {
     T::with_suffix(&random_text::<12>())
 }

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use ongoing_types::{ThreadId, Timestamp};
 
-use crate::{Control, Result, decisions, mail, permissions, projects, store::Sql, threads::Edit};
+use crate::{
+    Control, Result, apps, decisions, mail, permissions, projects, store::Sql, threads::Edit,
+};
 
 const RECONCILE_EVERY: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -17,6 +19,7 @@ pub fn start(control: &Control) {
     control.spawn(async move {
         post.mail_alarm.keep(&post.options.clock, || mail::send_due(&post)).await
     });
+    apps::start(control);
     control.spawn(reconcile_forever(control.clone()));
     control.spawn(crate::logins::remove_given_up(control.clone()));
     control.spawn(prepare_images(control.clone()));
@@ -75,6 +78,7 @@ async fn reconcile(control: &Control) -> Result<()> {
         region.engine.list().await.iter().flatten().for_each(|id| control.rouse(id));
     }
     projects::remove_deleted_workspaces(control).await?;
+    apps::tidy(control).await?;
 
     let mut tx = control.store.write().await?;
     for statement in [

@@ -1,6 +1,6 @@
 //! What the server asks of a runner's `/files/…` operations, where the API's own types do not serve.
 
-use ongoing_types::WorkspacePath;
+use ongoing_types::{RunId, WorkspacePath};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]
@@ -34,4 +34,12 @@ pub struct Inspected {
     pub size: u64,
     /// It begins as a PNG, JPEG, GIF or WebP image does.
     pub is_image: bool,
+}
+
+/// A secret that is to be in a file until the run ends.
+#[derive(Serialize, Deserialize)]
+pub struct Release {
+    pub run: RunId,
+    pub key: String,
+    pub value: String,
 }

@@ -6,7 +6,7 @@
 //! stored.
 
 use ongoing_types::{
-    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, Question, ToolCall,
+    Action, Agent, Behavior, Block, Delta, InputId, Model, PlanStep, Question, RunId, ToolCall,
     TurnStatus, Usage,
 };
 use serde::{Deserialize, Serialize};
@@ -25,7 +25,7 @@ pub const MCP_PATH: &str = "/mcp";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToRunner {
-    /// Starts the agent's CLI, in place of another agent's if one runs. If this agent's CLI runs
+    /// Starts the agent's CLI, in place of one for another agent or another run. If this CLI runs
     /// already, the runner only reports `Ready` again.
     Start(Launch),
     /// An item of the thread's inbox. It may follow `Start` at once: the runner holds it until the
@@ -50,6 +50,8 @@ pub struct NetworkSetup {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub agent: Agent,
+    /// The app's run that the CLI is for. Nothing of one outlasts the next `Start`.
+    pub run: Option<RunId>,
     /// The CLI uses the login that is mounted, and not the server's key.
     pub subscription: bool,
     pub tuning: Tuning,

@@ -5,6 +5,7 @@ mod images;
 mod init;
 mod outbox;
 mod relay;
+mod secrets;
 mod session;
 mod workspace;
 

@@ -1,8 +1,9 @@
 //! The one vocabulary of a thread's log.
 
 use crate::{
-    Attachment, Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep,
-    ThreadChange, ThreadId, ThreadState, Timestamp, ToolCall, ToolResult, TurnId, Usage, UserId,
+    AppId, Attachment, Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep,
+    RunId, RunStatus, ThreadChange, ThreadId, ThreadState, Timestamp, TokenId, ToolCall,
+    ToolResult, TriggerType, TurnId, Usage, UserId,
 };
 
 answers! {
@@ -100,6 +101,31 @@ answers! {
         /// A rule found a value that this thread had not sent before.
         #[serde(rename = "guardrail")]
         Guardrail { rule: crate::GuardrailRule, name: String, action: crate::GuardrailAction, message: String },
+        /// An app's run begins. Its turns follow, and then `app.run_result`.
+        #[serde(rename = "app.run")]
+        AppRun {
+            app_id: AppId,
+            run_id: RunId,
+            app_name: String,
+            trigger: TriggerType,
+            /// Of a webhook or an upload.
+            trigger_name: Option<String>,
+            instruction: String,
+        },
+        #[serde(rename = "app.run_result")]
+        AppRunResult {
+            app_id: AppId,
+            run_id: RunId,
+            app_name: String,
+            /// `ok`, `failed` or `timeout`.
+            status: RunStatus,
+            summary: String,
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            url: Option<String>,
+        },
+        /// The agent minted a token, which the thread's owner can reveal once.
+        #[serde(rename = "app.token")]
+        AppToken { app_id: AppId, token_id: TokenId, trigger_name: String },
         #[serde(rename = "notice")]
         Notice { message: String },
         /// A failure outside a turn. A turn's own failure is in `turn.completed`.

@@ -30,6 +30,8 @@ answers! {
         ThreadDeleted { thread_id: ThreadId },
         /// A decision of the organization was opened, extended or closed.
         Decision { decision: Box<Decision> },
+        /// Something about a thread's apps has changed: fetch them again.
+        Apps { thread_id: ThreadId },
         /// The counts of one member have changed.
         Badges { badges: Badges },
         Event { event: Box<Event> },

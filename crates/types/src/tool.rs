@@ -38,6 +38,8 @@ answers! {
         Fetch { url: String },
         /// Starts a sub-agent, whose events carry this call's id as `parentId`.
         Delegate { task: String },
+        /// Lets an app run unattended on these terms.
+        Register { app: Box<crate::AppTerms> },
         Other,
     }
 

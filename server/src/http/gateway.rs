@@ -22,6 +22,6 @@ async fn serve(
     let headers = request.headers();
     // A bearer token beside an `x-api-key` may be meant for a proxy in front of the server.
     let key = headers.get("x-api-key").and_then(|key| key.to_str().ok());
-    let key = key.filter(|key| !key.is_empty()).or(identity::api_key(headers)).map(str::to_owned);
+    let key = key.filter(|key| !key.is_empty()).or(identity::bearer(headers)).map(str::to_owned);
     direct::serve(&control, key.as_deref(), &provider, request).await
 }

@@ -71,7 +71,7 @@ async fn identify(
     next: Next,
 ) -> Result<Response, Refusal> {
     let (headers, writes) = (request.headers(), !request.method().is_safe());
-    let caller = match api_key(headers) {
+    let caller = match bearer(headers) {
         Some(key) => Some(api_keys::authenticate(&control, key).await?),
         None if (writes || headers.contains_key(header::UPGRADE))
             && is_foreign(headers, &origin) =>
@@ -104,7 +104,7 @@ async fn identify(
 }
 
 /// Any other `Authorization` header may be meant for a proxy in front of the server.
-pub fn api_key(headers: &HeaderMap) -> Option<&str> {
+pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, key) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }

@@ -8,14 +8,16 @@ mod headers;
 mod identity;
 mod observe;
 mod pages;
+pub mod published;
 mod reference;
 mod sign_in;
 mod socket;
 mod streams;
+mod triggers;
 
 use axum::{
     Extension, Router,
-    http::{Method, StatusCode, Uri},
+    http::{Method, Uri},
     middleware::from_fn,
     response::Response,
     routing::{any, get},
@@ -43,15 +45,11 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .method_not_allowed_fallback(wrong_method)
         .fallback_service(pages::router());
 
-    // Compressing a file would slow it down, and hide its length.
-    let not_a_file = NotForContentType::const_new(files::BYTES);
-    let compression = CompressionLayer::new()
-        .quality(CompressionLevel::Precise(3))
-        .compress_when(DefaultPredicate::new().and(SizeAbove::new(2048)).and(not_a_file));
     let router = identity::layer(with_identity, control, origin)
+        .merge(triggers::router().method_not_allowed_fallback(wrong_method))
         .merge(reference::router())
         .route("/api/{*rest}", any(no_endpoint))
-        .layer(compression)
+        .layer(compression())
         .merge(gateway::router())
         .merge(embedded::site_router())
         .route("/healthz", get("ok\n"))
@@ -60,9 +58,12 @@ pub fn router(control: &Control, origin: &str) -> Router {
     headers::layer(router, origin)
 }
 
-/// The origin for published pages. It shares no route with the main one.
-pub fn apps_router() -> Router {
-    Router::new().fallback((StatusCode::NOT_FOUND, "Nothing is published here.\n"))
+fn compression() -> CompressionLayer<impl Predicate> {
+    // Compressing a file would slow it down, and hide its length.
+    let not_a_file = NotForContentType::const_new(files::BYTES);
+    CompressionLayer::new()
+        .quality(CompressionLevel::Precise(3))
+        .compress_when(DefaultPredicate::new().and(SizeAbove::new(1024)).and(not_a_file))
 }
 
 async fn no_endpoint(uri: Uri) -> Response {

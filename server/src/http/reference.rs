@@ -7,17 +7,23 @@ use leptos::prelude::*;
 use ongoing_app::api::rest::{PREFIX, openapi};
 use serde_json::Value;
 
-use super::{files, streams};
+use super::{files, streams, triggers};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; frame-ancestors 'none'";
 
 pub fn router() -> Router {
-    let document = || openapi::document(streams::DESCRIPTIONS.iter().chain(&files::DESCRIPTIONS));
     let page = async move || ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page(&document())));
     Router::new()
         .route(&format!("{PREFIX}/openapi.json"), get(async move || Json(document())))
         .route("/api/docs", get(page))
+}
+
+fn document() -> Value {
+    let others = [&streams::DESCRIPTIONS[..], &files::DESCRIPTIONS, &triggers::DESCRIPTIONS];
+    let mut document = openapi::document(others.into_iter().flatten());
+    triggers::complete(&mut document);
+    document
 }
 
 fn page(document: &Value) -> String {

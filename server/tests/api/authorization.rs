@@ -7,6 +7,7 @@ use crate::support::*;
 
 const PUBLIC: &[&str] = &[
     "accept_invitation",
+    "send_upload",
     "get_invitation_offer",
     "get_reset_offer",
     "get_sign_in_options",
@@ -20,6 +21,8 @@ const PUBLIC: &[&str] = &[
 
 /// Resources that take a stand-in to make, so that `github` and `roles` have their cases.
 const TRIED_ELSEWHERE: &[&str] = &["installationId", "signInProviderId"];
+
+const TAKE_TRIGGER_TOKENS: &[&str] = &["fire_webhook", "grant_upload"];
 
 pub struct Operation {
     pub name: String,
@@ -85,6 +88,10 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{orgId}", text(&owner.get("me").await["orgId"]).to_owned()),
         ("{invitationId}", text(&invitation["id"]).to_owned()),
         ("{signInProviderId}", "sso_0".to_owned()),
+        ("{appId}", "app_0".to_owned()),
+        ("{key}", "KEY".to_owned()),
+        ("{tokenId}", "tok_0".to_owned()),
+        ("{versionId}", "ver_0".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
@@ -105,6 +112,8 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
                 "enter_thread_login_code" => json!({ "code": "a" }),
                 "change_member" => json!({ "role": "admin" }),
                 "change_plan" => json!({ "plan": "free" }),
+                "set_app_secret" => json!({ "value": "value" }),
+                "mint_app_token" => json!({ "trigger": "a" }),
                 "move_file" => json!({ "from": "a", "to": "b" }),
                 "git_clone" => json!({ "url": "https://example.com/a.git" }),
                 "create_git_branch" => json!({ "name": "a" }),
@@ -129,6 +138,12 @@ scenarios! {
         let (anonymous, outsider) = (installation.anonymous(), installation.admin("second").await);
         for Operation { name, method, path, names_a_resource, body } in operations(setup, &admin).await {
             println!("{method} {path}");
+            if TAKE_TRIGGER_TOKENS.contains(&name.as_str()) {
+                for client in [&anonymous, &outsider, &admin] {
+                    client.call(&method, &path, body.clone()).await.refused(401, "invalid_token", "token");
+                }
+                continue;
+            }
             if !PUBLIC.contains(&name.as_str()) {
                 anonymous.call(&method, &path, body.clone()).await.refused(401, "unauthenticated", "API key");
             }
@@ -182,6 +197,8 @@ scenarios! {
             let expected = match (name.as_str(), method.as_str()) {
                 _ if !names_a_resource => continue,
                 ("delete_api_key" | "download_output" | "get_decision", _) => 404,
+                (name, _) if TAKE_TRIGGER_TOKENS.contains(&name) => 401,
+                (_, "GET") if path.contains("/apps/") => 404,
                 _ if path.contains("/webhooks/") => 403,
                 ("mark_thread_read", _) => 204,
                 ("download_file", _) => 400,

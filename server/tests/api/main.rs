@@ -5,6 +5,7 @@
 mod support;
 
 mod accounts;
+mod apps;
 mod audit;
 mod authorization;
 mod backups;

@@ -49,6 +49,18 @@ pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
     Ok(fields::parse(query)?)
 }
 
+pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    let body: &[u8] = if body.is_empty() { b"{}" } else { body };
+    let value: serde_json::Value = serde_json::from_slice(body).map_err(|why| {
+        ErrorCode::MalformedJson.because(format!("The body is not valid JSON: {why}."))
+    })?;
+    // Serde would read an array as the fields in their order.
+    if !value.is_object() {
+        return Err(ErrorCode::InvalidInput.because("The body must be a JSON object."));
+    }
+    Ok(fields::parse(value)?)
+}
+
 /// An id of the wrong shape names nothing, like any other unknown id.
 pub fn parse_id<T: FromStr<Err: Display>>(text: &str) -> Result<T, ApiError> {
     text.parse()
@@ -117,15 +129,7 @@ impl Incoming {
         if self.operation.method == Method::GET {
             return parse_query(&self.query);
         }
-        let body: &[u8] = if self.body.is_empty() { b"{}" } else { &self.body };
-        let value: serde_json::Value = serde_json::from_slice(body).map_err(|why| {
-            ErrorCode::MalformedJson.because(format!("The body is not valid JSON: {why}."))
-        })?;
-        // Serde would read an array as the fields in their order.
-        if !value.is_object() {
-            return Err(ErrorCode::InvalidInput.because("The body must be a JSON object."));
-        }
-        Ok(fields::parse(value)?)
+        parse_body(&self.body)
     }
 
     pub fn answer(&self, outcome: Result<impl Serialize, ApiError>) -> Response {

@@ -16,7 +16,7 @@ use super::{
     row, wording,
 };
 use crate::{
-    Control, Result, github, network,
+    Control, Result, apps, github, network,
     store::Tx,
     threads::{Edit, inbox},
     tokens,
@@ -29,6 +29,7 @@ const MAX_OPEN: usize = 10;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Subject {
     Hosts(network::Hosts),
+    AppHosts(apps::AppHosts),
     Repository(github::Repository),
 }
 
@@ -55,6 +56,7 @@ impl Subject {
     fn covers(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Hosts(these), Self::Hosts(those)) => these.cover(those),
+            (Self::AppHosts(these), Self::AppHosts(those)) => these.cover(those),
             _ => self == other,
         }
     }
@@ -63,6 +65,7 @@ impl Subject {
     async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
         match self {
             Self::Hosts(hosts) => hosts.verdict(edit).await,
+            Self::AppHosts(hosts) => hosts.verdict(edit).await,
             Self::Repository(repository) => repository.verdict(edit).await,
         }
     }
@@ -70,6 +73,7 @@ impl Subject {
     async fn question(&self, edit: &mut Edit<'_>) -> Result<Question> {
         match self {
             Self::Hosts(hosts) => Ok(hosts.question(&edit.thread)),
+            Self::AppHosts(hosts) => Ok(hosts.question()),
             Self::Repository(repository) => Ok(repository.question(&edit.thread)),
         }
     }
@@ -78,6 +82,7 @@ impl Subject {
     async fn apply(&self, edit: &mut Edit<'_>, option: &str, by: &Actor) -> Result<()> {
         match self {
             Self::Hosts(hosts) => hosts.apply(edit, option, by).await,
+            Self::AppHosts(hosts) => hosts.apply(edit, option).await,
             Self::Repository(repository) => repository.apply(edit, option).await,
         }
     }
@@ -86,6 +91,7 @@ impl Subject {
     pub fn news(&self, granted: bool) -> String {
         match self {
             Self::Hosts(hosts) => hosts.news(granted),
+            Self::AppHosts(hosts) => hosts.news(granted),
             Self::Repository(repository) => repository.news(granted),
         }
     }
@@ -203,7 +209,10 @@ pub(super) async fn conclude(
     let was_awaited = release(edit, &decision.id, granted);
     let decision = close(edit, decision, status, by).await?;
 
-    if decision.asked_by == Actor::Agent || answer.comment.is_some() || (granted && !was_awaited) {
+    // What an app may reach is for its next run, and no reason to wake the chat.
+    let is_news = !matches!(subject, Subject::AppHosts(_))
+        && (decision.asked_by == Actor::Agent || (granted && !was_awaited));
+    if is_news || answer.comment.is_some() {
         let text = match decision.answer {
             Some(_) => format!("{}\n\n{}", wording::outcome(&decision), subject.news(granted)),
             None => subject.news(granted),

@@ -6,7 +6,7 @@ use ongoing_link::{
     Link,
     protocol::{Conversation, FromRunner, Item, Report, ToRunner},
 };
-use ongoing_types::{Actor, Agent, Delta, Event, EventBody, InputId, ThreadState};
+use ongoing_types::{Actor, Agent, Delta, Event, EventBody, InputId, RunId, ThreadState};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
@@ -38,8 +38,9 @@ pub struct Exchange<'s, 'a> {
     relay: Relay,
     channel: Arc<Channel>,
     gauge: Gauge,
-    /// The CLI that this link has asked for.
-    launched: Option<Agent>,
+    /// The CLI that this link has asked for, and the run that it is for. A new link asks again,
+    /// since the last one may have closed before it could.
+    launched: Option<(Agent, Option<RunId>)>,
     /// Why the conversation is about to start afresh, if the runner said.
     lost_because: Option<String>,
     handed_over: HashSet<InputId>,
@@ -61,7 +62,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             relay,
             channel: control.hub.channel(&thread.id),
             gauge: Gauge::new(control, runner, thread.project_id.clone()),
-            launched: (thread.state == ThreadState::Live).then_some(thread.agent),
+            launched: None,
             lost_because: None,
             handed_over: HashSet::new(),
             ready_by: None,
@@ -133,7 +134,8 @@ impl<'s, 'a> Exchange<'s, 'a> {
         let control = self.session.control;
         let ThreadRow { wants_agent, agent, state, .. } = self.session.thread;
         let awaits_nothing = state == ThreadState::Starting && self.ready_by.is_none();
-        if wants_agent && (self.launched != Some(agent) || awaits_nothing) {
+        let wanted = (agent, self.session.thread.run_id().cloned());
+        if wants_agent && (self.launched != Some(wanted) || awaits_nothing) {
             self.start_agent().await?;
         }
         let thread = &self.session.thread;
@@ -146,7 +148,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         let mut follows_message = false;
         for entry in entries {
-            if entry.is_message() && thread.is_held() {
+            if !entry.is_due_in(thread) || (entry.is_message() && thread.is_held()) {
                 continue;
             }
             follows_message |= entry.is_message();
@@ -170,7 +172,8 @@ impl<'s, 'a> Exchange<'s, 'a> {
     async fn start_agent(&mut self) -> Result<(), Halt> {
         let Session { control, thread, .. } = &*self.session;
         let launch = launch(control, thread).await?;
-        if let Conversation::Fresh { recap: Some(_) } = launch.conversation {
+        if let (Conversation::Fresh { recap: Some(_) }, None) = (&launch.conversation, &launch.run)
+        {
             let reason = self.lost_because.take();
             let reason = reason.as_deref().unwrap_or("it was not kept when the sandbox stopped");
             let mut edit = self.session.edit().await?;
@@ -181,7 +184,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             ));
             edit.commit().await?;
         }
-        self.launched = Some(launch.agent);
+        self.launched = Some((launch.agent, launch.run.clone()));
         self.ready_by = Some(Instant::now() + START_TIMEOUT);
         self.send(ToRunner::Start(launch));
         Ok(())

@@ -7,6 +7,7 @@ mod door;
 mod exchange;
 mod launch;
 mod model;
+mod recap;
 mod relay;
 mod reports;
 mod session;

@@ -1,5 +1,5 @@
-//! A mail's content, written once and rendered as both text and HTML. Every piece of it is text:
-//! nothing that an agent wrote can become markup.
+//! A mail's content, written once and rendered as both text and HTML. No HTML that an agent wrote
+//! becomes markup.
 
 use html_escape::{encode_double_quoted_attribute, encode_text};
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ pub struct Letter {
 pub enum Block {
     Heading(String),
     Paragraph(String),
+    Markdown(String),
     Link { text: String, url: String, detail: String },
 }
 
@@ -22,7 +23,7 @@ impl Letter {
     pub fn text(&self) -> String {
         let blocks = self.blocks.iter().map(|block| match block {
             Block::Heading(text) => format!("\n== {text} ==\n\n"),
-            Block::Paragraph(text) => format!("{text}\n\n"),
+            Block::Paragraph(text) | Block::Markdown(text) => format!("{text}\n\n"),
             Block::Link { text, url, detail } if detail.is_empty() => format!("{text}\n{url}\n\n"),
             Block::Link { text, url, detail } => format!("{text}\n{detail}\n{url}\n\n"),
         });
@@ -33,6 +34,7 @@ impl Letter {
         let blocks = self.blocks.iter().map(|block| match block {
             Block::Heading(text) => format!("<h2 style=\"font-size:16px;margin:28px 0 8px\">{}</h2>\n", encode_text(text)),
             Block::Paragraph(text) => format!("<p>{}</p>\n", encode_text(text)),
+            Block::Markdown(text) => super::markdown::html(text),
             Block::Link { text, url, detail } => format!(
                 "<p><a href=\"{}\" style=\"font-weight:600\">{}</a><br><span style=\"color:#666\">{}</span></p>\n",
                 encode_double_quoted_attribute(url),

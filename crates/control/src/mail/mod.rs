@@ -3,6 +3,7 @@
 pub mod settings;
 
 mod letter;
+mod markdown;
 mod transport;
 
 use std::time::Duration;

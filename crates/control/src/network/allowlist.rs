@@ -6,6 +6,9 @@ use url::Host;
 
 use crate::{Result, fields};
 
+/// An entry that only an app's list may have.
+pub const EVERY_HOST: &str = "*";
+
 const MAX_HOSTS: usize = 1_000;
 
 pub fn check(network: &mut Network) -> Result<()> {
@@ -35,6 +38,19 @@ pub fn normalize(field: &str, hosts: &mut Vec<String>, most: usize) -> Result<()
 /// Both are in their one spelling. `host` may be a wildcard too.
 pub fn covers(entry: &str, host: &str) -> bool {
     entry.strip_prefix('*').map_or(entry == host, |suffix| host.ends_with(suffix))
+}
+
+/// Whether every one of `hosts` is covered by some entry.
+pub fn cover(entries: &[String], hosts: &[String]) -> bool {
+    hosts.iter().all(|host| entries.iter().any(|entry| covers(entry, host)))
+}
+
+/// One or more hosts, for a title.
+pub fn named(hosts: &[String]) -> String {
+    match hosts {
+        [first, rest @ ..] if !rest.is_empty() => format!("{first} and {} more", rest.len()),
+        _ => hosts.concat(),
+    }
 }
 
 fn pattern(entry: &str) -> Option<String> {

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Control, Result,
+    apps::AppHosts,
     decisions::subject::{self, Outcome, Subject},
 };
 
@@ -64,6 +65,14 @@ impl Gate {
         if self.vendor.is_some_and(|vendor| vendor.is_backend(host)) {
             return Ok(Some((format!("{host} is reached only through the gateway."), false)));
         }
+        // Nobody watches a run, so it does not wait. The answer is for the next one.
+        if let Some(run) = rules.run.clone().filter(|_| rules.ask()) {
+            let subject = Subject::AppHosts(AppHosts { hosts: vec![host.to_owned()], ..run });
+            subject::ask(&self.control, &self.thread, subject, Duration::ZERO).await?;
+            let why =
+                "is not among the app's hosts. The person decides whether later runs may reach it";
+            return Ok(Some((format!("{host} {why}."), false)));
+        }
         let mut outcome = Outcome::Refused;
         if rules.ask() {
             let subject = Subject::Hosts(Hosts(vec![host.to_owned()]));
@@ -85,7 +94,7 @@ impl Gate {
     /// The rules, if they keep the thread from this host.
     async fn barring(&self, host: &str) -> Result<Option<Rules>> {
         let rules = Rules::of(&mut *self.control.store.read().await?, &self.thread).await?;
-        Ok((!rules.allow(host)).then_some(rules))
+        Ok((!rules.allow(host) && !rules.allow_for_run(host)).then_some(rules))
     }
 
     async fn revocation(self, host: String, mut changes: watch::Receiver<()>) {

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{allowlist, rules::Rules};
 use crate::{
     Result,
+    apps::AppHosts,
+    decisions::subject::Subject,
     store::Json,
     threads::{Edit, ThreadRow},
 };
@@ -23,19 +25,26 @@ const MAX_AT_ONCE: usize = 20;
 pub struct Hosts(pub(super) Vec<String>);
 
 impl Hosts {
-    /// Those of `hosts` that the thread may not reach yet.
-    pub async fn lacking(edit: &mut Edit<'_>, mut hosts: Vec<String>) -> Result<Self> {
+    /// Those of `hosts` that the thread may not reach yet. A run asks for its app alone.
+    pub async fn lacking(edit: &mut Edit<'_>, mut hosts: Vec<String>) -> Result<Subject> {
         allowlist::normalize("hosts", &mut hosts, MAX_AT_ONCE)?;
         if hosts.is_empty() {
             return Err(ApiError::invalid("hosts", "must name a host, like example.com.").into());
         }
-        let rules = Rules::of(&mut edit.tx, &edit.thread.id).await?;
-        let lacking: Vec<_> = hosts.iter().filter(|host| !rules.allow(host)).cloned().collect();
-        Ok(Self(if lacking.is_empty() { hosts } else { lacking }))
+        let lacking = beyond_reach(edit, &hosts).await?;
+        Ok(match &edit.thread.runs.0.current {
+            _ if lacking.is_empty() => Subject::Hosts(Self(hosts)),
+            Some(run) => Subject::AppHosts(AppHosts {
+                app: run.app_id.clone(),
+                app_name: run.app_name.clone(),
+                hosts: lacking,
+            }),
+            None => Subject::Hosts(Self(lacking)),
+        })
     }
 
     pub fn cover(&self, other: &Self) -> bool {
-        other.0.iter().all(|host| self.0.iter().any(|entry| allowlist::covers(entry, host)))
+        allowlist::cover(&self.0, &other.0)
     }
 
     pub async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
@@ -48,10 +57,8 @@ impl Hosts {
 
     pub fn question(&self, thread: &ThreadRow) -> Question {
         let scope = if goes_to_project(thread) { "project" } else { "thread" };
-        let (named, these) = match self.0.as_slice() {
-            [host] => (host.clone(), "this host"),
-            hosts => (format!("{} and {} more", hosts[0], hosts.len() - 1), "these hosts"),
-        };
+        let named = allowlist::named(&self.0);
+        let these = if self.0.len() == 1 { "this host" } else { "these hosts" };
         Question {
             kind: DecisionType::Single,
             title: format!("Let the agent reach {named}?"),
@@ -102,6 +109,12 @@ impl Hosts {
             }
         }
     }
+}
+
+/// Those of `hosts` that the thread's own rules do not allow.
+pub async fn beyond_reach(edit: &mut Edit<'_>, hosts: &[String]) -> Result<Vec<String>> {
+    let rules = Rules::of(&mut edit.tx, &edit.thread.id).await?;
+    Ok(hosts.iter().filter(|host| !rules.allow(host)).cloned().collect())
 }
 
 fn goes_to_project(thread: &ThreadRow) -> bool {

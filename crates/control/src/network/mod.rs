@@ -10,10 +10,10 @@ use ongoing_link::protocol::NetworkSetup;
 use ongoing_types::{OrgId, ThreadId};
 use tokio::sync::watch;
 
-pub(crate) use allowlist::check;
+pub(crate) use allowlist::{EVERY_HOST, check, cover, named, normalize};
 pub use contacts::list as contacts;
 pub(crate) use gate::Gate;
-pub(crate) use hosts::Hosts;
+pub(crate) use hosts::{Hosts, beyond_reach};
 
 use crate::{Control, decisions::subject, store::Tx};
 

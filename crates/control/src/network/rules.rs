@@ -5,6 +5,7 @@ use ongoing_types::{Network, NetworkPolicy, ThreadId};
 use super::allowlist;
 use crate::{
     Result,
+    apps::AppHosts,
     github::grants,
     store::{Connection, Flag, Json},
 };
@@ -15,6 +16,8 @@ pub struct Rules {
     pub unattended: bool,
     /// The hosts that hold besides, under every policy.
     also: Vec<String>,
+    /// The app whose run holds the thread, with the hosts that its grant adds.
+    pub run: Option<AppHosts>,
 }
 
 impl Rules {
@@ -33,12 +36,23 @@ impl Rules {
         let network = (own.or(project.map(|Json(network)| network)))
             .unwrap_or(Network { policy: org.policy, hosts: Vec::new() });
         let also = org.hosts.into_iter().chain(grants::host(db, thread).await?).collect();
-        Ok(Self { network, unattended: unattended.into(), also })
+        let run = sql!(
+            "SELECT apps.id, name, hosts FROM threads JOIN apps ON apps.id = running_app_id
+             WHERE threads.id = $1 AND granted = 1",
+            thread
+        );
+        let run = run.optional(db).await?;
+        let run = run.map(|(app, app_name, Json(hosts))| AppHosts { app, app_name, hosts });
+        Ok(Self { network, unattended: unattended.into(), also, run })
     }
 
     pub fn allow(&self, host: &str) -> bool {
         self.network.policy == NetworkPolicy::Open
             || self.network.hosts.iter().chain(&self.also).any(|it| allowlist::covers(it, host))
+    }
+
+    pub fn allow_for_run(&self, host: &str) -> bool {
+        self.run.iter().flat_map(|run| &run.hosts).any(|entry| allowlist::covers(entry, host))
     }
 
     /// Whether a host that they do not allow is put to the person.

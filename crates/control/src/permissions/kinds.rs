@@ -22,6 +22,7 @@ pub fn rule_for(tool: &str, action: &Action) -> Option<PermissionRule> {
         Action::Edit { files } => {
             files.iter().all(is_in_workspace).then_some(PermissionRule::Edits)
         }
+        Action::Register { .. } => None,
         _ => Some(PermissionRule::Tool { tool: tool.to_owned() }),
     }
 }

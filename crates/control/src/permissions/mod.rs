@@ -3,6 +3,7 @@
 
 pub mod rules;
 
+mod confirm;
 mod kinds;
 
 use std::time::Duration;
@@ -11,8 +12,12 @@ use ongoing_link::protocol::Item;
 use ongoing_types::*;
 use serde_json::Value;
 
+pub(crate) use confirm::{Closings, confirm};
+
 use crate::{
-    Caller, Control, Result, fields,
+    Caller, Control, Result,
+    apps::AppRow,
+    fields,
     store::{Connection, Json},
     threads::{Edit, ThreadRow, inbox},
     tokens::new_id,
@@ -47,12 +52,17 @@ pub async fn list(
 }
 
 pub(crate) async fn ask(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
-    let Ask { key, call_id, tool, input, action } = ask;
     if edit.thread.permission_mode == PermissionMode::Skip
-        || kinds::allow(&rules::in_force(edit).await?, &tool, &action)
+        || AppRow::running(edit).await?.is_some_and(|app| app.granted)
+        || kinds::allow(&rules::in_force(edit).await?, &ask.tool, &ask.action)
     {
-        return tell_agent(edit, key, Behavior::Allow, None).await;
+        return tell_agent(edit, ask.key, Behavior::Allow, None).await;
     }
+    raise(edit, ask).await
+}
+
+async fn raise(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
+    let Ask { key, call_id, tool, input, action } = ask;
     if edit.thread.open_permissions >= MAX_OPEN {
         return tell_agent(
             edit,
@@ -183,11 +193,14 @@ async fn tell_agent(
 async fn close(edit: &mut Edit<'_>, actor: Actor, response: PermissionResponse) -> Result<Event> {
     // The log keeps the request, which may be a long diff.
     let statement = sql!(
-        "UPDATE permissions SET outcome = $1, expires_at = NULL, request = '' WHERE id = $2",
+        "UPDATE permissions SET outcome = $1, expires_at = NULL, request = '', reason = $3 WHERE id = $2",
         response.behavior.as_str(),
         response.request_id,
+        edit.scrubber.value(response.reason.clone()),
     );
     statement.run(&mut edit.tx).await?;
+    let closings = edit.control.closings.0.clone();
+    edit.tx.after_commit(move || closings.send_replace(()));
     edit.thread.open_permissions -= 1;
     Ok(edit.log(actor, EventBody::PermissionResponse(response)))
 }

@@ -4,15 +4,11 @@ use ongoing_types::{ApiError, ErrorCode, NewVariable, Page, ProjectId, Variable}
 
 use super::{manage, row};
 use crate::{
-    Caller, Control, Result, fields, idempotency,
+    Caller, Control, Result, fields, idempotency, secrets,
     store::{Connection, Flag, Store},
 };
 
 const MAX_VARIABLES: i64 = 100;
-const MAX_VALUE_BYTES: usize = 16 * 1024;
-/// Hiding a shorter value everywhere, or a plain word, would garble ordinary text.
-const MIN_SECRET_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 28;
 
 /// What the sandbox sets itself, to reach the model and the network.
 const RESERVED: [&str; 6] =
@@ -114,30 +110,9 @@ fn check(mut new: NewVariable) -> Result<NewVariable> {
             "name",
             "is one that the sandbox or the agent's CLI uses itself. Choose another.",
         )
-    } else if new.value.len() > MAX_VALUE_BYTES || new.value.contains('\0') {
-        ApiError::invalid(
-            "value",
-            format_args!("must be text of at most {} KiB.", MAX_VALUE_BYTES / 1024),
-        )
-    } else if new.secret && new.value.trim().len() < MIN_SECRET_BYTES {
-        ApiError::invalid(
-            "value",
-            format_args!("needs at least {MIN_SECRET_BYTES} characters to be kept secret."),
-        )
-    } else if new.secret && is_ordinary(new.value.trim()) {
-        ApiError::invalid(
-            "value",
-            "is a plain word or a number, which cannot be hidden wherever it occurs. Use a stronger secret, or a plain variable.",
-        )
     } else {
-        return Ok(new);
+        let check = if new.secret { secrets::check } else { secrets::check_text };
+        return Ok(check(&new.value).map(|()| new)?);
     };
     Err(refusal.into())
-}
-
-/// Such a value may be part of a model request's own syntax, which hiding it would break.
-fn is_ordinary(value: &str) -> bool {
-    let is_word =
-        value.len() < MIN_WORD_BYTES && value.chars().all(|c| c.is_lowercase() || c == '_');
-    is_word || value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c))
 }

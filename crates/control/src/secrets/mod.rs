@@ -2,13 +2,14 @@
 
 mod github_token;
 mod scrubber;
+mod shapes;
 
 use std::{
     collections::{HashMap, VecDeque},
     sync::Arc,
 };
 
-use ongoing_types::{OrgId, ProviderId};
+use ongoing_types::{ApiError, OrgId, ProviderId};
 use parking_lot::{Mutex, RwLock};
 
 pub use scrubber::{Scrubber, Streaming};
@@ -21,6 +22,10 @@ const KEY_LABEL: &str = "API key";
 const TOKEN_LABEL: &str = "access token";
 /// The current access and refresh tokens, and those that they replaced.
 const TOKENS_KEPT: usize = 4;
+const MAX_VALUE_BYTES: usize = 16 * 1024;
+/// Hiding a shorter value everywhere, or a plain word, would garble ordinary text.
+const MIN_SECRET_BYTES: usize = 8;
+const MIN_WORD_BYTES: usize = 28;
 
 /// A secret that is replaced or deleted stays known until the server stops, because a running
 /// sandbox and its agent's conversation may still hold it.
@@ -38,6 +43,8 @@ impl Secrets {
         let query = sql!(
             "SELECT org_id, project_id, variables.name, value FROM variables
              JOIN projects ON id = project_id WHERE secret = 1
+             UNION ALL SELECT org_id, app_id, app_secrets.name, sealed_value FROM app_secrets
+             JOIN apps ON apps.id = app_id JOIN threads ON threads.id = thread_id
              UNION ALL SELECT org_id, id, NULL, sealed_key FROM providers WHERE sealed_key IS NOT NULL"
         );
         let rows: Vec<(OrgId, String, Option<String>, String)> =
@@ -107,4 +114,37 @@ mod tests {
         let is_known = |&number: &u32| secrets.of(&org).text(&token(number)) != token(number);
         assert_eq!(Vec::from_iter((0..10).filter(is_known)), [0, 7, 8, 9]);
     }
+}
+
+/// For a request's `value`, which may or may not be secret.
+pub fn check_text(value: &str) -> Result<(), ApiError> {
+    if value.len() <= MAX_VALUE_BYTES && !value.contains('\0') {
+        return Ok(());
+    }
+    Err(ApiError::invalid(
+        "value",
+        format!("must be text of at most {} KiB.", MAX_VALUE_BYTES >> 10),
+    ))
+}
+
+/// Refuses a `value` that could not be kept secret.
+pub fn check(value: &str) -> Result<(), ApiError> {
+    check_text(value)?;
+    let problem = if value.trim().len() < MIN_SECRET_BYTES {
+        format!("needs at least {MIN_SECRET_BYTES} characters to be kept secret.")
+    } else if is_ordinary(value.trim()) {
+        "is a plain word or a number, which cannot be hidden wherever it occurs. Use a stronger \
+         secret, or a setting that is not secret."
+            .to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(ApiError::invalid("value", problem))
+}
+
+/// Such a value may be part of a model request's own syntax, which hiding it would break.
+fn is_ordinary(value: &str) -> bool {
+    let is_word =
+        value.len() < MIN_WORD_BYTES && value.chars().all(|c| c.is_lowercase() || c == '_');
+    is_word || value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c))
 }

@@ -12,7 +12,7 @@ use ongoing_gateway::guardrails::{StoredSecrets, escape};
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::github_token;
+use super::shapes;
 
 /// Tools number or indent what they print, so a long line of a secret counts by itself.
 const MIN_LINE_BYTES: usize = 20;
@@ -31,7 +31,7 @@ pub struct Scrubber {
 }
 
 struct Matcher {
-    /// A pattern for each placeholder, and then the prefix of GitHub's tokens.
+    /// A pattern for each placeholder, and then the prefixes of the tokens known by their form.
     finder: AhoCorasick,
     placeholders: Vec<String>,
 }
@@ -68,6 +68,11 @@ impl Scrubber {
         self.for_guardrails.get_or_init(|| StoredSecrets::new(named))
     }
 
+    /// What would stand in for the first secret in these bytes.
+    pub fn first_in(&self, bytes: &[u8]) -> Option<&str> {
+        self.in_text().find(bytes).next().map(|(_, placeholder)| placeholder)
+    }
+
     /// Scrubs every string in a value.
     pub fn value<T: Serialize + DeserializeOwned>(&self, value: T) -> T {
         if !serde_json::to_vec(&value).is_ok_and(|json| self.in_json().is_match(&json)) {
@@ -91,7 +96,7 @@ impl Scrubber {
             .filter(|&start| text.is_char_boundary(start))
             .find(starts_secret)
             .unwrap_or(text.len())
-            .min(github_token::open_end(text))
+            .min(shapes::open_end(text))
     }
 
     fn of(labels: BTreeMap<String, String>) -> Self {
@@ -127,7 +132,7 @@ impl Scrubber {
 
     fn matcher(&self, spell: fn(&str) -> String) -> Matcher {
         let secrets = self.labels.keys().map(|secret| spell(secret));
-        let secrets = secrets.chain([github_token::PREFIX.to_owned()]);
+        let secrets = secrets.chain(shapes::PREFIXES.map(str::to_owned));
         let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(secrets);
         Matcher {
             finder: finder.expect("secrets are few and short"),
@@ -146,9 +151,7 @@ impl Matcher {
                 let start = found.start();
                 let secret = match self.placeholders.get(found.pattern().as_usize()) {
                     Some(placeholder) => Some((found.len(), placeholder.as_str())),
-                    None => {
-                        github_token::length(&text[start..]).zip(Some(github_token::PLACEHOLDER))
-                    }
+                    None => shapes::at_start(&text[start..]),
                 };
                 from = start + secret.map_or(1, |(length, _)| length);
                 if let Some((_, placeholder)) = secret {
@@ -246,7 +249,7 @@ mod tests {
         let hidden =
             "It is [hidden: GitHub token]. Not highs_and_lows_of_a_rather_long_name_in_code.";
         for token in [format!("ghs_{run}"), format!("ghs_12_eyJ{run}.e-{run}.{run}_")] {
-            let text = hidden.replace(github_token::PLACEHOLDER, &token);
+            let text = hidden.replace(crate::secrets::github_token::PLACEHOLDER, &token);
             assert_eq!(scrubber.text(&text), hidden);
             assert_eq!(scrubber.value(text.clone()), hidden);
             let mut stream = Streaming::default();

@@ -83,6 +83,15 @@ impl Store {
         self.execute(Self::put("public_url", url)).await.map(drop)
     }
 
+    /// The port that was chosen for published pages, where the operator chose none.
+    pub async fn apps_port(&self) -> Result<Option<u16>> {
+        Ok(self.get("apps_port").await?.and_then(|port| port.parse().ok()))
+    }
+
+    pub async fn set_apps_port(&self, port: u16) -> Result<()> {
+        self.execute(Self::put("apps_port", &port.to_string())).await.map(drop)
+    }
+
     /// One of the installation's own values.
     pub(crate) async fn get(&self, name: &str) -> Result<Option<String>> {
         let query = sql!("SELECT value FROM installation WHERE name = $1", name);

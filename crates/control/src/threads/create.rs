@@ -102,6 +102,8 @@ async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<Th
         waiting_messages: 0,
         hold: Json(None),
         is_retrying: false,
+        runs: Json::default(),
+        kept_until: now,
         open_permissions: 0,
         open_decisions: 0,
         has_decisions: false,

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::ThreadRow;
 use crate::{
-    Caller, Control, Result, decisions::waiting, events::Frame, idempotency, secrets::Scrubber,
-    store::Tx, webhooks::deliveries,
+    Caller, Control, Result, apps, decisions::waiting, events::Frame, idempotency,
+    secrets::Scrubber, store::Tx, webhooks::deliveries,
 };
 
 pub struct Edit<'a> {
@@ -121,6 +121,7 @@ impl<'a> Edit<'a> {
 
     /// Writes the changes, and gives the transaction back uncommitted.
     pub(crate) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
+        apps::runs::advance(&mut self).await?;
         let was_at_work = self.before.busy || self.before.hold.is_some();
         if was_at_work && !self.thread.is_busy() && self.thread.waiting_messages == 0 {
             self.thread.quiet_since = self.now;

@@ -177,7 +177,8 @@ impl Edit<'_> {
     /// Has the turn that runs, and is about to end, go on after the hold.
     async fn hold_turn(&mut self, hold: Hold) -> Result<()> {
         (self.thread.hold.0, self.thread.quiet_since) = (Some(hold), self.now);
-        if inbox::entries(&mut self.tx, &self.thread.id).await?.iter().any(Entry::is_continuation) {
+        let entries = inbox::entries(&mut self.tx, &self.thread.id).await?;
+        if entries.iter().any(|entry| entry.is_continuation() && entry.is_due_in(&self.thread)) {
             return Ok(());
         }
         let cause = match hold.reason {
@@ -189,7 +190,7 @@ impl Edit<'_> {
              what you were asked, and do not repeat what is done already."
         );
         let id = InputId::with_suffix(&format!("{CONTINUATION}{}", self.thread.last_seq));
-        inbox::tell(self, &id, text).await
+        inbox::tell_current(self, &id, text).await
     }
 
     /// The runner has the messages that wait, and may yet give them to the CLI.

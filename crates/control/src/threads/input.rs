@@ -8,7 +8,7 @@ use ongoing_types::{
 
 use super::{Edit, inbox, row::PLACEHOLDER_TITLE, settings, state};
 use crate::{
-    Caller, Control, Result, fields, permissions,
+    Caller, Control, Result, apps, fields, permissions,
     providers::catalogue,
     tokens::new_id,
     workspace::{self, Attached},
@@ -103,6 +103,9 @@ pub(super) async fn send(
 
 async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
     let event = edit.log(caller.actor(), EventBody::Interrupt {});
+    if let Some(app) = edit.thread.running_app().cloned() {
+        return apps::runs::stop(edit, &app, "A person stopped it.").await.map(|()| event);
+    }
     edit.cancel_held().await?;
     match edit.thread.state {
         ThreadState::Ended => return Err(state::ended().into()),

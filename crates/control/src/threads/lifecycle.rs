@@ -3,7 +3,7 @@
 use ongoing_types::{Actor, EventBody, ThreadState, TurnStatus, UndeliveredStatus, Usage};
 
 use super::{Edit, Trigger, inbox};
-use crate::{Result, decisions, events::outputs, permissions};
+use crate::{Result, apps, decisions, events::outputs, permissions};
 
 impl Edit<'_> {
     pub fn transition(&mut self, trigger: Trigger, reason: Option<String>) -> Result<()> {
@@ -105,6 +105,7 @@ impl Edit<'_> {
         inbox::give_up(self, UndeliveredStatus::Cancelled, |_| true).await?;
         self.lift_hold()?;
         decisions::cancel_all(self).await?;
+        apps::retire_all(self).await?;
         self.rouse = true;
         self.transition(Trigger::End, reason.map(str::to_owned))
     }
@@ -117,7 +118,9 @@ impl Edit<'_> {
         if self.thread.spare {
             return self.discard().await;
         }
-        if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
+        if self.thread.runs.0.due_at.is_some_and(|due| due <= self.now) {
+            // Committing advances the runs.
+        } else if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
             self.continue_past_limit()?;
         } else if self.thread.ends_at().is_some_and(|end| end <= self.now) {
             self.end(Some("It had no activity for as long as its time to live.")).await?;
@@ -147,6 +150,9 @@ impl Edit<'_> {
         // A sub-agent in the background may still be waiting for an answer.
         if !self.thread.background {
             permissions::withdraw(self, None).await?;
+        }
+        if let Some(run) = &mut self.thread.runs.0.current {
+            run.last_turn = Some((status, self.scrubber.value(error.clone())));
         }
         self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error });
         let (thread, outcome) = (self.thread.id.clone(), status.as_str());

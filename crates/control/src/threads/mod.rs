@@ -24,7 +24,7 @@ pub use input::post;
 pub use list::list;
 pub(crate) use row::ThreadRow;
 pub use settings::change;
-pub(crate) use state::Trigger;
+pub(crate) use state::{Trigger, ended};
 
 use crate::{
     Caller, Control, Result,
@@ -79,14 +79,17 @@ pub(crate) async fn shut_out_others(control: &Control, tx: Tx, project: &Project
     put_to_rest(control, tx, others, "Its project is no longer the team's.").await
 }
 
-/// Stops these threads, and closes their decisions and holds, whose end would wake them.
+/// Stops these threads and their apps, and closes their decisions and holds, whose end would wake them.
 async fn put_to_rest(control: &Control, mut tx: Tx, threads: Sql, reason: &str) -> Result<Tx> {
-    let query = threads
-        .push(" AND (state IN ('starting', 'live') OR open_decisions > 0 OR hold <> 'null')");
+    let query = threads.push(
+        " AND (state IN ('starting', 'live') OR open_decisions > 0 OR hold <> 'null'
+         OR (state <> 'ended' AND id IN (SELECT thread_id FROM apps)))",
+    );
     for thread in query.all(&mut tx).await? {
         let mut edit = Edit::new(control, tx, thread);
         decisions::cancel_all(&mut edit).await?;
         edit.drop_held().await?;
+        crate::apps::withdraw_all(&mut edit, reason).await?;
         edit.fall_asleep(Some(reason))?;
         (tx, _) = edit.finish().await?;
     }
@@ -100,6 +103,9 @@ pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) ->
     sql!("INSERT INTO deleted_threads VALUES ($1, $2)", thread.id, thread.region_id)
         .run(tx)
         .await?;
+    if !thread.spare {
+        control.sweep_blobs_after(tx);
+    }
     if thread.open_decisions + thread.open_permissions > 0 {
         let badges = waiting::badges_of(tx, &thread.owner_id).await?;
         control.announce(tx, &thread.org_id, StreamMessage::Badges { badges });

@@ -7,6 +7,7 @@ use ongoing_types::*;
 
 use crate::{
     Caller, Result,
+    apps::runs::Runs,
     store::{Connection, Flag, Json, Sql},
 };
 
@@ -74,6 +75,9 @@ pub struct ThreadRow {
     /// Its next turn is one that the platform starts by itself, after a hold.
     #[sqlx(try_from = "Flag")]
     pub is_retrying: bool,
+    pub runs: Json<Runs>,
+    /// Its apps keep it from ending before then.
+    pub kept_until: Timestamp,
     #[sqlx(try_from = "i64")]
     pub open_permissions: u32,
     #[sqlx(try_from = "i64")]
@@ -136,7 +140,7 @@ impl ThreadRow {
         self.is_awake() && (self.is_working() || self.background)
     }
 
-    fn is_working(&self) -> bool {
+    pub fn is_working(&self) -> bool {
         self.turn_id.is_some() || self.has_messages_due()
     }
 
@@ -159,12 +163,21 @@ impl ThreadRow {
         self.hold.0?.until
     }
 
+    /// The run that holds it.
+    pub fn run_id(&self) -> Option<&RunId> {
+        self.runs.0.current.as_ref().map(|run| &run.id)
+    }
+
+    pub fn running_app(&self) -> Option<&AppId> {
+        self.runs.0.current.as_ref().map(|run| &run.app_id)
+    }
+
     pub fn tuning(&self) -> Tuning {
         Tuning { model: self.model.clone(), effort: self.effort.clone() }
     }
 
     pub fn expires_at(&self) -> Timestamp {
-        self.active_at + Duration::from_secs(self.ttl_seconds.into())
+        self.kept_until.max(self.active_at + Duration::from_secs(self.ttl_seconds.into()))
     }
 
     pub fn sleeps_at(&self) -> Option<Timestamp> {
@@ -182,12 +195,12 @@ impl ThreadRow {
     pub fn due_at(&self) -> Option<Timestamp> {
         let at_rest = self.state != ThreadState::Ended && !self.is_busy();
         let rests = self.sleeps_at().into_iter().chain(self.ends_at()).filter(|_| at_rest);
-        rests.chain(self.continues_at()).min()
+        rests.chain(self.continues_at()).chain(self.runs.0.due_at).min()
     }
 
-    /// Makes a key that is unique only within one sandbox unique in the thread.
+    /// Makes a key that is unique only within one CLI's life unique in the thread.
     pub fn key_in_sandbox(&self, key: &str) -> String {
-        crate::tokens::hash(format!("{:?} {key}", self.runner_boot))
+        crate::tokens::hash(format!("{:?} {} {key}", self.runner_boot, self.runs.0.swaps))
     }
 
     pub fn as_asking(&self) -> AskingThread {
@@ -262,9 +275,11 @@ columns! {
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
         hold is_retrying
+        runs kept_until
         unread usage last_seq revision
         created_at active_at quiet_since;
-    derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at()
+    derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at(),
+        running_app_id = row.running_app()
 }
 
 fn upsert(fixed: &[&str], changing: &[&str]) -> String {

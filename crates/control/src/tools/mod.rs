@@ -1,8 +1,10 @@
 //! `og-thread`, the MCP server through which an agent acts on its own thread.
 
+mod apps;
 mod decisions;
 mod git;
 mod network;
+mod runs;
 mod title;
 
 use std::sync::Arc;
@@ -37,6 +39,22 @@ static TOOLS: &[Entry] = &[
     entry::<git::RequestRepository>(),
     entry::<git::PullRequest>(),
     entry::<title::SetTitle>(),
+    entry::<apps::Register>(),
+    entry::<apps::List>(),
+    entry::<apps::Get>(),
+    entry::<apps::Publish>(),
+    entry::<apps::Unpublish>(),
+    entry::<apps::Run>(),
+    entry::<apps::Pause>(),
+    entry::<apps::Resume>(),
+    entry::<apps::Delete>(),
+    entry::<apps::MintToken>(),
+    entry::<apps::RevokeTokens>(),
+    entry::<apps::GetValue>(),
+    entry::<apps::SetValue>(),
+    entry::<runs::Secret>(),
+    entry::<runs::Email>(),
+    entry::<runs::Report>(),
 ];
 
 /// A tool, as the type of its arguments.

@@ -38,7 +38,7 @@ impl Tool for Request {
 
     async fn call(self, call: &Call) -> Result<Value> {
         let mut edit = call.edit().await?;
-        let subject = Subject::Hosts(Hosts::lacking(&mut edit, self.hosts).await?);
+        let subject = Hosts::lacking(&mut edit, self.hosts).await?;
         ask_ahead(edit, subject, &self.reason).await
     }
 }

@@ -4,19 +4,21 @@
 use std::{sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, HttpBody, to_bytes},
+    body::{Body, Bytes, HttpBody, to_bytes},
     http::Request,
 };
 use futures::StreamExt;
 use hyper::client::conn::http1;
 use hyper_util::rt::TokioIo;
-use ongoing_types::{ApiError, ErrorCode, ThreadState};
+use ongoing_link::files::Read;
+use ongoing_types::{ApiError, ErrorCode, ThreadState, WorkspacePath};
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::{
     sync::Notify,
     time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
+use url::form_urlencoded;
 
 use crate::{
     Control, Error, Result,
@@ -78,6 +80,20 @@ impl Runner {
     /// Like `json`, for an answer of raw bytes.
     pub(crate) async fn download(&self, path: &str, body: &impl Serialize) -> Result<Answer> {
         self.request(path, serde_json::to_vec(body).expect("requests are plain data").into()).await
+    }
+
+    /// Up to so many bytes from the start of a file.
+    pub(crate) async fn read_start(&self, path: &WorkspacePath, limit: usize) -> Result<Bytes> {
+        let read = Read { path: path.clone(), limit: Some(limit as u64) };
+        Ok(to_bytes(self.download("/files/read", &read).await?.body, limit).await.map_err(lost)?)
+    }
+
+    /// For an operation that takes a file's bytes.
+    pub(crate) async fn put(&self, operation: &str, path: &str, body: Body) -> Result<Answer> {
+        let path: String = form_urlencoded::byte_serialize(path.as_bytes()).collect();
+        let answer = self.request(&format!("{operation}?path={path}"), body).await;
+        self.note_change();
+        answer
     }
 
     /// Streams both ways. Dropping the future or the answer cancels the runner's work.

@@ -1,4 +1,4 @@
-//! A file's bytes on their way to a runner, within the operator's limit.
+//! A request's body as it arrives, and a file's way from there to a runner.
 
 use std::{
     sync::{Arc, OnceLock},
@@ -10,7 +10,6 @@ use futures::{StreamExt, stream};
 use ongoing_types::{ApiError, ErrorCode, WorkspacePath};
 use serde::de::DeserializeOwned;
 use tokio::time::timeout;
-use url::form_urlencoded;
 
 use super::Runner;
 use crate::{Control, Result, threads::ThreadRow};
@@ -52,27 +51,43 @@ impl Upload {
         let parts =
             stream::try_unfold((self, fault.clone()), move |(mut upload, fault)| async move {
                 let part = upload
-                    .next(limit)
+                    .next()
                     .await
-                    .map_err(|error| fault.get_or_init(|| error).clone())?;
+                    .and_then(|part| within(upload.received, limit).map(|()| part));
+                let part = part.map_err(|error| fault.get_or_init(|| error).clone())?;
                 Ok::<_, ApiError>(part.map(|part| (part, (upload, fault))))
             });
-        let path: String = form_urlencoded::byte_serialize(path.as_str().as_bytes()).collect();
-        let answer =
-            runner.request(&format!("{operation}?path={path}"), Body::from_stream(parts)).await;
-        runner.note_change();
+        let answer = runner.put(operation, path.as_str(), Body::from_stream(parts)).await;
         match fault.get() {
             Some(fault) => Err(fault.clone().into()),
             None => answer?.json().await,
         }
     }
 
-    async fn next(&mut self, limit: u64) -> Result<Option<Bytes>, ApiError> {
+    /// For a small body.
+    pub async fn whole(mut self, limit: u64) -> Result<Vec<u8>, ApiError> {
+        let mut bytes = Vec::new();
+        while self.announced.max(self.received) <= limit {
+            match self.next().await? {
+                Some(part) => bytes.extend_from_slice(&part),
+                None => return Ok(bytes),
+            }
+        }
+        let message =
+            format!("The body is over the limit of {} KiB. Send less at once.", limit >> 10);
+        Err(ErrorCode::TooLarge.because(message))
+    }
+
+    pub fn received(&self) -> u64 {
+        self.received
+    }
+
+    pub async fn next(&mut self) -> Result<Option<Bytes>, ApiError> {
         let Some(rest) = &mut self.rest else { return Ok(None) };
         match timeout(SILENCE, rest.next()).await {
             Ok(Some(Ok(part))) => {
                 self.received += part.len() as u64;
-                within(self.received, limit).map(|()| Some(part))
+                Ok(Some(part))
             }
             Ok(None) => {
                 self.rest = None;

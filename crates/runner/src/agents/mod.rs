@@ -51,5 +51,11 @@ pub async fn run(
 pub const HOME: &str = "/home/agent";
 const WORKSPACE: &str = "/workspace";
 
+/// The platform's tools that ask first, like any tool that changes something. The others never do.
+const ASKING_TOOLS: [&str; 4] =
+    ["og_app_delete", "og_app_publish", "og_app_token_mint", "og_git_pull_request"];
+/// One of the platform's tools may wait this long for a person.
+const TOOL_TIMEOUT: std::time::Duration = std::time::Duration::from_hours(8 * 24);
+
 /// Both CLIs insist on a key. The server puts the real one in its place.
 const PLACEHOLDER_KEY: &str = "added-by-the-server";

@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, fs::File, future::pending, time::Duration};
 
 use ongoing_link::protocol::{Conversation, Item, Launch, Report};
-use ongoing_types::{Agent, InputId};
+use ongoing_types::{Agent, InputId, RunId, TurnStatus};
 use tokio::{
     sync::mpsc,
     time::{Instant, sleep_until, timeout},
@@ -26,6 +26,8 @@ const FLUSH_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Supervisor {
     relay_url: String,
+    /// What the CLI was last started for.
+    run: Option<RunId>,
     cli: Option<Cli>,
     journal: Journal,
     held: VecDeque<(InputId, Item)>,
@@ -56,6 +58,7 @@ impl Supervisor {
     pub fn new(relay_url: String) -> Self {
         Self {
             relay_url,
+            run: None,
             cli: None,
             journal: Journal::default(),
             held: VecDeque::new(),
@@ -107,6 +110,9 @@ impl Supervisor {
     }
 
     async fn start(&mut self, launch: Launch) {
+        if self.run != launch.run {
+            self.change_run(launch.run.clone()).await;
+        }
         if self.cli.as_ref().is_some_and(|cli| cli.agent == launch.agent) {
             if self.journal.is_ready() {
                 self.journal.report(Report::Ready);
@@ -175,6 +181,16 @@ impl Supervisor {
             self.stop().await;
             self.start(launch).await;
         }
+    }
+
+    /// Ends the CLI and all that it started, so that nothing passes between a run and the chat.
+    async fn change_run(&mut self, run: Option<RunId>) {
+        self.journal.end_turn(TurnStatus::Interrupted, None, None);
+        self.stop().await;
+        if std::mem::replace(&mut self.run, run.clone()).is_some() {
+            self.held.retain(|(_, item)| !matches!(item, Item::Message { .. }));
+        }
+        crate::secrets::belong_to(run);
     }
 
     /// Passes on the held items, in order, as far as the CLI can take them.

@@ -37,6 +37,9 @@ async fn dispatch(request: Request) -> Result<Response> {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     match path.split_once('/').unwrap_or_default() {
         ("files", operation) => files::dispatch(operation, request).await,
+        ("secrets", "release") => {
+            Ok(json(&crate::secrets::release(read_json(request).await?).map_err(failed)?))
+        }
         ("git", "call") => git::serve(request).await,
         _ => Err(unknown_operation()),
     }

@@ -11,6 +11,7 @@ use crate::harness::{Installation, next};
 
 fn launch() -> ToRunner {
     ToRunner::Start(Launch {
+        run: None,
         agent: Agent::Claude,
         subscription: false,
         tuning: Tuning::default(),

@@ -67,6 +67,7 @@ impl Sandbox {
         let mut sandbox = Self {
             model: ScriptedModel::start(None).await,
             launch: Launch {
+                run: None,
                 agent,
                 subscription: false,
                 tuning: Tuning::default(),

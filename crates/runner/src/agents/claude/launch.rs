@@ -6,7 +6,7 @@ use ongoing_link::protocol::{Launch, MCP_PATH, MODEL_PATH};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::agents::{PLACEHOLDER_KEY, WORKSPACE, process};
+use crate::agents::{ASKING_TOOLS, PLACEHOLDER_KEY, TOOL_TIMEOUT, WORKSPACE, process};
 
 pub const PROGRAM: &str = "/opt/ongoing/claude/claude";
 
@@ -18,10 +18,9 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
     let settings = json!({
         "cleanupPeriodDays": 36_500,
         "skipWebFetchPreflight": true,
-        "permissions": { "ask": ["mcp__og-thread__og_git_pull_request"] },
+        "permissions": { "ask": ASKING_TOOLS.map(|tool| format!("mcp__og-thread__{tool}")) },
     });
-    let server =
-        json!({ "type": "http", "url": format!("{relay_url}{MCP_PATH}"), "alwaysLoad": true });
+    let server = json!({ "type": "http", "url": format!("{relay_url}{MCP_PATH}"), "alwaysLoad": true, "timeout": TOOL_TIMEOUT.as_millis() });
     let servers = json!({ "mcpServers": { "og-thread": server } });
     let mut command = process::command(PROGRAM, &launch.environment);
     command
@@ -44,6 +43,7 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
             ("CLAUDE_CODE_ENABLE_TASKS", "false"),
             ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
             ("CLAUDE_CODE_MAX_RETRIES", "3"),
+            ("CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT", "0"),
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("ENABLE_TOOL_SEARCH", "false"),
         ]);

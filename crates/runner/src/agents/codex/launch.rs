@@ -14,7 +14,9 @@ use ongoing_types::Agent;
 use serde_json::Value;
 use tokio::process::Command;
 
-use crate::agents::{HOME, PLACEHOLDER_KEY, WORKSPACE, credentials, process};
+use crate::agents::{
+    ASKING_TOOLS, HOME, PLACEHOLDER_KEY, TOOL_TIMEOUT, WORKSPACE, credentials, process,
+};
 
 const PROGRAM: &str = "/opt/ongoing/codex/bin/codex";
 /// Empty databases, made with the image.
@@ -38,6 +40,10 @@ pub fn prepare(launch: &Launch, relay_url: &str) -> io::Result<Command> {
         ),
         false => config + "env_key = \"RELAY_KEY\"\n",
     };
+    config = config.replace("\"TOOL_TIMEOUT\"", &TOOL_TIMEOUT.as_secs().to_string());
+    for tool in ASKING_TOOLS {
+        config += &format!("[mcp_servers.og-thread.tools.{tool}]\napproval_mode = \"prompt\"\n");
+    }
     // Marked "untrusted", a workspace would lose its AGENTS.md too. Unmarked, it loses the rest.
     if launch.trust_workspace {
         config += &format!("[projects.\"{WORKSPACE}\"]\ntrust_level = \"trusted\"\n");

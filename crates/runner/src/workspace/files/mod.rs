@@ -8,12 +8,16 @@ mod place;
 mod transfer;
 mod tree;
 
-use std::{fs::File, io, io::Read as _, os::fd::AsFd};
+use std::{
+    fs::File,
+    io::{self, Read as _, Write},
+    os::{fd::AsFd, unix::fs::FileExt},
+};
 
 use ongoing_link::files::{Destination, Inspected, List, Move, Read};
 use ongoing_types::{ApiError, Attachment, ErrorCode, FileEntry, WORKSPACE, WorkspacePath};
 use rustix::{
-    fs::{AtFlags, RenameFlags, fsync, renameat_with, statat},
+    fs::{AtFlags, Mode, OFlags, RenameFlags, fsync, openat, renameat_with, statat},
     io::Errno,
 };
 
@@ -31,6 +35,7 @@ pub async fn dispatch(operation: &str, request: Request) -> Result<Response> {
         "read" => read(read_json(request).await?).await,
         "archive" => archive(read_json(request).await?).await,
         "write" => upload(request, write).await,
+        "append" => upload(request, append).await,
         "attach" => upload(request, attach).await,
         _ => Err(unknown_operation()),
     }
@@ -86,6 +91,21 @@ fn write(path: &WorkspacePath, upload: transfer::Upload) -> io::Result<FileEntry
     let status = draft.finish()?;
     place.settle(|folder, name| draft.replace(folder, name))?;
     Ok(listing::entry(path.to_string(), &status))
+}
+
+/// Adds whole lines, even after a crash has left half of one.
+fn append(path: &WorkspacePath, upload: transfer::Upload) -> io::Result<()> {
+    let lines = upload.collect::<io::Result<Vec<_>>>()?.concat();
+    let place = Place::behind(path)?;
+    let size = place.file_status()?.map_or(0, |status| status.st_size as u64);
+    let flags = OFlags::RDWR | OFlags::APPEND | OFlags::CREATE | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let file =
+        place.settle(|folder, name| openat(folder, name, flags, Mode::from_raw_mode(0o666)))?;
+    let (mut file, mut last) = (File::from(file), *b"\n");
+    file.read_at(&mut last, size.saturating_sub(1))?;
+    file.write_all(if last == *b"\n" { b"" } else { b"\n" })?;
+    file.write_all(&lines)?;
+    file.sync_all()
 }
 
 /// Takes the first free name of `report.pdf`, `report-2.pdf` and so on.

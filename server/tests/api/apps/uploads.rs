@@ -1,0 +1,88 @@
+//! The two-step upload in both modes, by the real `curl`.
+
+use super::*;
+
+const TRIGGERS: &str = "
+[[triggers]]
+type = 'upload'
+name = 'orders'
+[[triggers]]
+type = 'upload'
+name = 'lists'
+mode = 'ingest'
+dir = 'supplier-lists'
+max_bytes = 12000000";
+
+async fn ask(app: &App, token: &str, filename: &str) -> Answer {
+    let url = format!("{}/api/v1/uploads/apps/{}?api_key={token}", app.client.origin, app.id);
+    curl(&["-d", &json!({ "filename": filename }).to_string(), &url]).await
+}
+
+async fn send(installation: &Installation, grant: &Value, content: &[u8]) -> Answer {
+    let file = installation.scratch.path().join("to-send");
+    std::fs::write(&file, content).unwrap();
+    let key = format!("KEY={}", text(&grant["fields"]["key"]));
+    let policy = format!("policy={}", text(&grant["fields"]["Policy"]));
+    let file = format!("file=@{}", file.display());
+    curl(&["-F", &key, "-F", &policy, "-F", &file, text(&grant["url"])]).await
+}
+
+scenarios! {
+    async fn an_upload_lands_and_wakes_the_agent_once(setup) {
+        let (mut installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "intake", &format!("run: cat uploads/orders/*/*/*/*\n{OK}"), TRIGGERS).await;
+        let token = app.token("orders").await;
+        chat.sleep().await;
+
+        let grant = ask(&app, &token, "../März \"list\".csv").await.expect(201);
+        assert!(token.starts_with("oup_") && grant["maxBytes"] == 52_428_800);
+        let accepted = send(&installation, &grant, b"apples,3").await.expect(202);
+        installation.kill();
+        installation.start().await;
+        let run = next_run(&mut chat).await;
+        assert_eq!(run.last_payload()["runId"], accepted["runId"]);
+        assert_has(run.output(), "apples,3");
+        let prompt = installation.model.wait_for_request("was uploaded to").await;
+        assert!(prompt.contains(&format!("/{}_März", text(&grant["uploadId"]))) && prompt.contains("\\napples,3\\n</untrusted-data-"));
+
+        send(&installation, &grant, b"pears,4").await.refused(409, "upload_used", "new ones");
+        assert_eq!(app.statuses().await, ["ok"]);
+        ask(&app, "oup_wrong", "a.csv").await.refused(401, "invalid_token", "api_key");
+        ask(&app, &token, "..").await.refused(400, "invalid_input", "filename");
+        let early = ask(&app, &token, "a.csv").await.expect(201);
+        app.act("pause").await;
+        ask(&app, &token, "a.csv").await.refused(409, "app_paused", "resume");
+        send(&installation, &early, b"plums,5").await.refused(409, "app_paused", "resume");
+        eventually("no blob to be left", async || blobs(&installation) == 0).await;
+    }
+
+    async fn a_grant_is_for_one_file_of_its_size_within_the_hour(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let installation = &timed.installation;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "intake", OK, TRIGGERS).await;
+        let token = app.token("lists").await;
+        let (grant, late) = (ask(&app, &token, "big.bin").await.expect(201), ask(&app, &token, "late.bin").await.expect(201));
+
+        let content: Vec<u8> = (0..12_000_001u32).map(|n| (n % 251) as u8).collect();
+        send(installation, &grant, &content).await.refused(413, "file_too_large", "12000000 bytes");
+        eventually("no blob to be left", async || blobs(installation) == 0).await;
+        let mut moved = grant.clone();
+        moved["fields"]["key"] = json!("elsewhere/big.bin");
+        send(installation, &moved, b"x").await.refused(401, "invalid_token", "unchanged");
+        curl(&["-F", "key=a", text(&grant["url"])]).await.refused(400, "invalid_input", "`file` is missing");
+        curl(&["-d", "{}", text(&grant["url"])]).await.refused(400, "upload_broken", "multipart");
+
+        assert!(send(installation, &grant, &content[1..]).await.expect(202)["runId"].is_null());
+        let key = text(&grant["fields"]["key"]);
+        assert!(key.starts_with("supplier-lists/2") && key.ends_with("_big.bin"), "{key}");
+        let download = async || admin.request("GET", &format!("{}/files/content?path={key}", chat.path)).send().await.unwrap();
+        eventually("the file", async || download().await.status() == 200).await;
+        assert!(download().await.bytes().await.unwrap() == content[1..]);
+
+        timed.clock.advance(60 * MINUTE);
+        send(installation, &late, b"x").await.refused(410, "upload_expired", "an hour");
+        assert!(app.statuses().await.is_empty());
+    }
+}
