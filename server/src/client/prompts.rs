@@ -21,7 +21,9 @@ pub struct Prompts {
     /// An item stays until the log says that it is closed, or the person passes over it.
     open: VecDeque<Open>,
     first: Stage,
-    /// The lines that are typed, if a person is there.
+    /// Whether a person is there.
+    attended: bool,
+    /// Not read before the first question, which would stop a job in the shell's background.
     keyboard: Option<mpsc::UnboundedReceiver<String>>,
 }
 
@@ -40,19 +42,11 @@ enum Stage {
 impl Prompts {
     pub fn new(may_ask: bool) -> Self {
         let attended = may_ask && io::stdin().is_terminal() && io::stderr().is_terminal();
-        let keyboard = attended.then(|| {
-            let (typed, keyboard) = mpsc::unbounded_channel();
-            // Not on the runtime, which at the end would wait for the read.
-            std::thread::spawn(move || {
-                io::stdin().lines().map_while(Result::ok).try_for_each(|line| typed.send(line))
-            });
-            keyboard
-        });
-        Self { open: VecDeque::new(), first: Stage::Unseen, keyboard }
+        Self { open: VecDeque::new(), first: Stage::Unseen, attended, keyboard: None }
     }
 
     pub fn is_attended(&self) -> bool {
-        self.keyboard.is_some()
+        self.attended
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -60,7 +54,7 @@ impl Prompts {
     }
 
     pub fn stop_asking(&mut self) {
-        (self.keyboard, self.first) = (None, Stage::Unseen);
+        (self.attended, self.first) = (false, Stage::Unseen);
     }
 
     pub fn track(&mut self, event: &EventBody) {
@@ -73,7 +67,8 @@ impl Prompts {
                 let place = place.map_or(self.open.len(), |place| place + shown);
                 self.open.insert(place, Open::Permission(request.clone().into()));
             }
-            EventBody::DecisionRequested(decision) => {
+            // In an unattended thread, one expires as it is asked.
+            EventBody::DecisionRequested(decision) if decision.expires_at > decision.created_at => {
                 self.open.push_back(Open::Decision(decision.clone()))
             }
             EventBody::PermissionResponse(response) => self.close(response.request_id.as_str()),
@@ -84,12 +79,15 @@ impl Prompts {
 
     /// Shows what has come up since the last time.
     pub fn present(&mut self) {
-        let Some(keyboard) = &mut self.keyboard else {
+        if !self.attended {
             let tell = |open: Open| note(format!("{}\nAnswer: {}", open.text(), open.command()));
             return self.open.drain(..).for_each(tell);
-        };
+        }
         if let Some(open) = self.open.front().filter(|_| self.first == Stage::Unseen) {
             // What was typed before the question was shown is no answer to it.
+            // SAFETY: it takes no pointer, and only fails if the descriptor is not a terminal's.
+            unsafe { libc::tcflush(libc::STDIN_FILENO, libc::TCIFLUSH) };
+            let keyboard = self.keyboard.get_or_insert_with(read_lines);
             while keyboard.try_recv().is_ok() {}
             terminal::ask(&format!("{}\n{}", open.text(), open.prompt()));
             self.first = Stage::Asked;
@@ -163,6 +161,15 @@ impl Open {
             }
         }
     }
+}
+
+/// Not on the runtime, which at the end would wait for the read.
+fn read_lines() -> mpsc::UnboundedReceiver<String> {
+    let (typed, lines) = mpsc::unbounded_channel();
+    std::thread::spawn(move || {
+        io::stdin().lines().map_while(Result::ok).try_for_each(|line| typed.send(line))
+    });
+    lines
 }
 
 async fn decide(api: &Api, decision: &Decision, line: &str) -> Result<()> {

@@ -148,7 +148,6 @@ impl Work {
         uploads: Uploads,
     ) -> Result<Status> {
         message.attachments = uploads.send(api, thread).await?;
-        let mut signals = Signals::catch()?;
         let path = format!("{}/events", thread_path(thread));
         let sent: Event = api.post(&path, &NewEvent::Message(message)).await?;
         if self.detach {
@@ -156,6 +155,7 @@ impl Work {
             return Ok(Status::Completed);
         }
 
+        let mut signals = Signals::catch()?;
         let seq = sent.seq.context("the message was not logged")?;
         let watch = Watch::new(api, thread, seq - 1, seq, Until::SettledAfter(seq));
         let status = watch.supervise(&mut signals, self.timeout).await?;

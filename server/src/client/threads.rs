@@ -88,8 +88,9 @@ impl Threads {
 
 impl Tail {
     pub async fn run(self, api: &Api) -> Result<Status> {
-        let Thread { busy, hold, last_seq, .. } = api.get(&thread_path(&self.thread)).await?;
-        let until = match busy || hold.is_some() {
+        let thread: Thread = api.get(&thread_path(&self.thread)).await?;
+        let last_seq = thread.last_seq;
+        let until = match is_at_work(&thread) {
             _ if self.follow => Until::Forever,
             true => Until::SettledAfter(last_seq),
             false => Until::Event(last_seq),
@@ -97,6 +98,11 @@ impl Tail {
         let since = self.since.unwrap_or(last_seq.saturating_sub(self.last)).min(last_seq);
         Watch::new(api, &self.thread, since, last_seq, until).finish().await
     }
+}
+
+/// Whether it has yet to settle.
+pub fn is_at_work(thread: &Thread) -> bool {
+    thread.busy || thread.hold.is_some()
 }
 
 pub async fn interrupt(api: &Api, thread: &ThreadId) -> Result<()> {

@@ -12,7 +12,7 @@ use tokio::{
 
 use super::{
     Status,
-    api::Api,
+    api::{Api, thread_path},
     follow::{Received, follow},
     prompts::Prompts,
     terminal::note,
@@ -44,6 +44,10 @@ pub struct Watch<'a> {
     has_failed: bool,
     /// Set while the work is over, which an answer to a decision may yet undo.
     status: Option<Status>,
+    /// A decision has closed since the thread settled, which wakes the agent only if it is told.
+    may_have_woken: bool,
+    /// The thread as it was when it turned out not to have woken.
+    at_rest: Option<Thread>,
 }
 
 impl<'a> Watch<'a> {
@@ -60,6 +64,8 @@ impl<'a> Watch<'a> {
             until,
             has_failed: false,
             status: None,
+            may_have_woken: false,
+            at_rest: None,
         }
     }
 
@@ -68,6 +74,14 @@ impl<'a> Watch<'a> {
         loop {
             if self.seen >= self.history {
                 self.prompts.present();
+            }
+            if self.may_have_woken {
+                let thread: Thread = self.api.get(&thread_path(&self.thread)).await?;
+                self.at_rest = Some(thread).filter(|it| !threads::is_at_work(it));
+                self.may_have_woken = false;
+            }
+            if let Some(thread) = self.at_rest.take_if(|it| self.seen >= it.last_seq) {
+                self.status = self.status.or(Some(self.settled(thread.open_decisions)));
             }
             match (&self.until, self.status) {
                 (&Until::Event(last), _) if self.seen >= last => return Ok(Status::Completed),
@@ -124,6 +138,14 @@ impl<'a> Watch<'a> {
         Ok(())
     }
 
+    fn settled(&self, open_decisions: u32) -> Status {
+        match open_decisions {
+            _ if self.has_failed => Status::Failed,
+            0 => Status::Completed,
+            _ => Status::NeedsPerson,
+        }
+    }
+
     fn judge(&mut self, event: &EventBody) {
         let awaits_settling = match self.until {
             Until::SettledAfter(start) if self.seen > start => true,
@@ -134,7 +156,8 @@ impl<'a> Watch<'a> {
                 self.has_failed = *status != TurnStatus::Completed
             }
             EventBody::Undelivered { .. } => self.has_failed = true,
-            EventBody::DecisionClosed(_) | EventBody::TurnStarted { .. } => self.status = None,
+            EventBody::TurnStarted { .. } => self.status = None,
+            EventBody::DecisionClosed(_) => self.may_have_woken = self.status.take().is_some(),
             EventBody::State { state: ThreadState::SpawnFailed | ThreadState::Ended, .. } => {
                 self.status = Some(Status::Failed)
             }
@@ -142,11 +165,7 @@ impl<'a> Watch<'a> {
                 self.status = Some(Status::NeedsPerson)
             }
             EventBody::Settled { open_decisions } if awaits_settling => {
-                self.status = Some(match open_decisions {
-                    _ if self.has_failed => Status::Failed,
-                    0 => Status::Completed,
-                    _ => Status::NeedsPerson,
-                })
+                self.status = Some(self.settled(*open_decisions))
             }
             _ => {}
         }

@@ -107,6 +107,12 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
             let body = match name.as_str() {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
                 "create_webhook" => json!({ "url": provider["baseUrl"], "kinds": ["plan"] }),
+                "create_api_key" | "create_project" => json!({ "name": "A" }),
+                "create_invitation" => json!({ "email": "another@example.com" }),
+                "create_organization" => json!({ "name": "A", "adminEmail": "a@example.com" }),
+                "create_provider" => {
+                    json!({ "name": "A", "kind": "openai", "baseUrl": provider["baseUrl"] })
+                }
                 "set_budget" => json!({ "maxUsd": 1 }),
                 "set_price" => json!({ "model": "a", "inputUsd": 1, "outputUsd": 1 }),
                 "enter_thread_login_code" => json!({ "code": "a" }),

@@ -85,6 +85,10 @@ impl Terminal {
 
     async fn answer(&mut self, prompt: &str, keys: &str) {
         self.shows(prompt).await;
+        self.press(keys).await;
+    }
+
+    async fn press(&mut self, keys: &str) {
         self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).await.unwrap();
     }
 
@@ -176,6 +180,8 @@ async fn a_person_at_a_terminal_answers_and_interrupts() {
     let question = request("Ship it?", json!({}));
     let task = format!("run: touch one\nrun: touch two\nrun: touch two\n{question}");
     let mut terminal = shell.at_terminal("run", &task);
+    // Typed ahead, and so no answer.
+    terminal.press("y\n").await;
     terminal.shows("│ Run touch one").await;
     terminal.answer("Allow?", "maybe\n").await;
     terminal.answer("Allow?", "n not-that-file\n").await;
@@ -192,6 +198,17 @@ async fn a_person_at_a_terminal_answers_and_interrupts() {
     let mut terminal = shell.at_terminal(&send, &question);
     terminal.answer("Your answer", "\n").await;
     terminal.ends_with(3).await;
+    let left_open = shell.lines("approvals").await.remove(0);
+    chat.change(json!({ "permissionMode": "skip" })).await;
+    shell.run("approvals dismiss", text(&left_open["id"])).await.expect(0);
+    shell.run("tail", &chat.id).await.expect(0);
+
+    // The agent is not told of this answer, so the thread does not settle a second time.
+    let mut terminal = shell.at_terminal(&send, "run: curl --max-time 1 http://refused.example");
+    terminal.shows("Your answer (OPTION)").await;
+    eventually("it to settle", async || chat.get().await["busy"] == false).await;
+    terminal.answer("Done.", "refuse\n").await;
+    terminal.ends_with(0).await;
     let mut terminal = shell.at_terminal(&send, "stream: 100000 every 20");
     terminal.answer("1 2 3 ", "\u{3}").await;
     assert_eq!(terminal.ends_with(130).await.matches("\n1 2 3 ").count(), 1);

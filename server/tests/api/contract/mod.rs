@@ -5,9 +5,15 @@ mod fuzz;
 
 use tokio::process::Command;
 
-use crate::{decisions::request, support::*};
+use crate::{
+    authorization::{Operation, operations},
+    decisions::request,
+    support::*,
+};
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
+/// POSTs that need no `Idempotency-Key`.
+const CHANGE_NOTHING: [&str; 2] = ["sign_out", "try_guardrails"];
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_script_that_knows_only_the_document_works_a_thread() {
@@ -82,6 +88,34 @@ async fn the_whole_document_keeps_the_conventions() {
     }
     check_fields(&document["components"]["schemas"], &mut faults);
     assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_post_that_succeeds_is_remembered_under_its_key() {
+    let (installation, _) = SETUP.start_without_docker().await;
+    let (owner, mut succeeded, mut forgetful) = (installation.owner("first"), 0, Vec::new());
+    let mut posts = operations(SETUP, &owner).await;
+    posts.retain(|it| it.method == "POST" && !CHANGE_NOTHING.contains(&it.name.as_str()));
+    posts.sort_by_key(|it| it.name == "end_thread");
+    for Operation { name, path, body, .. } in posts {
+        let send = |padding: &str| {
+            let request = owner.request("POST", &path).header("idempotency-key", &name);
+            Answer::to(request.body(format!(
+                "{}{padding}",
+                if body.is_null() { json!({}) } else { body.clone() }
+            )))
+        };
+        let first = send("").await;
+        if first.status < 300 {
+            succeeded += 1;
+            let (again, another) = (send("").await, send(" ").await);
+            let conflicts = another.body["error"]["code"] == "idempotency_conflict";
+            if (again.status, again.body, conflicts) != (first.status, first.body, true) {
+                forgetful.push(name);
+            }
+        }
+    }
+    assert!(forgetful.is_empty() && succeeded >= 20, "of {succeeded}: {forgetful:?}");
 }
 
 fn check_fields(schema: &Value, faults: &mut Vec<String>) {
