@@ -3,7 +3,11 @@
 use futures::future::join_all;
 use ongoing_testkit::vendors::{EMAIL, Vendors};
 
-use crate::{backups, support::*};
+use crate::{
+    apps::{self, App},
+    backups,
+    support::*,
+};
 
 /// A person with no gateway provider.
 struct Subscriber {
@@ -241,6 +245,21 @@ scenarios! {
         person.sign_in(&auth(&chat)).await;
         assert_eq!(statuses(&chat.until("thread.settled").await), "completed");
         assert_eq!(resting.turn("say: Two").await.text(), "Two");
+    }
+
+    async fn an_app_is_named_before_signing_out_and_its_run_waits(setup) {
+        let person = Subscriber::signed_in(setup).await;
+        let mut chat = person.thread().await;
+        let app = App::register(&mut chat, "digest", apps::OK, "").await;
+        assert_eq!(person.client.get(&auth(&chat)).await["threads"][0]["apps"], json!(["digest"]));
+        person.client.delete(&auth(&chat)).await;
+        chat.until_state("idle").await;
+
+        app.act("run").await;
+        chat.until("auth.required").await;
+        person.sign_in(&auth(&chat)).await;
+        assert_eq!(chat.next_of("app.run_result").await["status"], "ok");
+        assert_eq!(app.list("runs").await.len(), 1);
     }
 
     async fn a_removed_member_loses_the_login_and_the_work_that_waits(setup) {
