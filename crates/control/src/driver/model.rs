@@ -55,8 +55,7 @@ async fn pass(
         }
         _ => call,
     };
-    let app = sql!("SELECT running_app_id FROM threads WHERE id = $1", thread.id);
-    let (app,) = app.one(&mut *control.store.read().await?).await?;
+    let app = thread.running_app().cloned();
     let source = Source {
         org: thread.org_id,
         user: thread.owner_id,

@@ -1,6 +1,7 @@
 //! Budgets. Every scripted answer uses 120 tokens.
 
 use super::*;
+use crate::apps::{App, OK};
 
 scenarios! {
     async fn a_threads_cap_stops_its_turn_and_no_other_thread(setup) {
@@ -23,6 +24,23 @@ scenarios! {
         assert_has(chat.turn("say: Paid.").await.text(), "Paid.");
         admin.delete(&chat.path).await;
         assert!(admin.list("gateway/budgets").await.is_empty());
+    }
+
+    async fn an_apps_cap_fails_its_runs_and_spares_its_thread(setup) {
+        let (_installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "digest", OK, "").await;
+        assert_eq!(app.run(&mut chat).await.last_payload()["status"], "ok");
+        assert_eq!(admin.list(&format!("gateway/requests?appId={}", app.id)).await.len(), 2);
+        let usage = admin.get("gateway/usage").await;
+        assert_fields(&usage["byApp"][0], json!({ "key": app.id, "name": "digest", "requests": 2 }));
+
+        let budget = admin.post("gateway/budgets", json!({ "appId": app.id, "maxTokens": 200 })).await;
+        assert_fields(&budget, json!({ "name": "digest", "usedTokens": 240, "reached": true }));
+        let run = app.run(&mut chat).await;
+        assert_eq!(run.last_payload()["status"], "failed");
+        assert_has(text(&run.only("turn.completed")["error"]), "This app has reached its budget");
+        assert_has(chat.turn("say: Still here.").await.text(), "Still here.");
     }
 
     async fn an_organizations_cap_outlasts_a_restart_and_starts_anew(setup) {

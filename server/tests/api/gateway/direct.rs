@@ -52,6 +52,11 @@ scenarios! {
         revoked.ask("m", "say: Hello").await.refused(401, "unauthenticated", "revoked");
         assert!(patiently("the answer's end", under_way.text()).await.is_err());
 
+        let member = direct.with(&installation.user("member@first.example", "first"));
+        member.ask("m", "say: Hello").await.expect(200);
+        admin.delete(&format!("members/{}", text(&member.client.get("me").await["id"]))).await;
+        member.ask("m", "say: Hello").await.expect(401);
+
         let (expiring, _) = key(json!({ "name": "Brief", "expiresAt": timed.clock.now() + MINUTE })).await;
         expiring.ask("m", "say: Hello").await.expect(200);
         timed.clock.advance(MINUTE);
