@@ -50,13 +50,16 @@ pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -
             .then(|| view! { <button class="button" name="unverified">"Save anyway"</button> })
     };
     let is_chat = Memo::new(move |_| kind.get() == ProviderKind::OpenAiChat);
-    let address = move |is_chat: bool| {
-        let hint = match is_chat {
-            true => "Of Ollama, vLLM, OpenRouter or the like, as the server reaches it.",
+    // It comes first where it is required, and after the key where it is rarely changed.
+    let address_if = |required: bool| {
+        let hint = match required {
+            true => "Of Ollama, vLLM, OpenRouter or the like.",
             false => "Only for a compatible service or a gateway of your own.",
         };
         let placeholder = Signal::derive(move || kind.get().default_base_url().to_owned());
-        view! { <Field label="Base URL" name="baseUrl" kind="url" value=address.clone() placeholder hint required=is_chat /> }
+        let address = address.clone();
+        let field = move || view! { <Field label="Base URL" name="baseUrl" kind="url" value=address.clone() placeholder hint required /> };
+        dynamic(move || (is_chat.get() == required).then(&field))
     };
     let credential = move |uses_oauth: bool| match uses_oauth {
         true => provider_oauth::fields(grant, oauth.clone()),
@@ -77,12 +80,14 @@ pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -
         true => "Its host".to_owned(),
         false => kind.get().vendor().to_owned(),
     });
+    let (required_address, usual_address) = (address_if(true), address_if(false));
     view! {
         <Form task submit label=if is_new { "Connect" } else { "Save" } cancellable=dialogs.is_open() actions=move || insist>
             {is_new.then(|| segments("Kind of provider", kind, KINDS))}
-            {each(move || [is_chat.get()], bool::clone, address)}
+            {required_address}
             {segments("Credential", grant, CREDENTIALS)}
             {each(move || [grant.get().is_some()], bool::clone, credential)}
+            {usual_address}
             {dynamic(default_model)}
             <Field label="Name" name="name" value=name placeholder=usual_name />
         </Form>

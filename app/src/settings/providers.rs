@@ -73,15 +73,16 @@ fn provider_entry(workspace: Workspace, dialogs: Dialogs, provider: Provider) ->
     };
     let actions = workspace.is_admin().then(|| {
         (
-            (provider.credential == Credential::NeedsConsent).then(|| authorize_button(&provider)),
             super::routing::opener(&provider),
             icon_button(Icon::PENCIL, &format!("Edit {}", provider.name), edit),
             icon_button(Icon::TRASH, &format!("Remove {}", provider.name), remove),
         )
     });
+    let needs_consent = workspace.is_admin() && provider.credential == Credential::NeedsConsent;
+    let authorize = needs_consent.then(|| authorize_button(&provider));
     let detail =
         Vec::from_iter([provider.base_url].into_iter().chain(provider.default_model)).join(" · ");
-    entry(&provider.name, badges.into_any(), detail.into_any(), actions.into_any())
+    entry(&provider.name, badges.into_any(), (detail, authorize).into_any(), actions.into_any())
 }
 
 fn edit_form(provider: Provider) -> AnyView {
@@ -103,7 +104,7 @@ fn authorize_button(provider: &Provider) -> AnyView {
     };
     view! {
         <button
-            class="button"
+            class="button small authorize"
             disabled=move || !ui.hydrated.get()
             aria-label=format!("Authorize {}", provider.name)
             on:click=authorize

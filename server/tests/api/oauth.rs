@@ -129,7 +129,7 @@ scenarios! {
 
         scene.timed.clock.advance(HOUR);
         scene.issuer.set(json!({ "tokenError": "invalid_client" })).await;
-        scene.ask("say: Hi.").await.refused(502, "provider_refused_key", "`invalid_client`");
+        scene.ask("say: Hi.").await.refused(502, "provider_refused_key", "“invalid_client”");
     }
 
     async fn consent_lasts_through_rotation_until_it_is_withdrawn(setup) {

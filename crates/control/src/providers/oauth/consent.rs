@@ -58,7 +58,7 @@ pub async fn finish(control: &Control, caller: &Caller, callback: Callback) -> R
     let code = callback.code.ok_or_else(|| {
         let why = fields::shorten(callback.error.as_deref().unwrap_or("no code"), 60);
         let message = format!(
-            "“{}” was not authorized: its issuer answered `{why}`. Try again.",
+            "“{}” was not authorized: its issuer answered “{why}”. Try again.",
             provider.name
         );
         ErrorCode::ProviderNeedsConsent.because(message)

@@ -141,7 +141,7 @@ impl<'a> Issuer<'a> {
                     needs_consent(self.provider)
                 }
                 code => {
-                    let why = format!("its issuer answered `{code}`");
+                    let why = format!("its issuer answered “{code}”");
                     let remedy = "Check the client's id, secret and scopes";
                     failed(ErrorCode::ProviderRefusedKey, "oauth.clientSecret", &why, remedy)
                 }
