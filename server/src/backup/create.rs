@@ -10,8 +10,8 @@ use anyhow::{Context, Result, ensure};
 use ongoing_control::store::{KEY_FILE, dump::Snapshot};
 
 use super::{
-    BLOBS, DATABASE, FORMAT, MANIFEST, Manifest, PIPE, archive::Writer, interruptible, member_of,
-    prepared_engines,
+    BLOBS, DATABASE, FORMAT, MANIFEST, Manifest, PIPE, archive::Writer, engines_of, interruptible,
+    member_of, prepare_images,
 };
 use crate::Config;
 
@@ -52,8 +52,7 @@ impl Backup {
         let mut snapshot = Snapshot::take(data_dir, config.database_url.as_deref()).await?;
         let volumes = if self.without_volumes { Vec::new() } else { snapshot.volumes().await? };
         let regions = volumes.iter().map(|(region, _)| region.clone()).collect();
-        let engines =
-            prepared_engines(config, &snapshot.installation_id().await?, &regions).await?;
+        let engines = engines_of(config, &snapshot.installation_id().await?, &regions)?;
         for region in regions.iter().filter(|&region| !engines.contains_key(region)) {
             eprintln!(
                 "The region `{region}` is no longer configured, so its volumes are left out."
@@ -75,6 +74,7 @@ impl Backup {
         snapshot.dump(&mut database).await.context("cannot copy the database")?;
         database.finish()?;
 
+        prepare_images(&engines).await?;
         for (region, volume) in volumes {
             // A volume is made with the first sandbox that mounts it.
             if let (Some(engine), Some(name)) = (engines.get(&region), member_of(&region, &volume))

@@ -27,6 +27,9 @@ const FORMAT: u32 = 1;
 /// Stands for standard input or output.
 const PIPE: &str = "-";
 
+/// By region.
+type Engines = BTreeMap<String, Docker>;
+
 #[derive(Serialize, Deserialize)]
 struct Manifest {
     format: u32,
@@ -51,20 +54,25 @@ fn volume_of(member: &str) -> Option<(&str, Volume)> {
     Some((region, volume.ok()?))
 }
 
-/// The engines of those `regions` that are configured, each with the image that copies volumes.
-async fn prepared_engines(
+/// Those of `regions` that are configured.
+fn engines_of(
     config: &Config,
     installation: &str,
     regions: &BTreeSet<String>,
-) -> anyhow::Result<BTreeMap<String, Docker>> {
-    let mut prepared = BTreeMap::new();
-    for (region, engine) in engines::configured(config, installation)? {
-        if regions.contains(&region.id) {
-            engine.prepare(None, &|step| eprintln!("{step}")).await?;
-            prepared.insert(region.id.clone(), engine);
-        }
+) -> anyhow::Result<Engines> {
+    let all = engines::configured(config, installation)?.into_iter();
+    Ok(all
+        .map(|(region, engine)| (region.id.clone(), engine))
+        .filter(|(id, _)| regions.contains(id))
+        .collect())
+}
+
+/// It is the sandbox image that copies volumes.
+async fn prepare_images(engines: &Engines) -> anyhow::Result<()> {
+    for engine in engines.values() {
+        engine.prepare(None, &|step| eprintln!("{step}")).await?;
     }
-    Ok(prepared)
+    Ok(())
 }
 
 /// Turns a signal into a failure, so that what is unfinished gets removed.

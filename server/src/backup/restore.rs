@@ -2,7 +2,6 @@
 //! transaction, and volumes under a new installation id, so that a failure can undo them all.
 
 use std::{
-    collections::BTreeMap,
     fs::{self, DirBuilder, File},
     io::{self, BufReader, Read},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
@@ -12,12 +11,12 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::GzDecoder;
 use ongoing_control::store::{KEY_FILE, dump::Blank};
-use ongoing_sandbox::{Docker, Volume};
+use ongoing_sandbox::Volume;
 
 use super::{
-    BLOBS, DATABASE, FORMAT, MANIFEST, Manifest, PIPE,
+    BLOBS, DATABASE, Engines, FORMAT, MANIFEST, Manifest, PIPE,
     archive::{Reader, damaged},
-    interruptible, prepared_engines, volume_of,
+    engines_of, interruptible, prepare_images, volume_of,
 };
 use crate::Config;
 
@@ -30,7 +29,7 @@ pub struct Restore {
 /// The volumes made so far, by region.
 #[derive(Default)]
 struct Made {
-    engines: BTreeMap<String, Docker>,
+    engines: Engines,
     volumes: Vec<(String, Volume)>,
 }
 
@@ -77,7 +76,8 @@ async fn unpack(config: &Config, input: impl Read, staging: &Path, made: &mut Ma
     ensure!(staging.join(KEY_FILE).exists(), "the backup lacks {KEY_FILE}");
     let mut loaded = database.load(manifest.schema, BufReader::new(&mut reader)).await?;
 
-    made.engines = prepared_engines(config, &loaded.set_apart().await?, &manifest.regions).await?;
+    made.engines = engines_of(config, &loaded.set_apart().await?, &manifest.regions)?;
+    prepare_images(&made.engines).await?;
     while let Some(name) = reader.next_member()? {
         let (region, volume) = volume_of(&name).ok_or_else(|| unknown(&name))?;
         let engine = made.engines.get(region).ok_or_else(|| unknown(&name))?;

@@ -23,6 +23,7 @@ mod guardrails;
 mod lifecycle;
 mod logins;
 mod mail;
+mod manual;
 mod members;
 mod network;
 mod oauth;

@@ -141,8 +141,9 @@ impl Loaded<'_> {
     pub async fn set_apart(&mut self) -> Result<String> {
         let (db, id) = (&mut *self.0, tokens::installation_id());
         sql!("UPDATE installation SET value = $1 WHERE name = 'id'", id).run(db).await?;
-        // Their volumes are in no backup, so everyone is signed out of their subscription.
+        // Refresh tokens rotate, so whichever of the two used one would sign the other out.
         sql!("DELETE FROM logins").run(db).await?;
+        sql!("UPDATE providers SET sealed_tokens = NULL").run(db).await?;
         // What waited for an agent may have reached the original's since, so it is not sent unasked.
         sql!(
             "UPDATE threads SET sleep_after_seq = last_seq, wake_again = 0, state_reason = $1
