@@ -42,6 +42,11 @@ impl Server {
         let address = listener.local_addr()?;
         let origin = config.origin(address);
         store.set_public_url(&origin).await?;
+        // Before the apps origin, which may otherwise choose this port.
+        let metrics_listener = match config.metrics_listen {
+            Some(address) => Some(bind(address, "`metrics_listen`").await?),
+            None => None,
+        };
         let apps_listener = match config.apps_listen {
             Some(address) => bind(address, "--apps-listen").await?,
             None => bind_beside(address, &store).await?,
@@ -55,8 +60,8 @@ impl Server {
             let router = http::forwarded::layer(router, &config.trusted_proxies);
             listeners.spawn(serve(listener, router, control.clone()));
         };
-        if let Some(address) = config.metrics_listen {
-            serve(bind(address, "`metrics_listen`").await?, http::metrics_router(&control)?);
+        if let Some(listener) = metrics_listener {
+            serve(listener, http::metrics_router(&control)?);
         }
         let (mut main, apps) = (http::router(&control, &origin), published::router(&control));
         if let Some(url) = &config.apps_url {

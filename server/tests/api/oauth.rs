@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use ongoing_testkit::ScriptedModel;
 
-use crate::support::*;
+use crate::{backups, support::*};
 
 const SECRET: &str = "client-secret-0123456789abcdef";
 const HOUR: Duration = Duration::from_secs(60 * 60);
@@ -164,6 +164,17 @@ scenarios! {
         scene.issuer.set(json!({ "tokenError": null })).await;
         scene.consent().await;
         scene.ask("say: Hi.").await.success();
+    }
+
+    async fn a_restored_copy_cannot_spend_the_original_s_refresh_token(setup) {
+        let scene = Scene::start(setup, "authorization_code").await;
+        scene.consent().await;
+        let mut copy = backups::successor(&scene.timed.installation, setup.database).await;
+        assert_succeeds(&mut backups::restore(&copy, &backups::back_up(&scene.timed.installation, &[])));
+        copy.start().await;
+        let there = Client::new(&copy.address, scene.owner.key.as_deref());
+        assert_eq!(there.get(&scene.path).await["credential"], "needs_consent");
+        assert_eq!(scene.credential().await, "oauth");
     }
 
     async fn only_the_admin_who_set_out_can_come_back(setup) {

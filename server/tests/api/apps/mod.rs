@@ -3,6 +3,7 @@
 mod hooks;
 mod publishing;
 mod registration;
+mod restored;
 mod runs;
 mod schedules;
 mod secrets;
