@@ -19,9 +19,9 @@ test("drafts stay with their threads, through reloads and an ended session", asy
   await expect(chat.composer).toHaveValue("for a new thread");
 
   expectFailures(/status of 401|WebSocket connection to/);
-  await owner.call("PUT", "me/password", { newPassword: "a long password" });
   await context.clearCookies();
   await chat.composer.press("Enter");
+  await owner.call("PUT", "me/password", { newPassword: "a long password" });
   await page.getByLabel("Email").fill("owner@example.com");
   await page.getByLabel("Password").fill("a long password");
   await chat.press("Sign in");

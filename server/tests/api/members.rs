@@ -5,6 +5,7 @@ use tokio_tungstenite::{connect_async, tungstenite::client::IntoClientRequest};
 
 use crate::{
     accounts::{PASSWORD, cookie, sign_in, with_cookie},
+    apps::{App, OK},
     decisions::ask,
     support::*,
 };
@@ -171,20 +172,24 @@ scenarios! {
         let member = installation.user(MEMBER, "first");
         let (path, mut theirs) = (path_of(&member).await, setup.thread(&member).await);
         theirs.turn("run: echo kept > notes.txt").await;
+        let app = App::register(&mut theirs, "nightly", OK, "").await;
         let decision = ask(&mut theirs, "Go on?", json!({})).await;
         let take_over = format!("{path}/take-over");
         admin.call("POST", &take_over, Value::Null).await.refused(409, "conflict", "former member");
 
         admin.delete(&path).await;
         let mut chat = Chat::new(&admin, &theirs.id);
+        chat.seen = theirs.seen;
         assert_has(text(&chat.until_state("idle").await.last_payload()["reason"]), "removed");
         assert_eq!(admin.get(&decision).await["status"], "cancelled");
+        assert_eq!(admin.get(&app.path).await["state"], "paused");
         chat.post("input.text", json!({ "text": "Hello" })).await.refused(403, "forbidden", "owner");
         let former = admin.list("members").await.remove(1);
         assert!(former["removedAt"].is_string() && former["projects"] == 1 && former["threads"] == 1, "{former}");
 
         admin.post(&take_over, Value::Null).await;
         assert_has(chat.turn("run: cat notes.txt").await.output(), "kept");
+        assert_eq!(admin.post(&format!("{}/resume", app.path), Value::Null).await["state"], "active");
         let project = admin.get(&format!("agents/projects/{}", text(&chat.get().await["projectId"]))).await;
         let me = admin.get("me").await;
         assert_eq!((&project["ownerId"], &project["name"], &project["isDefault"]), (&me["id"], &json!("From member"), &json!(false)));
