@@ -30,7 +30,7 @@ pub fn App() -> impl IntoView {
         Some(view! { <aside class="banner" aria-label="Announcement">{text}</aside> }.into_any())
     });
     view! {
-        {view! { <Title text=move || ui.document_title() /> }.into_any()}
+        <Title text=move || ui.document_title() />
         {banner}
         <div class="progress" hidden=move || !routing.get()></div>
         // Being told of routing is also what keeps a page in view until the next has its data.

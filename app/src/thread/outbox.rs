@@ -44,11 +44,11 @@ impl Outbox {
     pub fn start(self, feed: Feed) {
         self.feed.set_value(Some(feed));
         let logged: Vec<_> = feed.messages().into_iter().filter_map(|(_, id)| id).collect();
-        let stored = change_stored(&self.thread.read_value(), &|all| {
+        let unconfirmed = change_stored(&self.thread.read_value(), &|all| {
             all.retain(|(id, _)| !logged.contains(id))
         });
         let failure = Some("The server never confirmed it.".to_owned());
-        for (id, text) in stored {
+        for (id, text) in unconfirmed {
             let attachments = Batch::attachments(&id);
             attachments.restore(Some(self.thread.get_value()));
             let message = Message { id: id.clone(), text: text.clone(), failure: failure.clone() };
@@ -103,7 +103,7 @@ impl Outbox {
         self.set_failure(&id, None);
         let (thread, turn) = (self.thread.get_value(), self.turn.get_value());
         spawn_local(async move {
-            let is_stored = || change_stored(&thread, &|_| {}).iter().any(|it| it.0 == id);
+            let is_stored = || stored(&thread).iter().any(|it| it.0 == id);
             let was_stored = is_stored();
             let _turn = turn.lock().await;
             let attachments = Batch::attachments(&id).finish().await;
@@ -154,14 +154,21 @@ pub fn store(thread: &ThreadId, text: &str, attachments: Option<Batch>) -> Strin
 type Stored = Vec<(String, String)>;
 
 /// Reads afresh each time, because other tabs store theirs in the same place.
+fn stored(thread: &ThreadId) -> Stored {
+    let json = storage::get(&storage_key(thread));
+    json.and_then(|json| crate::json::parse(&json).ok()).unwrap_or_default()
+}
+
 fn change_stored(thread: &ThreadId, change: &dyn Fn(&mut Stored)) -> Stored {
-    let key = format!("outbox.{thread}");
-    let mut stored =
-        storage::get(&key).and_then(|json| crate::json::parse(&json).ok()).unwrap_or_default();
+    let mut stored = stored(thread);
     change(&mut stored);
     let json = serde_json::to_string(&stored).ok().filter(|_| !stored.is_empty());
-    storage::set(&key, &json.unwrap_or_default());
+    storage::set(&storage_key(thread), &json.unwrap_or_default());
     stored
+}
+
+fn storage_key(thread: &ThreadId) -> String {
+    format!("outbox.{thread}")
 }
 
 fn forget(thread: &ThreadId, id: &str) {
