@@ -168,7 +168,15 @@ impl ThreadIndex {
 
 /// The server's rule for a search: every word, in any letter case.
 pub fn has_words(text: &str, words: &str) -> bool {
-    words.split_whitespace().all(|word| text.to_lowercase().contains(&word.to_lowercase()))
+    // The browser has Unicode's tables already, which would add 5 kB to the WASM.
+    let lowercase = |text: &str| {
+        if cfg!(target_arch = "wasm32") {
+            js_sys::JsString::from(text).to_lower_case().into()
+        } else {
+            text.to_lowercase()
+        }
+    };
+    words.split_whitespace().all(|word| lowercase(text).contains(&lowercase(word)))
 }
 
 /// The page, and beside it the latest threads of each of these projects.

@@ -6,6 +6,7 @@
 
 mod compile;
 mod embed;
+mod shrink;
 mod site;
 
 use std::{

@@ -10,7 +10,7 @@ use wasm_bindgen_cli_support::Bindgen;
 
 use crate::{
     compile::{self, Profile},
-    read,
+    read, shrink,
 };
 
 /// What the bundle's main files are called.
@@ -53,15 +53,20 @@ pub fn build(profile: Profile) -> Result<Site> {
         .remove_name_section(is_small)
         .remove_producers_section(is_small)
         .generate(bundle.path())?;
-    fs::rename(
-        bundle.path().join(format!("{NAME}_bg.wasm")),
-        bundle.path().join(format!("{NAME}.wasm")),
-    )?;
+    let [generated, module, script] =
+        ["_bg.wasm", ".wasm", ".js"].map(|end| bundle.path().join(format!("{NAME}{end}")));
+    fs::rename(generated, &module)?;
+    if is_small {
+        let mut bindings = fs::read_to_string(&script)?;
+        fs::write(&module, shrink::module(&read(&module)?, &mut bindings)?)?;
+        fs::write(script, bindings)?;
+    }
 
     let mut bundle = contents_of(bundle.path())?;
     let styles =
         contents_of(Path::new("style"))?.into_iter().filter(|(path, _)| path.ends_with(".css"));
-    bundle.push((format!("{NAME}.css"), styles.flat_map(|(_, style)| style).collect()));
+    let css = String::from_utf8(styles.flat_map(|(_, style)| style).collect())?;
+    bundle.push((format!("{NAME}.css"), shrink::stylesheet(&css).into_bytes()));
     Ok(Site { bundle, public: contents_of(Path::new("public"))? })
 }
 
