@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use leptos::{prelude::*, task::spawn_local};
+use ongoing_types::{AppId, TokenId};
 
 use crate::{files::Batch, thread::OpenThread, ui::dynamic};
 
@@ -71,6 +72,10 @@ deferred! {
     }
     usage at ["usage"] {
         fn usage() = crate::usage::page;
+    }
+    apps at ["apps"] {
+        fn apps_tab(open: OpenThread) = crate::apps::tab;
+        fn reveal_token(open: OpenThread, ids: StoredValue<(AppId, TokenId)>) = crate::apps::reveal_button;
     }
     uploads at [] {
         fn uploads(batch: Batch) = crate::files::uploads;

@@ -4,6 +4,7 @@ pub mod api;
 
 mod accounts;
 mod approvals;
+mod apps;
 mod browser;
 mod commands;
 mod composer;

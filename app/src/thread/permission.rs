@@ -11,7 +11,7 @@ use crate::{
     commands::{Command, Commands, keys},
     composer::Draft,
     text::reveal_hidden,
-    transcript::action_detail,
+    transcript::{action_detail, own_wording},
     ui::*,
 };
 
@@ -176,6 +176,10 @@ fn intent(request: &PermissionRequest) -> String {
         Action::Search { .. } => "search".to_owned(),
         Action::Fetch { .. } => "fetch a page".to_owned(),
         Action::Delegate { .. } => "start a sub-agent".to_owned(),
-        Action::Other | Action::Register { .. } => format!("use {}", request.tool),
+        Action::Register { app } => format!("register the app “{}”", app.name),
+        Action::Other => match own_wording(&request.tool) {
+            Some((_, [verb, _])) => verb.to_ascii_lowercase(),
+            None => format!("use {}", request.tool),
+        },
     }
 }

@@ -106,6 +106,20 @@ impl Feed {
         });
     }
 
+    /// Shows the row that begins with this event, loaded or not.
+    pub fn jump_to(self, seq: u64) {
+        if self.window.read_untracked().holds(seq) {
+            return self.once_rendered(move || self.viewport.reveal(seq));
+        }
+        self.paging.busy.set(false);
+        let page = api::list_events(self.thread.get_value(), Window::page_from(seq));
+        self.paging.run(page, move |page| {
+            self.viewport.following.set(false);
+            self.window.update(|window| window.move_to(page.items));
+            self.once_rendered(move || self.viewport.reveal(seq));
+        });
+    }
+
     pub(super) fn page_if_near(self) {
         let wanted = |direction: &Direction| {
             let window = self.window.read_untracked();
@@ -123,14 +137,20 @@ impl Feed {
             let place = self.viewport.place();
             let progressed = !page.items.is_empty();
             self.window.update(|window| window.add_page(direction, page.items));
-            spawn_local(async move {
-                // The rows are rendered by then, and the browser has not painted.
-                leptos::task::tick().await;
-                if !self.window.is_disposed() && progressed {
-                    self.viewport.return_to(place);
-                    self.page_if_near();
-                }
-            });
+            if progressed {
+                self.once_rendered(move || self.viewport.return_to(place));
+            }
+        });
+    }
+
+    /// Scrolls when the window's rows are in the page, and the browser has not painted them.
+    fn once_rendered(self, scroll: impl FnOnce() + 'static) {
+        spawn_local(async move {
+            leptos::task::tick().await;
+            if !self.window.is_disposed() {
+                scroll();
+                self.page_if_near();
+            }
         });
     }
 

@@ -75,12 +75,12 @@ impl Row {
         }
     }
 
-    /// A decision's row or the thread's title says all that these calls would, unless they fail.
+    /// A decision's row, a run's result or the thread's title says all that these calls would, unless they fail.
     fn is_redundant(&self) -> bool {
         let says_nothing = |call: Call| {
             matches!(
                 own_tool(call.tool),
-                Some("decision_request" | "decision_cancel" | "thread_title")
+                Some("decision_request" | "decision_cancel" | "thread_title" | "app_report")
             )
         };
         self.status <= ToolStatus::Running && self.call().is_some_and(says_nothing)
@@ -192,13 +192,13 @@ impl Nodes {
             | EventBody::Settings(_)
             | EventBody::AuthRequired { .. }
             | EventBody::Guardrail { .. }
+            | EventBody::AppRun { .. }
+            | EventBody::AppRunResult { .. }
+            | EventBody::AppToken { .. }
             | EventBody::Notice { .. }
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }
             | EventBody::Interrupt {}
-            | EventBody::AppRun { .. }
-            | EventBody::AppRunResult { .. }
-            | EventBody::AppToken { .. }
             | EventBody::Title { .. }
             | EventBody::Settled { .. }
             | EventBody::TurnStarted { .. }

@@ -11,17 +11,25 @@ mod window;
 
 pub use feed::Feed;
 use leptos::prelude::*;
+use leptos_router::hooks::use_params_map;
+use ongoing_types::ThreadId;
 pub use rows::{disclosure, markdown_view, own_message};
-pub use tools::action_detail;
+pub use tools::{action_detail, own_wording};
 use window::Direction;
 pub use window::FIRST_PAGE;
 
-use crate::ui::{Icon, Tone, button, dynamic, icon, notice, spinner};
+use crate::{ui::*, workspace::thread_path};
+
+/// The address of a thread's chat, scrolled to an event.
+pub fn path_to(thread: &ThreadId, seq: u64) -> String {
+    format!("{}/at/{seq}", thread_path(thread))
+}
 
 /// `tail` comes after the log: what is not in it yet.
 pub fn view(feed: Feed, tail: AnyView) -> AnyView {
     let viewport = feed.viewport;
     viewport.start(move || feed.page_if_near());
+    follow_address(feed);
     let at_end = Memo::new(move |_| !feed.is_behind());
     // What opens should unfold below the pointer, rather than push the row up and away.
     let hold_still = move |event: leptos::ev::MouseEvent| {
@@ -62,6 +70,16 @@ pub fn view(feed: Feed, tail: AnyView) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn follow_address(feed: Feed) {
+    let (params, hydrated) = (use_params_map(), Ui::get().hydrated);
+    effect(move || {
+        let rest = params.read().get("rest").filter(|_| hydrated.get()).unwrap_or_default();
+        if let Some(seq) = rest.strip_prefix("at/").and_then(|seq| seq.parse().ok()) {
+            feed.jump_to(seq);
+        }
+    });
 }
 
 /// Where the window ends before the log does. Scrolling near it usually loads more unasked.

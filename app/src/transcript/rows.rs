@@ -8,7 +8,7 @@ use super::{
     tools,
 };
 use crate::{
-    approvals,
+    approvals, apps,
     commands::{Command, Commands},
     files,
     text::{ansi, markdown},
@@ -111,7 +111,7 @@ fn plain(event: &Event) -> AnyView {
         EventBody::AuthRequired { message } => aside(message.clone()),
         EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),
         EventBody::Error { message } => notice(Tone::Danger, ansi::strip(message), None),
-        _ => ().into_any(),
+        _ => apps::chat::row(event),
     }
 }
 

@@ -120,6 +120,19 @@ fn a_full_window_stays_with_a_reader_who_does_not_follow() {
     assert!(!window.has_more(Direction::Older) && window.has_more(Direction::Newer));
 }
 
+#[test]
+fn a_window_that_moved_back_knows_where_the_log_ends() {
+    let log = log(&["say"; 200]);
+    let mut window = Window::new(log[150..199].to_vec());
+    window.move_to(Vec::new());
+    assert!(window.holds(199));
+
+    window.move_to(log[9..30].to_vec());
+    window.receive(log[199].clone(), true);
+    assert_eq!([9, 10, 30, 31].map(|seq| window.holds(seq)), [false, true, true, false]);
+    assert_eq!((window.latest(), window.has_more(Direction::Newer)), (200, true));
+}
+
 /// What the server answers for the window's next page, cut to `size`.
 fn page(log: &[Event], window: &Window, direction: Direction, size: usize) -> Vec<Event> {
     let query = window.next_page(direction);

@@ -9,7 +9,7 @@ use super::{
     rows::{disclosure, list, markdown_view},
 };
 use crate::{
-    git,
+    apps, git,
     text::{ansi, diff, markdown, reveal_hidden},
     thread::OpenThread,
     ui::*,
@@ -30,9 +30,41 @@ pub fn action_detail(action: &Action, input: &Value) -> AnyView {
         Action::Edit { files } if !files.is_empty() => {
             files.iter().map(file_diff).collect_view().into_any()
         }
+        Action::Register { app } => apps::chat::terms(app),
         _ => code(&format!("{input:#}"), "json"),
     }
 }
+
+/// The icon of one of the platform's own tools, and what it does and did.
+pub fn own_wording(tool: &str) -> Option<(Icon, [&'static str; 2])> {
+    let name = own_tool(tool)?;
+    OWN_TOOLS.iter().find(|known| known.0 == name).map(|known| (known.1, known.2))
+}
+
+const OWN_TOOLS: &[(&str, Icon, [&str; 2])] = &[
+    ("decision_request", Icon::INBOX, ["Ask for a decision", "Asked for a decision"]),
+    ("decision_status", Icon::INBOX, ["Check a decision", "Checked a decision"]),
+    ("decision_cancel", Icon::INBOX, ["Withdraw a decision", "Withdrew a decision"]),
+    ("thread_title", Icon::PENCIL, ["Name the thread", "Named the thread"]),
+    ("network_request", Icon::GLOBE, ["Ask for network access", "Asked for network access"]),
+    ("git_pull_request", Icon::BRANCH, ["Open a pull request", "Opened a pull request"]),
+    ("app_register", Icon::APPS, ["Register an app", "Registered an app"]),
+    ("app_list", Icon::APPS, ["List the apps", "Listed the apps"]),
+    ("app_get", Icon::APPS, ["Look at an app", "Looked at an app"]),
+    ("app_publish", Icon::GLOBE, ["Publish an app", "Published an app"]),
+    ("app_unpublish", Icon::GLOBE, ["Unpublish an app", "Unpublished an app"]),
+    ("app_run", Icon::APPS, ["Queue a run", "Queued a run"]),
+    ("app_pause", Icon::APPS, ["Pause an app", "Paused an app"]),
+    ("app_resume", Icon::APPS, ["Resume an app", "Resumed an app"]),
+    ("app_delete", Icon::TRASH, ["Delete an app", "Deleted an app"]),
+    ("app_token_mint", Icon::KEY, ["Make a token", "Made a token"]),
+    ("app_token_revoke", Icon::KEY, ["Revoke a token", "Revoked a token"]),
+    ("app_kv_get", Icon::APPS, ["Read a value", "Read a value"]),
+    ("app_kv_set", Icon::APPS, ["Store a value", "Stored a value"]),
+    ("app_secret", Icon::KEY, ["Take a secret", "Took a secret"]),
+    ("app_email", Icon::MAIL, ["Mail the owner", "Mailed the owner"]),
+    ("app_report", Icon::DONE, ["Report", "Reported"]),
+];
 
 fn line(row: &Row) -> AnyView {
     let Some(call) = row.call() else { return ().into_any() };
@@ -80,31 +112,20 @@ fn summary(call: &Call) -> (Icon, [&'static str; 2], String) {
             };
             (Icon::PENCIL, ["Edit", "Edited"], target)
         }
-        Action::Other | Action::Register { .. } => {
-            let argument = telling_argument(call.input).unwrap_or_default();
-            let own = |symbol, verbs| {
-                (symbol, verbs, call.input["title"].as_str().unwrap_or_default().to_owned())
-            };
-            match own_tool(call.tool) {
-                Some("decision_request") => {
-                    own(Icon::INBOX, ["Ask for a decision", "Asked for a decision"])
-                }
-                Some("decision_status") => {
-                    own(Icon::INBOX, ["Check a decision", "Checked a decision"])
-                }
-                Some("decision_cancel") => {
-                    own(Icon::INBOX, ["Withdraw a decision", "Withdrew a decision"])
-                }
-                Some("thread_title") => own(Icon::PENCIL, ["Name the thread", "Named the thread"]),
-                Some("network_request") => {
-                    own(Icon::GLOBE, ["Ask for network access", "Asked for network access"])
-                }
-                Some("git_pull_request") => {
-                    own(Icon::BRANCH, ["Open a pull request", "Opened a pull request"])
-                }
-                _ => (Icon::TOOL, ["Use", "Used"], format!("{} {argument}", call.tool)),
-            }
+        Action::Register { app } => {
+            (Icon::SHIELD, ["Ask to run unattended", "Asked to run unattended"], app.name.clone())
         }
+        Action::Other => match own_wording(call.tool) {
+            Some((symbol, verbs)) => {
+                let names = ["title", "key", "trigger", "name", "path", "subject", "summary"];
+                let target = names.iter().find_map(|name| call.input[name].as_str());
+                (symbol, verbs, target.unwrap_or_default().to_owned())
+            }
+            None => {
+                let argument = telling_argument(call.input).unwrap_or_default();
+                (Icon::TOOL, ["Use", "Used"], format!("{} {argument}", call.tool))
+            }
+        },
     }
 }
 

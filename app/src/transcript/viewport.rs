@@ -120,6 +120,14 @@ impl Viewport {
         }
     }
 
+    /// Brings a row to the top, and gives its link the focus.
+    pub fn reveal(self, seq: u64) {
+        let Some(scroller) = self.scroller.get_untracked() else { return };
+        let Some(row) = browser::find(&scroller, &format!("[data-seq='{seq}']")) else { return };
+        _ = browser::find(&row, "a").map(|link| link.focus());
+        self.return_to(Place(vec![(row, scroller.get_bounding_client_rect().top())]));
+    }
+
     fn keep_up(self) {
         let Some(scroller) = self.scroller.get_untracked() else { return };
         if self.following.get_untracked() {

@@ -58,6 +58,21 @@ impl Window {
         }
     }
 
+    pub fn holds(&self, seq: u64) -> bool {
+        (self.first()..=self.last()).contains(&seq)
+    }
+
+    pub fn page_from(seq: u64) -> EventQuery {
+        EventQuery { since: Some(seq.saturating_sub(1)), limit: Some(PAGE), ..Default::default() }
+    }
+
+    /// Leaves for another stretch of the log, unless there is none.
+    pub fn move_to(&mut self, page: Vec<Event>) {
+        if !page.is_empty() {
+            self.events = Self::new(page).events;
+        }
+    }
+
     /// Takes the stream's next event. A full window moves on only for a reader who follows; for one
     /// who does not, it stays where they are, and the event is fetched when they get there.
     pub fn receive(&mut self, event: Event, following: bool) {

@@ -23,6 +23,8 @@ macro_rules! ring {
 impl Icon {
     pub const AGENT: Self = Self("M10 3q1 6 7 7q-6 1-7 7q-1-6-7-7q6-1 7-7z");
     pub const ALERT: Self = Self(ring!("M10 6.5v4M10 13.4v.1"));
+    pub const APPS: Self =
+        Self("M3.5 3.5h5v5h-5zM11.5 3.5h5v5h-5zM3.5 11.5h5v5h-5zM11.5 11.5h5v5h-5z");
     pub const ARROW_DOWN: Self = Self("M10 4v12M5 11l5 5 5-5");
     pub const ARROW_UP: Self = Self("M10 16V4M5 9l5-5 5 5");
     pub const BOLT: Self = Self("M11 2.5l-6.5 9H10l-1 6 6.5-9H10z");
@@ -65,6 +67,9 @@ impl Icon {
         Self("M3 13a3.5 3.5 0 1 0 7 0a3.5 3.5 0 1 0-7 0M9 10.5L16 3.5M13.5 6l2.5 2.5");
     pub const KEYBOARD: Self = Self(
         "M4 5h12q1.5 0 1.5 1.5v7Q17.5 15 16 15H4q-1.5 0-1.5-1.5v-7Q2.5 5 4 5zM7 12h6M6 8.5h.1M10 8.5h.1M14 8.5h.1",
+    );
+    pub const LINK: Self = Self(
+        "M8 12l4-4M9 5.8l1.3-1.3a3.6 3.6 0 0 1 5.2 5.2L14.2 11M11 14.2l-1.3 1.3a3.6 3.6 0 0 1-5.2-5.2L5.8 9",
     );
     pub const LOGO: Self =
         Self("M16.5 10A6.5 6.5 0 1 1 10 3.5M14.3 5.4a.3.3 0 1 0 .6 0a.3.3 0 1 0-.6 0");
