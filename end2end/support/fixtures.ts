@@ -17,6 +17,7 @@ interface Fixtures {
   scheme: "http" | "https" | undefined;
   /** That proxy. */
   front: ReverseProxy;
+  modelFlags: string[];
   model: Model;
   issuer: Issuer;
   server: Server;
@@ -37,6 +38,7 @@ export { expect };
 export const test = base.extend<Fixtures>({
   variables: [{}, { option: true }],
   scheme: [undefined, { option: true }],
+  modelFlags: [[], { option: true }],
 
   front: async ({ scheme }, use) => {
     const front = await ReverseProxy.start(scheme ?? "http");
@@ -44,14 +46,13 @@ export const test = base.extend<Fixtures>({
     front.close();
   },
 
-  // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern.
-  model: async ({}, use) => {
-    const model = await Model.start();
+  model: async ({ modelFlags }, use) => {
+    const model = await Model.start(modelFlags);
     await use(model);
     await model.service.kill();
   },
 
-  // eslint-disable-next-line no-empty-pattern -- As above.
+  // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern.
   issuer: async ({}, use) => {
     const issuer = await Issuer.start();
     await use(issuer);

@@ -17,8 +17,8 @@ export class Model {
     readonly service: Service,
   ) {}
 
-  static async start(): Promise<Model> {
-    const service = new Service(program("OG_SCRIPTED_MODEL"), ["--key", MODEL_KEY]);
+  static async start(flags: string[] = []): Promise<Model> {
+    const service = new Service(program("OG_SCRIPTED_MODEL"), ["--key", MODEL_KEY, ...flags]);
     return new Model(await service.printed(/(http:\S+)\n/), service);
   }
 

@@ -74,7 +74,7 @@ export class Server {
 export class User {
   constructor(
     private readonly server: string,
-    private readonly apiKey: string,
+    readonly apiKey: string,
     readonly signInUrl: string,
   ) {}
 

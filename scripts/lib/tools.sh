@@ -161,6 +161,12 @@ need_browser() {
   export OG_CHROMIUM
 }
 
+# The browser tests move the server's clock, and run the commands that an app's card shows.
+need_app_tools() {
+  need faketime faketime libfaketime
+  need jq jq jq
+}
+
 build_release() {
   step "Building Ongoing (the first time takes several minutes)"
   cargo build --locked --release --package ongoing >&2

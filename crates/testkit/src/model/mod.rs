@@ -22,6 +22,7 @@ mod openai;
 mod record;
 mod reply;
 mod serve;
+mod tour;
 mod wire;
 
 use std::{io, sync::Arc};

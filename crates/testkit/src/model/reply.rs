@@ -2,8 +2,6 @@
 
 use super::script::{self, Directive, Tool};
 
-const TOUR: &str = include_str!("tour.txt");
-
 /// One entry of a request's history.
 #[derive(Debug)]
 pub enum Entry<'a> {
@@ -71,7 +69,7 @@ fn script_of(message: &str, tour: bool) -> Vec<Directive> {
     let script = script::parse(message);
     match (script.is_empty(), tour) {
         (false, _) => script,
-        (true, true) => script::parse(TOUR),
+        (true, true) => super::tour::script(),
         (true, false) => vec![Directive::Say(
             "Hello! I am a scripted model. Give me a directive, such as `run: ls` or `say: hello`."
                 .into(),

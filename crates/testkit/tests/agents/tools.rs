@@ -1,7 +1,6 @@
 //! Tool calls, plans, long outputs, sub-agents and background work.
 
 use ongoing_link::protocol::Report;
-use ongoing_testkit::model::{Options, ScriptedModel};
 use ongoing_types::{Action, Agent, FileEdit, StepStatus, TurnStatus, limits::INLINE_OUTPUT_BYTES};
 
 use crate::{pick, sandbox::Sandbox};
@@ -11,7 +10,6 @@ for_both_agents!(
     a_huge_output_comes_in_parts,
     a_sub_agent_works_under_its_call,
     a_background_command_keeps_the_thread_busy,
-    the_tour_runs_without_a_failure,
 );
 
 async fn tools_are_reported_in_shared_words(agent: Agent) {
@@ -113,16 +111,4 @@ async fn claude_has_no_tool_that_waits_for_a_clock() {
         let offered = sandbox.model.requests()[0].contains(&format!("\"name\":\"{tool}\""));
         assert!(!offered, "{tool}");
     }
-}
-
-async fn the_tour_runs_without_a_failure(agent: Agent) {
-    let mut sandbox = Sandbox::without_agent(agent, 1024).await;
-    let options = Options { tour: true, ..Options::default() };
-    sandbox.model = ScriptedModel::listen("127.0.0.1:0", options).await.unwrap();
-    sandbox.replace_container().await;
-    sandbox.start_agent();
-    let reports = sandbox.turn("What can you do?").await;
-    assert!(reports.results().iter().all(|(_, is_error)| !is_error), "{reports:#?}");
-    assert_eq!(reports.results()[3].0, "[2, 3, 5, 7, 11, 13, 17, 19, 23, 29]");
-    assert!(reports.texts()[2].starts_with("## Your turn"));
 }
