@@ -25,8 +25,8 @@ pub const MCP_PATH: &str = "/mcp";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum ToRunner {
-    /// Starts the agent's CLI, in place of one for another agent or another run. If this CLI runs
-    /// already, the runner only reports `Ready` again.
+    /// Starts the agent's CLI, in place of one for another agent, another run or before a rewind.
+    /// If this CLI runs already, the runner only reports `Ready` again.
     Start(Launch),
     /// An item of the thread's inbox. It may follow `Start` at once: the runner holds it until the
     /// CLI can take it, across a `ConversationLost` and the next `Start` too.
@@ -52,6 +52,8 @@ pub struct Launch {
     pub agent: Agent,
     /// The app's run that the CLI is for. Nothing of one outlasts the next `Start`.
     pub run: Option<RunId>,
+    /// How often the thread's conversation has been exchanged for another.
+    pub rewinds: u64,
     /// The CLI uses the login that is mounted, and not the server's key.
     pub subscription: bool,
     pub tuning: Tuning,
@@ -78,6 +80,10 @@ pub enum Conversation {
     Fresh { recap: Option<String> },
     /// Continues the conversation that `Report::Conversation` named.
     Resume(String),
+    /// A new conversation that starts as a copy of this one, up to and including the turn whose
+    /// `resume_point` this is. The original stays as it is, and the copy is named once it has taken
+    /// a message.
+    Branch { from: String, point: String },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

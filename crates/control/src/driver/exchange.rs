@@ -38,9 +38,9 @@ pub struct Exchange<'s, 'a> {
     relay: Relay,
     channel: Arc<Channel>,
     gauge: Gauge,
-    /// The CLI that this link has asked for, and the run that it is for. A new link asks again,
-    /// since the last one may have closed before it could.
-    launched: Option<(Agent, Option<RunId>)>,
+    /// The CLI that this link has asked for, with the run and the count of rewinds that it is for. A
+    /// new link asks again, since the last one may have closed before it could.
+    launched: Option<(Agent, Option<RunId>, u64)>,
     /// Why the conversation is about to start afresh, if the runner said.
     lost_because: Option<String>,
     handed_over: HashSet<InputId>,
@@ -132,9 +132,9 @@ impl<'s, 'a> Exchange<'s, 'a> {
     async fn hand_over(&mut self) -> Result<(), Halt> {
         self.session.refresh().await?;
         let control = self.session.control;
-        let ThreadRow { wants_agent, agent, state, .. } = self.session.thread;
+        let ThreadRow { wants_agent, agent, state, rewinds, .. } = self.session.thread;
         let awaits_nothing = state == ThreadState::Starting && self.ready_by.is_none();
-        let wanted = (agent, self.session.thread.run_id().cloned());
+        let wanted = (agent, self.session.thread.run_id().cloned(), rewinds);
         if wants_agent && (self.launched != Some(wanted) || awaits_nothing) {
             self.start_agent().await?;
         }
@@ -184,7 +184,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             ));
             edit.commit().await?;
         }
-        self.launched = Some((launch.agent, launch.run.clone()));
+        self.launched = Some((launch.agent, launch.run.clone(), launch.rewinds));
         self.ready_by = Some(Instant::now() + START_TIMEOUT);
         self.send(ToRunner::Start(launch));
         Ok(())

@@ -12,9 +12,11 @@ use crate::{
 
 pub async fn launch(control: &Control, thread: &ThreadRow) -> Result<Launch> {
     let db = &mut *control.store.read().await?;
-    let conversation = match &thread.conversation {
-        Some(name) => Conversation::Resume(name.clone()),
-        None => Conversation::Fresh { recap: recap(db, thread).await? },
+    let branch_point = thread.branch_point.clone().filter(|_| thread.run_id().is_none());
+    let conversation = match (thread.conversation.clone(), branch_point) {
+        (Some(from), Some(point)) => Conversation::Branch { from, point },
+        (Some(name), None) => Conversation::Resume(name),
+        (None, _) => Conversation::Fresh { recap: recap(db, thread).await? },
     };
     let project = projects::load(db, &thread.project_id).await?;
     let environment = match &project {
@@ -24,6 +26,7 @@ pub async fn launch(control: &Control, thread: &ThreadRow) -> Result<Launch> {
     Ok(Launch {
         agent: thread.agent,
         run: thread.run_id().cloned(),
+        rewinds: thread.rewinds,
         subscription: thread.subscription().is_some(),
         tuning: thread.tuning(),
         conversation,

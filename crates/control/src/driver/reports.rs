@@ -44,9 +44,11 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             catalogue::remember(&mut edit.tx, &edit.thread.org_id, edit.thread.agent, &models)
                 .await?;
         }
-        Report::Conversation(name) => edit.thread.conversation = Some(shorten(&name, NAME_CHARS)),
+        Report::Conversation(name) => {
+            edit.thread.set_conversation(Some(shorten(&name, NAME_CHARS)))
+        }
         Report::ConversationLost { reason } => {
-            edit.thread.conversation = None;
+            edit.thread.set_conversation(None);
             return Ok(Some(Sequel::Relaunch(shorten(&reason, NAME_CHARS))));
         }
         Report::Consumed(id) => inbox::remove(edit, &id, None).await?,

@@ -97,6 +97,8 @@ async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<Th
         runner_boot: None,
         last_report: 0,
         conversation: None,
+        branch_point: None,
+        rewinds: 0,
         turn_id: None,
         background: false,
         waiting_messages: 0,

@@ -62,6 +62,11 @@ pub struct ThreadRow {
     pub last_report: u64,
     /// The name under which the CLI resumes.
     pub conversation: Option<String>,
+    /// While it is set, the chat continues in a copy of `conversation` that ends at this resume point.
+    pub branch_point: Option<String>,
+    /// How often the chat's conversation has been exchanged, each time with the CLI that held it.
+    #[sqlx(try_from = "i64")]
+    pub rewinds: u64,
 
     /// The turn that runs.
     pub turn_id: Option<TurnId>,
@@ -172,6 +177,14 @@ impl ThreadRow {
         self.runs.0.current.as_ref().map(|run| &run.app_id)
     }
 
+    /// Names the conversation of the CLI that runs, which is a run's or else the chat's.
+    pub fn set_conversation(&mut self, name: Option<String>) {
+        self.conversation = name;
+        if self.run_id().is_none() {
+            self.branch_point = None;
+        }
+    }
+
     pub fn tuning(&self) -> Tuning {
         Tuning { model: self.model.clone(), effort: self.effort.clone() }
     }
@@ -275,6 +288,7 @@ columns! {
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
         hold is_retrying
+        branch_point rewinds
         runs kept_until
         unread usage last_seq revision
         created_at active_at quiet_since;

@@ -43,6 +43,8 @@ pub struct Message {
 pub struct Saved {
     pub name: String,
     pub transcript: PathBuf,
+    /// If set, the CLI is to continue a copy that ends here.
+    pub branch_point: Option<String>,
 }
 
 /// Reads a CLI's JSON tolerantly: what is missing, or of another type, is empty.

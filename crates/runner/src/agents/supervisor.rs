@@ -37,11 +37,14 @@ pub struct Supervisor {
 
 struct Cli {
     agent: Agent,
+    rewinds: u64,
     process: Process,
     adapter: Box<dyn Adapter>,
     recap: Option<String>,
     /// Whether an earlier conversation is gone, and with it the record of what it took.
     replaces_conversation: bool,
+    /// The saved transcript is another conversation's, which goes on past the branch point.
+    is_branch: bool,
     /// When it is killed, unless it has by then become ready or obeyed an interrupt.
     deadline: Option<Instant>,
     subscription: Option<Subscription>,
@@ -113,7 +116,11 @@ impl Supervisor {
         if self.run != launch.run {
             self.change_run(launch.run.clone()).await;
         }
-        if self.cli.as_ref().is_some_and(|cli| cli.agent == launch.agent) {
+        if self
+            .cli
+            .as_ref()
+            .is_some_and(|cli| (cli.agent, cli.rewinds) == (launch.agent, launch.rewinds))
+        {
             if self.journal.is_ready() {
                 self.journal.report(Report::Ready);
             }
@@ -122,13 +129,18 @@ impl Supervisor {
         self.stop().await;
         let (recap, saved) = match &launch.conversation {
             Conversation::Fresh { recap } => (recap.as_deref(), None),
-            Conversation::Resume(name) => match find_saved(launch.agent, name) {
-                Ok(saved) => (None, Some(saved)),
-                Err(reason) => {
-                    return self.journal.report(Report::ConversationLost { reason: reason.into() });
-                }
-            },
+            Conversation::Resume(name) => (None, Some(find_saved(launch.agent, name, None))),
+            Conversation::Branch { from, point } => {
+                (None, Some(find_saved(launch.agent, from, Some(point))))
+            }
         };
+        let saved = match saved.transpose() {
+            Ok(saved) => saved,
+            Err(reason) => {
+                return self.journal.report(Report::ConversationLost { reason: reason.into() });
+            }
+        };
+        let is_branch = matches!(launch.conversation, Conversation::Branch { .. });
         let mut subscription = None;
         if launch.subscription {
             let mut credentials = Credentials::of(launch.agent);
@@ -144,6 +156,8 @@ impl Supervisor {
             Ok((process, adapter)) => {
                 self.cli = Some(Cli {
                     agent: launch.agent,
+                    rewinds: launch.rewinds,
+                    is_branch,
                     process,
                     adapter,
                     recap: recap.map(|recap| format!("<recap>\n{recap}\n</recap>")),
@@ -311,7 +325,7 @@ impl Cli {
     fn deliver(&mut self, message: Message, journal: &mut Journal) {
         let recorded = match message.resent {
             false => Some(false),
-            true if self.replaces_conversation => None,
+            true if self.replaces_conversation || self.is_branch => None,
             true => self.adapter.has_recorded(&message.id),
         };
         match recorded {
@@ -330,12 +344,13 @@ impl Cli {
     }
 }
 
-fn find_saved(agent: Agent, name: &str) -> Result<Saved, &'static str> {
+fn find_saved(agent: Agent, name: &str, point: Option<&str>) -> Result<Saved, &'static str> {
     let folder = match agent {
         Agent::Claude => claude::transcripts(),
         Agent::Codex => codex::transcripts(),
     };
-    Ok(Saved { name: name.into(), transcript: transcript::find_sound(&folder, name)? })
+    let transcript = transcript::find_sound(&folder, name)?;
+    Ok(Saved { name: name.into(), transcript, branch_point: point.map(str::to_owned) })
 }
 
 fn name_of(agent: Agent) -> &'static str {

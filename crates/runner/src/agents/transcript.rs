@@ -27,6 +27,7 @@ pub fn find_sound(folder: &Path, name: &str) -> Result<PathBuf, &'static str> {
 }
 
 pub const DAMAGED: &str = "its saved state is damaged";
+pub const LACKS_POINT: &str = "its saved state no longer reaches back to that turn";
 
 /// Whether one line holds all these texts. `None` if the file cannot be read.
 pub fn has_line_with(transcript: &Path, texts: &[&str]) -> Option<bool> {

@@ -12,6 +12,7 @@ use crate::harness::{Installation, next};
 fn launch() -> ToRunner {
     ToRunner::Start(Launch {
         run: None,
+        rewinds: 0,
         agent: Agent::Claude,
         subscription: false,
         tuning: Tuning::default(),

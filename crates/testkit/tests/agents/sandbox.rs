@@ -68,6 +68,7 @@ impl Sandbox {
             model: ScriptedModel::start(None).await,
             launch: Launch {
                 run: None,
+                rewinds: 0,
                 agent,
                 subscription: false,
                 tuning: Tuning::default(),

@@ -6,7 +6,9 @@ use ongoing_link::protocol::{Launch, MCP_PATH, MODEL_PATH};
 use serde_json::json;
 use tokio::process::Command;
 
-use crate::agents::{ASKING_TOOLS, PLACEHOLDER_KEY, TOOL_TIMEOUT, WORKSPACE, process};
+use crate::agents::{
+    ASKING_TOOLS, PLACEHOLDER_KEY, TOOL_TIMEOUT, WORKSPACE, adapter::Saved, process,
+};
 
 pub const PROGRAM: &str = "/opt/ongoing/claude/claude";
 
@@ -14,7 +16,7 @@ pub const PROGRAM: &str = "/opt/ongoing/claude/claude";
 const TOOLS: &str = "Agent,AskUserQuestion,Bash,Edit,EnterPlanMode,ExitPlanMode,Glob,Grep,Monitor,\
                      NotebookEdit,Read,SendMessage,Skill,TaskStop,TodoWrite,WebFetch,WebSearch,Write";
 
-pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Command {
+pub fn command(launch: &Launch, saved: Option<&Saved>, relay_url: &str) -> Command {
     let settings = json!({
         "cleanupPeriodDays": 36_500,
         "skipWebFetchPreflight": true,
@@ -33,7 +35,7 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
         // Without a model, a resumed conversation would keep its last one.
         .arg(format!("--model={}", launch.tuning.model.as_deref().unwrap_or("default")))
         .args(launch.tuning.effort.as_ref().map(|effort| format!("--effort={effort}")))
-        .args(resume.map(|name| format!("--resume={name}")))
+        .args(saved.map(|saved| format!("--resume={}", saved.name)))
         .arg(format!("--append-system-prompt={}", instructions(launch)))
         .envs([
             ("ANTHROPIC_BASE_URL", &*format!("{relay_url}{MODEL_PATH}")),
@@ -47,6 +49,9 @@ pub fn command(launch: &Launch, resume: Option<&str>, relay_url: &str) -> Comman
             ("CLAUDE_CODE_NO_MODEL_FALLBACK", "1"),
             ("ENABLE_TOOL_SEARCH", "false"),
         ]);
+    if let Some(point) = saved.and_then(|saved| saved.branch_point.as_ref()) {
+        command.args(["--fork-session", &format!("--resume-session-at={point}")]);
+    }
     if launch.subscription {
         // A project's own key would be used in place of the login.
         command.envs([super::login::STORAGE]).env_remove("ANTHROPIC_API_KEY");

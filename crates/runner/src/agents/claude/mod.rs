@@ -42,8 +42,7 @@ pub fn spawn(
     saved: Option<Saved>,
     relay_url: &str,
 ) -> io::Result<(Process, Box<dyn Adapter>)> {
-    let resume = saved.as_ref().map(|saved| saved.name.as_str());
-    let (process, input) = Process::spawn(&mut launch::command(launch, resume, relay_url))?;
+    let (process, input) = Process::spawn(&mut launch::command(launch, saved.as_ref(), relay_url))?;
     let mut claude = Claude {
         input,
         transcript: saved.map(|saved| saved.transcript),
@@ -323,8 +322,10 @@ impl Claude {
     }
 
     fn result(&mut self, line: &Value, journal: &mut Journal) {
-        if line["startup_failure_reason"].text().starts_with("resume") {
-            journal.failure = Some(Report::ConversationLost { reason: transcript::DAMAGED.into() });
+        let lacks_point = line["errors"][0].text().starts_with("No message found with");
+        if lacks_point || line["startup_failure_reason"].text().starts_with("resume") {
+            let reason = if lacks_point { transcript::LACKS_POINT } else { transcript::DAMAGED };
+            journal.failure = Some(Report::ConversationLost { reason: reason.into() });
             return;
         }
         // `usage` leaves out sub-agents, and the other totals run on from turn to turn.

@@ -41,11 +41,17 @@ pub fn spawn(
         "sandbox": "danger-full-access",
         "developerInstructions": launch.instructions,
     });
+    let mut method = "thread/start";
     if let Some(saved) = &saved {
+        method = "thread/resume";
         thread["threadId"] = saved.name.as_str().into();
         thread["excludeTurns"] = true.into();
+        if let Some(point) = &saved.branch_point {
+            method = "thread/fork";
+            thread["lastTurnId"] = point.as_str().into();
+        }
     }
-    rpc.call(if saved.is_some() { "thread/resume" } else { "thread/start" }, thread);
+    rpc.call(method, thread);
     rpc.call("model/list", json!({}));
     let codex = Codex {
         rpc,
@@ -132,14 +138,20 @@ impl Codex {
                 journal.failure =
                     Some(Report::ConversationLost { reason: transcript::DAMAGED.into() });
             }
+            ("thread/fork", Some(_)) => {
+                journal.failure =
+                    Some(Report::ConversationLost { reason: transcript::LACKS_POINT.into() });
+            }
             ("initialize" | "thread/start" | "model/list", Some(error)) => {
                 journal.failure =
                     Some(Report::Exited { cause: format!("Codex could not start: {error}") });
             }
-            ("thread/start" | "thread/resume", None) => {
+            ("thread/start" | "thread/resume" | "thread/fork", None) => {
                 let id = line["result"]["thread"]["id"].text();
-                // A resumed thread ignores the instructions that it is given.
-                if launch::instructions_changed(&self.instructions) && method == "thread/resume" {
+                // A resumed thread ignores the instructions that it is given, and a fork may end
+                // before it was told of the latest.
+                let changed = launch::instructions_changed(&self.instructions);
+                if (changed && method == "thread/resume") || method == "thread/fork" {
                     self.rpc.inject(id, &self.instructions, "instructions");
                 }
                 self.threads = Some(Threads::new(id));
