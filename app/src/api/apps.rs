@@ -10,6 +10,11 @@ use ongoing_types::*;
 operations! {
     "Apps"
 
+    /// Lists the apps of all of the organization's threads.
+    GET "agents/apps" 200
+    fn list_all_apps(; query: AppQuery) -> Page<App>
+        = |control, caller: Caller| apps::across_threads(control, caller, query);
+
     /// Lists a thread's apps.
     GET "agents/threads/{threadId}/apps" 200
     fn list_apps(thread: ThreadId) -> Page<App>

@@ -19,7 +19,7 @@ operations! {
 
     /// Starts creating an app. Open `url` in a browser that is signed in as the caller: it leads to
     /// GitHub, and from there back to `/settings/github`. For admins.
-    POST "github/manifest" 201
+    POST "github/manifest" 200
     fn create_github_app(; new: NewGitHubApp) -> GitHubRedirect
         = |control, caller: Caller| manifest::start(control, caller, new);
 

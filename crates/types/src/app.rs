@@ -214,6 +214,14 @@ requests! {
         pub filename: String,
     }
 
+    /// Apps come newest first.
+    #[derive(Default)]
+    pub struct AppQuery {
+        pub cursor: Option<String>,
+        /// 50 by default.
+        pub limit: Option<u32>,
+    }
+
     /// Runs come newest first.
     #[derive(Default)]
     pub struct RunQuery {

@@ -2,6 +2,7 @@
 
 mod api;
 mod approvals;
+mod apps;
 mod arguments;
 mod bring_back;
 mod follow;
@@ -35,6 +36,8 @@ pub enum Command {
     Threads(Connected<threads::Threads>),
     /// Lists and answers permission requests and decisions
     Approvals(Connected<approvals::Approvals>),
+    /// Lists, runs, pauses and resumes apps
+    Apps(Connected<apps::Apps>),
 }
 
 #[derive(clap::Args)]
@@ -75,6 +78,7 @@ impl Command {
                 Self::Tail(it) => it.command.run(&Api::new(it.connection)?).await,
                 Self::Threads(it) => it.command.run(&Api::new(it.connection)?).await,
                 Self::Approvals(it) => it.command.run(&Api::new(it.connection)?).await,
+                Self::Apps(it) => it.command.run(&Api::new(it.connection)?).await,
             }
         };
         let status = outcome.await.unwrap_or_else(|error: anyhow::Error| {

@@ -110,6 +110,10 @@ fn step(event: &EventBody) -> Option<String> {
         EventBody::Undelivered { text, .. } => {
             with_detail("A message may not have reached the agent", Some(&gist(text)))
         }
+        EventBody::AppRun { app_name, .. } => format!("The app {app_name} runs."),
+        EventBody::AppRunResult { status, summary, .. } => {
+            with_detail(&format!("The run’s status is {status}"), Some(summary))
+        }
         EventBody::Notice { message }
         | EventBody::Error { message }
         | EventBody::Guardrail { message, .. }

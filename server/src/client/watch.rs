@@ -28,6 +28,7 @@ pub enum Until {
     SettledAfter(u64),
     /// This event has been shown.
     Event(u64),
+    RunResult(RunId),
     Forever,
 }
 
@@ -149,6 +150,7 @@ impl<'a> Watch<'a> {
     fn judge(&mut self, event: &EventBody) {
         let awaits_settling = match self.until {
             Until::SettledAfter(start) if self.seen > start => true,
+            Until::RunResult(_) => false,
             _ => return,
         };
         match event {
@@ -166,6 +168,12 @@ impl<'a> Watch<'a> {
             }
             EventBody::Settled { open_decisions } if awaits_settling => {
                 self.status = Some(self.settled(*open_decisions))
+            }
+            EventBody::AppRunResult { run_id, status, .. } => {
+                if matches!(&self.until, Until::RunResult(awaited) if awaited == run_id) {
+                    let is_ok = *status == RunStatus::Ok;
+                    self.status = Some(if is_ok { Status::Completed } else { Status::Failed });
+                }
             }
             _ => {}
         }

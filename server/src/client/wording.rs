@@ -18,6 +18,14 @@ pub fn action(action: &Action, tool: &str, input: &Value) -> String {
             let edit = |file: &FileEdit| format!("Edit {}\n{}", file.path, file.diff.trim_end());
             files.iter().map(edit).collect::<Vec<_>>().join("\n")
         }
+        Action::Register { app } => format!(
+            "Let the app {} run unattended\nInstruction: {}\nTriggers: {}\nHosts: {}\nSecrets: {}",
+            app.name,
+            app.instruction,
+            app.triggers.join("; "),
+            app.hosts.join(", "),
+            app.secrets.join(", "),
+        ),
         _ => format!("Use {tool} {input}"),
     }
 }

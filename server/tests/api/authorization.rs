@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use crate::support::*;
+use crate::{apps::App, decisions, support::*};
 
 const PUBLIC: &[&str] = &[
     "accept_invitation",
@@ -19,8 +19,8 @@ const PUBLIC: &[&str] = &[
     "sign_out",
 ];
 
-/// Resources that take a stand-in to make, so that `github` and `roles` have their cases.
-const TRIED_ELSEWHERE: &[&str] = &["installationId", "signInProviderId"];
+/// Resources that take an agent or a stand-in to make, and so have their cases in other tests.
+const TRIED_ELSEWHERE: &[&str] = &["appId", "installationId", "signInProviderId"];
 
 const TAKE_TRIGGER_TOKENS: &[&str] = &["fire_webhook", "grant_upload"];
 
@@ -227,6 +227,29 @@ scenarios! {
         members.act("end").await;
         admin.delete(&members.path).await;
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_app_or_a_decision_is_not_reached_through_an_outsiders_own_thread() {
+    let setup = Setup { agent: "claude", database: Database::Sqlite };
+    let (installation, admin) = setup.start().await;
+    let (outsider, mut chat) = (installation.admin("second").await, setup.thread(&admin).await);
+    let app = App::register(&mut chat, "theirs", "Rest.", "[secrets]\nkeys = ['NAME']").await;
+    let decision = decisions::ask(&mut chat, "Theirs?", json!({})).await;
+    let (decision, document) =
+        (decision.rsplit('/').next().unwrap(), admin.get("openapi.json").await);
+    for operation in operations(setup, &outsider).await {
+        let Operation { name, method, path, body, .. } = &operation;
+        let aimed = path.replace("app_0", &app.id).replace("dec_0", decision);
+        if aimed != *path && !TAKE_TRIGGER_TOKENS.contains(&name.as_str()) {
+            assert_eq!(outsider.call(method, &aimed, body.clone()).await.status, 404, "{name}");
+        } else if method == "POST" && operation.fields(&document).contains(&"appId") {
+            let mut body = body.clone();
+            body["appId"] = json!(app.id);
+            assert_eq!(outsider.call(method, path, body).await.status, 404, "{name}");
+        }
+    }
+    assert!(outsider.list("agents/apps").await.is_empty());
 }
 
 #[tokio::test]

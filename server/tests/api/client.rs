@@ -7,7 +7,11 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::{decisions::request, support::*};
+use crate::{
+    apps::{self, App},
+    decisions::request,
+    support::*,
+};
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
 
@@ -337,6 +341,29 @@ async fn threads_get_their_settings_and_are_listed_and_removed() {
     assert_eq!(shell.lines("threads").await.len(), 1);
     installation.kill();
     assert_has(shell.run("threads", "").await.stderr, "cannot reach Ongoing");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn apps_are_listed_run_paused_and_resumed() {
+    let (_installation, admin) = Setup { database: Database::Postgres, ..SETUP }.start().await;
+    let (shell, mut chat) = (Shell::of(&admin), SETUP.thread(&admin).await);
+    let good = App::register(&mut chat, "good", &format!("say: Working.\n{}", apps::OK), "").await;
+    App::register(&mut chat, "bad", apps::FAILED, "").await;
+    let listed = shell.lines("apps").await;
+    assert_eq!(listed, shell.lines(&format!("apps list --thread {}", chat.id)).await);
+    let cursor = admin.get("agents/apps?limit=1").await["nextCursor"].take();
+    assert_eq!(admin.list(&format!("agents/apps?cursor={}", text(&cursor))).await, listed[1..]);
+
+    assert_has(shell.run("apps run good", "").await.expect(0), "Working.");
+    let failed = shell.run("apps run bad", "").await;
+    assert_eq!(failed.code, Some(1));
+    assert_has(failed.stderr, "No luck.");
+    assert_has(shell.run("apps runs", &good.id).await.expect(0), "manual   ok      Done.");
+    assert_eq!(shell.lines("apps pause good").await[0]["state"], "paused");
+    assert_has(shell.run("apps resume good", "").await.expect(0), "good  active");
+    let queued = shell.run("apps run --detach good", "").await.expect(0);
+    assert_eq!(shell.lines("apps runs good --limit 1").await[0]["id"], queued.trim());
+    assert_has(shell.run("apps run ugly", "").await.stderr, "there is no app “ugly”");
 }
 
 #[tokio::test]

@@ -20,7 +20,7 @@ mod row;
 mod schedule;
 mod scheduler;
 
-use ongoing_types::{App, AppId, AppState, Page, ThreadId, ThreadState};
+use ongoing_types::{App, AppId, AppQuery, AppState, Page, ThreadId, ThreadState};
 
 pub(crate) use hosts::AppHosts;
 pub(crate) use row::AppRow;
@@ -29,9 +29,12 @@ use crate::{
     Caller, Control, Result,
     alarm::Alarm,
     decisions::subject,
-    network,
+    fields, network,
+    store::Connection,
     threads::{self, Edit, ThreadRow},
 };
+
+const PAGE_ITEMS: u32 = 50;
 
 #[derive(Default)]
 pub(crate) struct State {
@@ -44,11 +47,29 @@ pub(crate) struct State {
 pub async fn list(control: &Control, caller: &Caller, thread: &ThreadId) -> Result<Page<App>> {
     let mut db = control.store.read().await?;
     ThreadRow::find(&mut db, caller, thread).await?;
-    let mut apps = Vec::new();
-    for app in AppRow::of_thread(&mut db, thread).await? {
-        apps.push(app.view(control, &mut db).await?);
+    let apps = AppRow::of_thread(&mut db, thread).await?;
+    Ok(views(control, &mut db, apps).await?.into_iter().collect())
+}
+
+pub async fn across_threads(
+    control: &Control,
+    caller: &Caller,
+    query: AppQuery,
+) -> Result<Page<App>> {
+    let size = fields::page_size(query.limit, PAGE_ITEMS)?;
+    let mut sql = sql!(
+        "SELECT apps.* FROM apps JOIN threads ON threads.id = thread_id WHERE threads.org_id = $1",
+        caller.org()
+    );
+    if let Some((created_at, id)) = fields::cursor::<AppId>(query.cursor)? {
+        sql = sql.push_with(" AND (apps.created_at, apps.id) < (", &created_at);
+        sql = sql.push_with(", ", &id).push(")");
     }
-    Ok(apps.into_iter().collect())
+    let mut db = control.store.read().await?;
+    let sql = sql.push_with(" ORDER BY apps.created_at DESC, apps.id DESC LIMIT ", &(size + 1));
+    let apps = sql.all(&mut db).await?;
+    let apps = views(control, &mut db, apps).await?;
+    Ok(fields::page(apps, size, |last| (last.created_at.0, last.id.to_string())))
 }
 
 pub async fn get(control: &Control, caller: &Caller, thread: &ThreadId, id: &AppId) -> Result<App> {
@@ -218,4 +239,12 @@ async fn answer(mut edit: Edit<'_>, caller: &Caller, app: &AppRow) -> Result<App
 
 fn require_open(thread: &ThreadRow) -> Result<()> {
     if thread.state == ThreadState::Ended { Err(threads::ended().into()) } else { Ok(()) }
+}
+
+async fn views(control: &Control, db: &mut Connection, apps: Vec<AppRow>) -> Result<Vec<App>> {
+    let mut views = Vec::new();
+    for app in apps {
+        views.push(app.view(control, db).await?);
+    }
+    Ok(views)
 }

@@ -12,7 +12,7 @@ mod uploads;
 use crate::support::*;
 
 pub const OK: &str = r#"tool: mcp__og-thread__og_app_report {"status":"ok","summary":"Done."}"#;
-const FAILED: &str =
+pub const FAILED: &str =
     r#"tool: mcp__og-thread__og_app_report {"status":"failed","summary":"No luck."}"#;
 
 /// A registered app.
@@ -62,7 +62,7 @@ impl App {
         runs.iter().rev().map(|run| text(&run["status"]).to_owned()).collect()
     }
 
-    async fn token(&self, trigger: &str) -> String {
+    pub async fn token(&self, trigger: &str) -> String {
         let path = format!("{}/tokens", self.path);
         let minted = self.client.call("POST", &path, json!({ "trigger": trigger })).await;
         text(&minted.expect(201)["token"]).to_owned()

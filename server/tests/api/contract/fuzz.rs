@@ -7,9 +7,19 @@ use std::{fmt::Write, fs};
 
 use tokio::{io::AsyncWriteExt, net::TcpListener, process::Command};
 
-use crate::{authorization::operations, support::*};
+use crate::{
+    apps::{self, App},
+    authorization::operations,
+    decisions,
+    support::*,
+};
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
+/// The operations on what an agent makes.
+const AGENTS_TAGS: [&str; 5] = ["Apps", "Decisions", "Files", "Git", "Triggers"];
+const REMOVING: &str = "^(delete|end|remove|revoke)_";
+const TRIGGERS: &str = "secrets.keys = ['NAME']
+    triggers = [{ type = 'webhook', name = 'a', mode = 'ingest' }, { type = 'upload', name = 'b', mode = 'ingest' }]";
 const HOOKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python/fuzz_hooks.py");
 
 const NAME_SERVICES: &str = "passwd: files\ngroup: files\nhosts: files\n";
@@ -25,30 +35,41 @@ const CONFINE: &str = r#"
 async fn the_servers_operations_hold() {
     confined("the_servers_operations_hold", async {
         let target = Target::start(NO_DOCKER).await;
-        // What removes things comes last, and of that what holds others, so that the rest finds them.
-        let (removing, holders) =
-            ("^(delete|end|remove|revoke)_", "^(delete|end)_(project|thread)$");
-        for selection in [
-            format!("--exclude-operation-id-regex {removing}"),
-            format!(
-                "--include-operation-id-regex {removing} --exclude-operation-id-regex {holders}"
-            ),
-            format!("--include-operation-id-regex {holders}"),
-        ] {
-            target.fuzz(&format!("--exclude-tag Files --exclude-tag Git {selection}")).await;
-        }
+        let rest = AGENTS_TAGS.map(|tag| format!("--exclude-tag {tag}")).join(" ");
+        // What removes things comes last, so that the rest finds them.
+        target.fuzz(&format!("{rest} --exclude-operation-id-regex {REMOVING}")).await;
+        target
+            .fuzz(&format!(
+                "--include-operation-id-regex {REMOVING} --exclude-operation-id delete_project"
+            ))
+            .await;
+        target.fuzz("--include-operation-id delete_project").await;
     })
     .await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_workspaces_operations_hold() {
-    confined("the_workspaces_operations_hold", async {
-        let target = Target::start("").await;
+async fn the_operations_on_an_agents_work_hold() {
+    confined("the_operations_on_an_agents_work_hold", async {
+        let mut target = Target::start("").await;
         let thread = target.fuzzer.list("agents/threads").await.remove(0);
-        let setup = "run: git init . && echo a > a && git add a && git commit -m A && echo b > a";
-        Chat::new(&target.fuzzer, text(&thread["id"])).turn(setup).await;
-        target.fuzz("--include-tag Files --include-tag Git").await;
+        let mut chat = Chat::new(&target.fuzzer, text(&thread["id"]));
+        chat.turn("run: git init . && echo a > a && git add a && git commit -m A && echo b > a")
+            .await;
+        let decision = decisions::ask(&mut chat, "Go on?", json!({})).await;
+        let app = App::register(&mut chat, "app", apps::OK, TRIGGERS).await;
+        target.settings = (target.settings.replace("app_0", &app.id))
+            .replace("dec_0", decision.rsplit('/').next().unwrap());
+        for (scheme, trigger) in [("hookToken", "a"), ("uploadToken", "b")] {
+            let token = app.token(trigger).await;
+            target.settings += &format!("[auth.openapi.{scheme}]\napi_key = '{token}'\n");
+        }
+        target
+            .fuzz(&format!(
+                "--include-tag-regex ^({})$ --exclude-operation-id delete_app",
+                AGENTS_TAGS.join("|")
+            ))
+            .await;
     })
     .await;
 }
@@ -77,6 +98,8 @@ struct Target {
     installation: Installation,
     fuzzer: Client,
     stand_in_port: u16,
+    /// Those of schemathesis.
+    settings: String,
 }
 
 impl Target {
@@ -87,14 +110,15 @@ impl Target {
              network.no_proxy = ['127.0.0.1']"
         );
         let (installation, _) = SETUP.start_with(&settings).await;
-        let config = include_str!("../../python/schemathesis.toml").to_owned()
+        let settings = include_str!("../../python/schemathesis.toml").to_owned()
             + &real_ids(&installation.owner("first")).await;
-        fs::write(installation.scratch.path().join("schemathesis.toml"), config).unwrap();
         // With another key than the one that it is told to revoke.
-        Self { fuzzer: installation.owner("first"), installation, stand_in_port }
+        Self { fuzzer: installation.owner("first"), installation, stand_in_port, settings }
     }
 
     async fn fuzz(&self, selection: &str) {
+        fs::write(self.installation.scratch.path().join("schemathesis.toml"), &self.settings)
+            .unwrap();
         let mut command = python();
         command
             .args(["-m", "schemathesis.cli", "run"])
