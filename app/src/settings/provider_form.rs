@@ -6,20 +6,17 @@ use ongoing_types::*;
 use super::provider_oauth;
 use crate::{api, browser, ui::*, workspace::Workspace};
 
-const KINDS: [Segment<ProviderKind>; 3] = [
-    (ProviderKind::Anthropic, "Anthropic", "for Claude Code"),
-    (ProviderKind::OpenAi, "OpenAI", "for Codex"),
-    (ProviderKind::OpenAiChat, "Chat Completions", "for both"),
+const KINDS: &[(ProviderKind, &str)] = &[
+    (ProviderKind::Anthropic, "Anthropic\nfor Claude Code"),
+    (ProviderKind::OpenAi, "OpenAI\nfor Codex"),
+    (ProviderKind::OpenAiChat, "Chat Completions\nfor both"),
 ];
 
-const CREDENTIALS: [Segment<Option<OAuthGrant>>; 3] = [
-    (None, "Key", "or none"),
-    (Some(OAuthGrant::ClientCredentials), "OAuth 2", "client credentials"),
-    (Some(OAuthGrant::AuthorizationCode), "OAuth 2", "authorization code"),
+const CREDENTIALS: &[(Option<OAuthGrant>, &str)] = &[
+    (None, "Key\nor none"),
+    (Some(OAuthGrant::ClientCredentials), "OAuth 2\nclient credentials"),
+    (Some(OAuthGrant::AuthorizationCode), "OAuth 2\nauthorization code"),
 ];
-
-/// A value, its label and a few more words.
-type Segment<T> = (T, &'static str, &'static str);
 
 /// Adds a provider, or changes `existing`, once it is seen to work or the person insists.
 pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -> AnyView {
@@ -144,27 +141,6 @@ async fn save(
         _ => None,
     };
     Ok((saved, consent))
-}
-
-fn segments<T>(label: &'static str, chosen: RwSignal<T>, options: [Segment<T>; 3]) -> AnyView
-where
-    T: Copy + PartialEq + Send + Sync + 'static,
-{
-    let hydrated = Ui::get().hydrated;
-    let option = move |(value, label, detail): Segment<T>| {
-        view! {
-            <button
-                type="button"
-                disabled=move || !hydrated.get()
-                aria-pressed=move || (chosen.get() == value).to_string()
-                on:click=move |_| chosen.set(value)
-            >
-                {label} " " <small>{detail}</small>
-            </button>
-        }
-    };
-    view! { <div class="segments" role="group" aria-label=label>{options.map(option)}</div> }
-        .into_any()
 }
 
 /// Offers the key in the server's environment, if there is one of this kind.

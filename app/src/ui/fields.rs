@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Task, Tone, badge, dynamic};
+use super::{Task, Tone, Ui, badge, dynamic};
 
 /// One of a `choice_group`.
 pub struct Choice<'a> {
@@ -68,6 +68,34 @@ pub fn select(label: &str, name: &str, options: Vec<(String, String)>, chosen: &
     let list =
         view! { <select name=name.to_owned() aria-invalid=move || fault.mark()>{options}</select> };
     labelled(label.to_owned(), name, list.into_any(), None)
+}
+
+/// A row of buttons of which one is pressed. A second line of a text is shown smaller.
+pub fn segments<T>(
+    label: &'static str,
+    chosen: RwSignal<T>,
+    options: &[(T, &'static str)],
+) -> AnyView
+where
+    T: Copy + PartialEq + Send + Sync + 'static,
+{
+    let hydrated = Ui::get().hydrated;
+    let option = |&(value, text): &(T, &'static str)| {
+        let (text, detail) =
+            text.split_once('\n').map_or((text, None), |(text, it)| (text, Some(it)));
+        view! {
+            <button
+                type="button"
+                disabled=move || !hydrated.get()
+                aria-pressed=move || (chosen.get() == value).to_string()
+                on:click=move |_| chosen.set(value)
+            >
+                {text} {detail.map(|detail| view! { " " <small>{detail}</small> })}
+            </button>
+        }
+    };
+    let options = options.iter().map(option).collect_view();
+    view! { <div class="segments" role="group" aria-label=label>{options}</div> }.into_any()
 }
 
 pub fn checkbox(label: &str, name: &str, hint: &str, checked: bool) -> AnyView {

@@ -69,27 +69,6 @@ fn heading(title: &'static str, lead: &'static str, action: Option<AnyView>) -> 
     .into_any()
 }
 
-fn segments<T>(label: &'static str, chosen: RwSignal<T>, options: &[(T, &'static str)]) -> AnyView
-where
-    T: Copy + PartialEq + Send + Sync + 'static,
-{
-    let hydrated = Ui::get().hydrated;
-    let option = |&(value, text): &(T, &'static str)| {
-        view! {
-            <button
-                type="button"
-                disabled=move || !hydrated.get()
-                aria-pressed=move || (chosen.get() == value).to_string()
-                on:click=move |_| chosen.set(value)
-            >
-                {text}
-            </button>
-        }
-    };
-    let options = options.iter().map(option).collect_view();
-    view! { <div class="segments" role="group" aria-label=label>{options}</div> }.into_any()
-}
-
 /// A request or a token can cost far less than a cent.
 fn money(usd: f64) -> String {
     match (usd * 1e4).round() as u64 {

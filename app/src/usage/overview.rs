@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{budgets, chart, heading, prices, segments};
+use super::{budgets, chart, heading, prices};
 use crate::{api, ui::*, workspace::Workspace};
 
 pub fn view() -> AnyView {

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{heading, money, segments};
+use super::{heading, money};
 use crate::{api, ui::*, workspace::thread_path};
 
 const PAGE_ITEMS: u32 = 50;
