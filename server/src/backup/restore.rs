@@ -3,7 +3,7 @@
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{self, BufReader, Read},
+    io::{self, BufReader, IsTerminal, Read},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
     path::{Component, Path, PathBuf},
 };
@@ -37,6 +37,9 @@ impl Restore {
     pub async fn run(self, config: &Config) -> Result<()> {
         let (file, data_dir) = (&self.file, &config.data_dir);
         let input: Box<dyn Read> = match file == Path::new(PIPE) {
+            true if io::stdin().is_terminal() => {
+                bail!("name a file, or send one to standard input")
+            }
             true => Box::new(io::stdin().lock()),
             false => Box::new(
                 File::open(file).with_context(|| format!("cannot read {}", file.display()))?,

@@ -3,7 +3,10 @@
 use std::{path::Path, time::Duration};
 
 use anyhow::{anyhow, ensure};
-use sqlx::{AnyConnection, AnyPool, Connection, any::AnyPoolOptions};
+use sqlx::{
+    AnyConnection, AnyPool, ConnectOptions, Connection,
+    any::{AnyConnectOptions, AnyPoolOptions},
+};
 use url::Url;
 
 const SQLITE_FILE: &str = "ongoing.db";
@@ -41,7 +44,10 @@ impl Dialect {
     pub async fn connect(&self) -> anyhow::Result<AnyConnection> {
         sqlx::any::install_default_drivers();
         let (Self::Sqlite(url) | Self::Postgres(url)) = self;
-        let connected = tokio::time::timeout(CONNECT_TIMEOUT, AnyConnection::connect(url)).await;
+        // Reading a whole table is slow by nature, and no cause for a warning.
+        let connect =
+            async { url.parse::<AnyConnectOptions>()?.disable_statement_logging().connect().await };
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connect).await;
         connected
             .unwrap_or(Err(sqlx::Error::Io(std::io::ErrorKind::TimedOut.into())))
             .map_err(|error| self.explain(&error))
