@@ -1,12 +1,10 @@
-//! What happens as threads, events, decisions and readers grow many. The large tables are filled by
-//! copying real rows in SQL while the server is down.
+//! What happens as threads, events, decisions and readers grow many.
 
 use std::time::Instant;
 
 use futures::{StreamExt, future::join_all, stream};
 use ongoing_testkit::harness::{Chat, Client, Installation};
 use serde_json::json;
-use sqlx::AssertSqlSafe;
 
 use crate::{
     browser::{self, number},
@@ -15,6 +13,7 @@ use crate::{
         Target::{AtLeast, AtMost},
         heading, row,
     },
+    seed::{numbers, seed},
 };
 
 const TURN: &str =
@@ -148,18 +147,4 @@ async fn asleep_after(admin: &Client, message: &str) -> Chat {
 
 async fn rename(chat: &Chat) {
     chat.post("thread.title", json!({ "title": "A title" })).await.expect(202);
-}
-
-async fn seed(installation: &mut Installation, statements: String) {
-    installation.kill();
-    let mut database = installation.scratch.connect().await;
-    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut database).await.expect("copies");
-    sqlx::Connection::close(database).await.expect("a checkpoint");
-    installation.start().await;
-}
-
-fn numbers(last: u32) -> String {
-    format!(
-        "WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {last})"
-    )
 }

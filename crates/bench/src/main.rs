@@ -1,6 +1,7 @@
 //! The benchmarks. Each section starts an installation of its own with default settings, and prints
 //! a Markdown table. docs/performance.md explains the method.
 
+mod apps;
 mod bare;
 mod browser;
 mod canned;
@@ -11,6 +12,7 @@ mod growth;
 mod latency;
 mod measure;
 mod peers;
+mod seed;
 
 use std::{
     path::{Path, PathBuf},
@@ -51,6 +53,7 @@ enum Section {
     Footprint,
     Growth,
     Files,
+    Apps,
     Gateway,
 }
 
@@ -71,6 +74,7 @@ async fn main() {
             Section::Footprint => footprint::run(&installation, &admin).await,
             Section::Growth => growth::run(&mut installation, &admin).await,
             Section::Files => files::run(&installation, &admin).await,
+            Section::Apps => apps::run(&mut installation, &admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);
                 gateway::run(&installation, with_peers.then_some(&peers), time).await;

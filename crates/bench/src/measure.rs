@@ -92,13 +92,20 @@ pub fn heading(title: &str) {
 }
 
 pub fn row(what: &str, unit: &str, value: f64, floor: Option<f64>, target: Target) {
-    let show = |value: f64| {
-        format!("{value:.*} {unit}", usize::from(value.abs() < 20.0 && value.fract() != 0.0))
-    };
+    let show = |value| shown(value, unit);
     let (target, met) = match target {
         Target::AtMost(limit) => (format!("≤ {}", show(limit)), value <= limit),
         Target::AtLeast(limit) => (format!("≥ {}", show(limit)), value >= limit),
     };
     let (floor, met) = (floor.map(show).unwrap_or_default(), if met { "yes" } else { "**no**" });
     println!("| {what} | {} | {floor} | {target} | {met} |", show(value));
+}
+
+/// A row that has no target.
+pub fn figure(what: &str, unit: &str, value: f64) {
+    println!("| {what} | {} | | | |", shown(value, unit));
+}
+
+fn shown(value: f64, unit: &str) -> String {
+    format!("{value:.*} {unit}", usize::from(value.abs() < 20.0 && value.fract() != 0.0))
 }
