@@ -126,6 +126,38 @@ scenarios! {
         assert!(run.output().lines().any(|line| line == "0") && run.last_payload()["status"] == "ok", "{run:?}");
     }
 
+    async fn waiting_for_a_usage_limit_is_no_failure_and_the_owner_hears_of_it_once(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let mailpit = mailpit(&timed.installation).await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "watch", OK, "").await;
+        timed.installation.model.limit(Some(3_600));
+        app.act("run").await;
+        chat.until_state("idle").await;
+        assert_eq!(mailpit.received(1).await[0]["Subject"], "watch is waiting for a usage limit");
+
+        timed.installation.model.limit(None);
+        timed.clock.advance(61 * MINUTE);
+        assert_eq!(chat.next_of("app.run_result").await["status"], "ok");
+        assert_eq!((app.statuses().await, mailpit.received(1).await.len()), (vec!["ok".to_owned()], 1));
+    }
+
+    async fn removing_a_member_stops_their_apps(setup) {
+        let (installation, admin) = setup.start().await;
+        let member = installation.user("member@first.example", "first");
+        let mut chat = setup.thread(&member).await;
+        let theirs = App::register(&mut chat, "watch", "run: sleep 600", "").await;
+        theirs.act("run").await;
+        theirs.act("run").await;
+        chat.until("tool.call").await;
+
+        admin.delete(&format!("members/{}", text(&chat.get().await["ownerId"]))).await;
+        let app = App { client: admin, ..theirs };
+        eventually("the run to end", async || app.statuses().await == ["failed", "skipped"]).await;
+        let view = app.get().await;
+        assert_eq!((&view["state"], &view["granted"]), (&json!("paused"), &json!(false)));
+    }
+
     async fn an_app_mails_its_owner_within_its_cap(setup) {
         let (installation, admin) = setup.start_with("limits.mails_per_day = { free = 1, plus = 1, pro = 2 }\n").await;
         let mailpit = mailpit(&installation).await;
