@@ -21,8 +21,9 @@ use ongoing_control::{
 use ongoing_types::{
     ApiError, Attachment, ContentQuery, FileEntry, PathQuery, ThreadId, image_type,
 };
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use super::{
     identity::{Refusal, SignedIn},
@@ -47,7 +48,7 @@ pub static DESCRIPTIONS: [Description; 5] = [
         path: CONTENT_PATH,
         status: 200,
         public: false,
-        input: &[SchemaGenerator::subschema_for::<ContentQuery>],
+        input: &[with_path::<ContentQuery>],
         output: Output::Other(BYTES, binary),
     },
     Description {
@@ -59,7 +60,7 @@ pub static DESCRIPTIONS: [Description; 5] = [
         path: CONTENT_PATH,
         status: 200,
         public: false,
-        input: &[SchemaGenerator::subschema_for::<PathQuery>, binary],
+        input: &[with_path::<PathQuery>, binary],
         output: Output::Json(SchemaGenerator::subschema_for::<FileEntry>),
     },
     Description {
@@ -70,7 +71,7 @@ pub static DESCRIPTIONS: [Description; 5] = [
         path: CONTENT_PATH,
         status: 204,
         public: false,
-        input: &[SchemaGenerator::subschema_for::<PathQuery>],
+        input: &[with_path::<PathQuery>],
         output: Output::Json(SchemaGenerator::subschema_for::<()>),
     },
     Description {
@@ -93,7 +94,7 @@ pub static DESCRIPTIONS: [Description; 5] = [
         path: ATTACHMENTS_PATH,
         status: 201,
         public: false,
-        input: &[SchemaGenerator::subschema_for::<PathQuery>, binary],
+        input: &[with_path::<PathQuery>, binary],
         output: Output::Json(SchemaGenerator::subschema_for::<Attachment>),
     },
 ];
@@ -210,6 +211,15 @@ fn inert(
 
 fn parse<T: DeserializeOwned>(RawQuery(query): RawQuery) -> Result<T, ApiError> {
     parse_query(&query.unwrap_or_default())
+}
+
+/// A query whose `path` cannot be left to mean the workspace itself.
+fn with_path<T: JsonSchema>(schemas: &mut SchemaGenerator) -> Schema {
+    let mut query = T::json_schema(schemas).to_value();
+    let about = query["properties"]["path"]["description"].take();
+    query["properties"]["path"] = json!({ "type": "string", "minLength": 1, "description": about });
+    query["required"] = json!(["path"]);
+    query.try_into().expect("an object")
 }
 
 fn binary(_: &mut SchemaGenerator) -> Schema {

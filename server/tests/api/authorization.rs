@@ -234,7 +234,7 @@ async fn an_app_or_a_decision_is_not_reached_through_an_outsiders_own_thread() {
     let setup = Setup { agent: "claude", database: Database::Sqlite };
     let (installation, admin) = setup.start().await;
     let (outsider, mut chat) = (installation.admin("second").await, setup.thread(&admin).await);
-    let app = App::register(&mut chat, "theirs", "Rest.", "[secrets]\nkeys = ['NAME']").await;
+    let app = App::register(&mut chat, "theirs", "Rest.", "[secrets]\nkeys = ['KEY']").await;
     let decision = decisions::ask(&mut chat, "Theirs?", json!({})).await;
     let (decision, document) =
         (decision.rsplit('/').next().unwrap(), admin.get("openapi.json").await);

@@ -18,7 +18,7 @@ const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
 /// The operations on what an agent makes.
 const AGENTS_TAGS: [&str; 5] = ["Apps", "Decisions", "Files", "Git", "Triggers"];
 const REMOVING: &str = "^(delete|end|remove|revoke)_";
-const TRIGGERS: &str = "secrets.keys = ['NAME']
+const TRIGGERS: &str = "secrets.keys = ['KEY']
     triggers = [{ type = 'webhook', name = 'a', mode = 'ingest' }, { type = 'upload', name = 'b', mode = 'ingest' }]";
 const HOOKS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/python/fuzz_hooks.py");
 

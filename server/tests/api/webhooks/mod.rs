@@ -163,7 +163,7 @@ scenarios! {
         assert!(titles(&received[2..]).iter().filter(|title| title.starts_with("Title")).eq(&sent));
     }
 
-    async fn a_redirect_is_a_failure_and_410_pauses(setup) {
+    async fn each_kind_of_refusal_has_its_consequence(setup) {
         let (installation, _) = setup.start_without_docker().await;
         let (owner, old, new) = (installation.owner("first"), Receiver::start().await, Receiver::start().await);
         let (subscription, chat) = (Subscription::to_titles(&owner, &old).await, setup.thread(&owner).await);
@@ -173,8 +173,14 @@ scenarios! {
         let received = old.until(1).await;
         assert_eq!((&received[0].event()["kind"], verify(&subscription.secret, &received).await), (&json!("webhook.test"), vec![true]));
 
+        old.answer(None);
+        let tested = owner.post(&format!("{}/test", subscription.path), Value::Null).await;
+        assert_has(text(&tested["error"]), "did not answer within 15 seconds");
+
+        old.answer(Some(429));
         rename(&chat, "Moved").await;
-        assert_eq!(subscription.after(1).await["status"], "pending");
+        let waiting = subscription.after(1).await;
+        assert!(time(&waiting["nextAttemptAt"]).since(time(&waiting["createdAt"])) >= 60 * MINUTE);
         owner.patch(&subscription.path, json!({ "url": new.url() })).await;
         assert_eq!(titles(&new.until(1).await), ["Moved"]);
         eventually("its result", async || subscription.after(2).await["status"] == "delivered").await;

@@ -38,7 +38,9 @@ impl Receiver {
             let mut status = own.status.subscribe();
             own.received.send_modify(|all| all.push(Received { headers: headers.collect(), body }));
             let status = status.wait_for(Option::is_some).await.unwrap().unwrap();
-            (StatusCode::from_u16(status).unwrap(), [("location", "/moved")], "Not\0today")
+            let header =
+                if status == 429 { ("retry-after", "3600") } else { ("location", "/moved") };
+            (StatusCode::from_u16(status).unwrap(), [header], "Not\0today")
         };
         tokio::spawn(async { axum::serve(listener, Router::new().fallback(handler)).await });
         receiver
