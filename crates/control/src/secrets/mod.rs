@@ -23,9 +23,9 @@ const TOKEN_LABEL: &str = "access token";
 /// The current access and refresh tokens, and those that they replaced.
 const TOKENS_KEPT: usize = 4;
 const MAX_VALUE_BYTES: usize = 16 * 1024;
-/// Hiding a shorter value everywhere, or a plain word, would garble ordinary text.
+/// Hiding a shorter value everywhere, or a short word or number, would garble ordinary text.
 const MIN_SECRET_BYTES: usize = 8;
-const MIN_WORD_BYTES: usize = 28;
+const MIN_PLAIN_BYTES: usize = 14;
 
 /// A secret that is replaced or deleted stays known until the server stops, because a running
 /// sandbox and its agent's conversation may still hold it.
@@ -142,9 +142,8 @@ pub fn check(value: &str) -> Result<(), ApiError> {
     Err(ApiError::invalid("value", problem))
 }
 
-/// Such a value may be part of a model request's own syntax, which hiding it would break.
 fn is_ordinary(value: &str) -> bool {
-    let is_word =
-        value.len() < MIN_WORD_BYTES && value.chars().all(|c| c.is_lowercase() || c == '_');
-    is_word || value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c))
+    let is_word = value.chars().all(|c| c.is_lowercase() || c == '_');
+    let is_number = value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c));
+    value.len() < MIN_PLAIN_BYTES && (is_word || is_number)
 }

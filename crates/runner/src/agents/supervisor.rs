@@ -200,8 +200,13 @@ impl Supervisor {
     /// Ends the CLI and all that it started, so that nothing passes between a run and the chat.
     async fn change_run(&mut self, run: Option<RunId>) {
         self.journal.end_turn(TurnStatus::Interrupted, None, None);
+        let conversation = self.cli.as_ref().map(|cli| cli.agent).zip(self.journal.conversation.clone());
         self.stop().await;
         if std::mem::replace(&mut self.run, run.clone()).is_some() {
+            // A run's conversation is never resumed, and months of them would fill the home.
+            if let Some(Ok(saved)) = conversation.map(|(agent, name)| find_saved(agent, &name, None)) {
+                std::fs::remove_file(saved.transcript).ok();
+            }
             self.held.retain(|(_, item)| !matches!(item, Item::Message { .. }));
         }
         crate::secrets::belong_to(run);

@@ -50,6 +50,8 @@ scenarios! {
             sizes.push(latest.unwrap().text.len());
         }
         assert!(sizes[6].abs_diff(sizes[4]) < 50, "a run's request grows: {sizes:?}");
+        let kept = chat.turn("run: find ~/.claude/projects ~/.codex/sessions -name '*.jsonl' 2>/dev/null | wc -l").await;
+        assert!(kept.output().lines().any(|line| line == "1"), "the runs' transcripts pile up: {kept:?}");
         let page = admin.get(&format!("{}/runs?limit=8", app.path)).await;
         assert_eq!(app.list(&format!("runs?cursor={}", text(&page["nextCursor"]))).await, [record]);
     }
