@@ -88,6 +88,7 @@ deferred! {
     }
     thread_settings at [] {
         fn thread_settings(open: OpenThread) = crate::thread::settings::view;
+        fn fork(open: OpenThread, turn: StoredValue<Option<ongoing_types::TurnId>>) = crate::thread::fork::form;
     }
     settings at ["settings"] {
         fn profile() = || crate::settings::ProfilePage().into_any();

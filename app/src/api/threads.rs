@@ -23,6 +23,12 @@ operations! {
     fn warm_up(; thread: NewThread) -> ()
         = |control, caller: Caller| threads::warm_up(control, caller, thread);
 
+    /// Makes a new thread in the same project that knows this one's conversation, which may have
+    /// ended. It is the caller's own, on their own access to a model.
+    POST "agents/threads/{threadId}/fork" 201
+    fn fork_thread(id: ThreadId; fork: NewFork) -> Thread
+        = |control, caller: Caller| threads::fork(control, caller, &id, fork);
+
     /// Describes a thread.
     GET "agents/threads/{threadId}" 200
     fn get_thread(id: ThreadId) -> Thread = |control, caller: Caller| threads::get(control, caller, &id);

@@ -34,6 +34,7 @@ pub fn limit_card(open: OpenThread) -> AnyView {
             "The work continues by itself at " {dynamic(move || until.get().map(local_time))}
             ". To try sooner, send a message or choose another model."
         </p>
+        <div>{crate::thread::fork::hand_off(open)}</div>
     };
     card(open, Icon::GAUGE, "A usage limit is reached", body.into_any())
 }

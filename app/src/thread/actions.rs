@@ -59,6 +59,12 @@ pub fn offer(open: OpenThread) {
         move || dialogs.open("Thread settings", move || deferred::thread_settings(open));
     offer(Command::ThreadSettings, |_| true, Arc::new(configure));
 
+    commands.offer_when(
+        Command::Fork,
+        Signal::stored(true),
+        Arc::new(move || open.fork(dialogs, None)),
+    );
+
     let end = move || {
         let id = open.id();
         let consequence = "It will take no more messages, for good. The conversation and the project’s files stay.";

@@ -126,7 +126,7 @@ fn menu() -> AnyView {
         Some(if command == Delete { item.danger() } else { item }.into())
     };
     let entries = move || {
-        [Rename, ThreadSettings, Sleep, Wake, End, Delete]
+        [Rename, ThreadSettings, Fork, Sleep, Wake, End, Delete]
             .into_iter()
             .filter_map(item)
             .collect::<Vec<_>>()

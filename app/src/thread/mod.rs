@@ -1,5 +1,6 @@
 //! The page of one thread, and the page that starts one.
 
+pub mod fork;
 pub mod permission;
 pub mod settings;
 pub mod tabs;
@@ -87,6 +88,13 @@ impl OpenThread {
             thread.with(|it| workspace.takes_part_in(it) && it.state != ThreadState::Ended)
         });
         Self { workspace, thread, can_act, permissions, feed, outbox }
+    }
+
+    /// Asks how to fork it, after this turn or else after its last.
+    pub fn fork(self, dialogs: crate::ui::Dialogs, turn: Option<TurnId>) {
+        dialogs.open("Fork this thread", move || {
+            crate::deferred::fork(self, StoredValue::new(turn.clone()))
+        });
     }
 
     pub fn id(self) -> ThreadId {

@@ -195,6 +195,7 @@ impl Nodes {
             | EventBody::AppRun { .. }
             | EventBody::AppRunResult { .. }
             | EventBody::AppToken { .. }
+            | EventBody::Forked { .. }
             | EventBody::Notice { .. }
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }

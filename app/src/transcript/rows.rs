@@ -82,11 +82,15 @@ fn plain(event: &Event) -> AnyView {
     match &event.body {
         EventBody::Message { text, attachments, .. } => message(event, text.clone(), attachments),
         EventBody::Text(block) => {
-            let text = block.text.clone();
+            let (text, turn) = (block.text.clone(), event.turn_id.clone());
+            let (open, dialogs) = (OpenThread::get(), Ui::get().dialogs);
+            let fork = icon_button(Icon::BRANCH, "Fork from here", move || {
+                open.fork(dialogs, turn.clone())
+            });
             view! {
                 <div class="reply">
                     {markdown_view(&block.text)}
-                    <div class="reply-actions">{copy_button("Copy reply", move || text.clone())}</div>
+                    <div class="reply-actions">{copy_button("Copy reply", move || text.clone())} {fork}</div>
                 </div>
             }
             .into_any()
@@ -107,6 +111,15 @@ fn plain(event: &Event) -> AnyView {
         }
         EventBody::Settings(change) => aside(describe(change)),
         EventBody::DecisionClosed(decision) => aside(approvals::closing(decision)),
+        EventBody::Forked { from, to, title, by_recap, .. } => {
+            let (before, other, name, after) = match (*from == event.thread_id, by_recap) {
+                (true, _) => ("The work went on in ", to, "another thread", ""),
+                (_, true) => ("Forked from ", from, &**title, ". The agent knows it from a recap."),
+                (_, false) => ("Forked from ", from, &**title, ". The agent remembers it."),
+            };
+            let link = view! { <a href=crate::workspace::thread_path(other)>{name.to_owned()}</a> };
+            view! { <p class="aside"><span>{before} {link} {after}</span></p> }.into_any()
+        }
         EventBody::Guardrail { message, .. } => aside(message.clone()),
         EventBody::AuthRequired { message } => aside(message.clone()),
         EventBody::Notice { message } => notice(Tone::Neutral, ansi::strip(message), None),

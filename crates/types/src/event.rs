@@ -62,6 +62,17 @@ answers! {
         /// All input is dealt with, and nothing runs in the background.
         #[serde(rename = "thread.settled")]
         Settled { open_decisions: u32 },
+        /// In a fork, where it came from. In its source too, if the fork took the work over.
+        #[serde(rename = "thread.forked")]
+        Forked {
+            from: ThreadId,
+            to: ThreadId,
+            /// The source's last turn that the fork knows. Null if it knows them all.
+            turn_id: Option<TurnId>,
+            /// The source's.
+            title: String,
+            by_recap: bool,
+        },
         #[serde(rename = "turn.started")]
         TurnStarted { turn_id: TurnId },
         #[serde(rename = "turn.completed")]

@@ -1,6 +1,6 @@
 //! A thread: one agent with its conversation, sandbox and event log.
 
-use crate::{Network, ProjectId, ProviderId, ThreadId, Timestamp, UserId, page::nullable};
+use crate::{Network, ProjectId, ProviderId, ThreadId, Timestamp, TurnId, UserId, page::nullable};
 
 words! {
     Agent {
@@ -169,6 +169,22 @@ requests! {
         /// The chat's name for this request, which it also sends as the `Idempotency-Key`.
         #[serde(skip)]
         pub client_id: Option<String>,
+    }
+
+    #[derive(Default)]
+    pub struct NewFork {
+        /// The last turn that the fork knows. By default it knows them all.
+        pub turn_id: Option<TurnId>,
+        /// By default the source's. The other agent gets the conversation as a recap.
+        pub agent: Option<Agent>,
+        /// By default the source's, or else the first that serves the agent.
+        pub provider_id: Option<ProviderId>,
+        pub model: Option<String>,
+        /// The fork carries the unfinished work on, and the source no longer waits to.
+        #[serde(default)]
+        pub take_over: bool,
+        /// The fork's first message.
+        pub message: Option<String>,
     }
 
     /// An absent field stays as it is.

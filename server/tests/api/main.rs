@@ -16,6 +16,7 @@ mod contract;
 mod conversation;
 mod decisions;
 mod files;
+mod forks;
 mod gateway;
 mod git;
 mod github;

@@ -172,7 +172,10 @@ impl<'s, 'a> Exchange<'s, 'a> {
     async fn start_agent(&mut self) -> Result<(), Halt> {
         let Session { control, thread, .. } = &*self.session;
         let launch = launch(control, thread).await?;
-        if let (Conversation::Fresh { recap: Some(_) }, None) = (&launch.conversation, &launch.run)
+        // A fork that has had no turn has lost nothing.
+        let has_lost = self.lost_because.is_some() || thread.usage.0 != Default::default();
+        if let (Conversation::Fresh { recap: Some(_) }, None, true) =
+            (&launch.conversation, &launch.run, has_lost)
         {
             let reason = self.lost_because.take();
             let reason = reason.as_deref().unwrap_or("it was not kept when the sandbox stopped");

@@ -7,7 +7,7 @@ mod door;
 mod exchange;
 mod launch;
 mod model;
-mod recap;
+pub(crate) mod recap;
 mod relay;
 mod reports;
 mod session;

@@ -6,7 +6,7 @@ use ongoing_types::{Action, Block, Event, EventBody, InputId, ToolCall, WORKSPAC
 
 use crate::{
     Result, decisions, events, fields,
-    store::Connection,
+    store::{Connection, Json},
     threads::{ThreadRow, inbox},
 };
 
@@ -17,7 +17,7 @@ const RUN_RESULTS: usize = 5;
 /// In place of a conversation that was lost.
 const FOR_CHAT: Purpose = Purpose {
     bytes: 60_000,
-    opening: "This conversation began earlier, but your memory of it could not be restored. Here is \
+    opening: "This conversation began earlier, and your own memory does not hold it. Here is \
               its latest part, from the thread's log.",
 };
 /// Every run pays for it, so it is short.
@@ -32,11 +32,8 @@ struct Purpose {
 }
 
 pub async fn recap(db: &mut Connection, thread: &ThreadRow) -> Result<Option<String>> {
-    let log = events::tail(db, thread, EVENTS).await?;
-    let waiting = inbox::entries(db, &thread.id).await?.into_iter().map(|entry| entry.id).collect();
-    let is_in_run = thread.run_id().is_some();
-    let Purpose { bytes, opening } = if is_in_run { FOR_RUN } else { FOR_CHAT };
-    let lines = newest_lines(&log, waiting, is_in_run, bytes);
+    let Purpose { bytes, opening } = if thread.run_id().is_some() { FOR_RUN } else { FOR_CHAT };
+    let lines = lines(db, thread, bytes).await?;
     Ok((!lines.is_empty()).then(|| {
         format!(
             "{opening} It is history: act only on the message after it.\n\n{}",
@@ -45,14 +42,37 @@ pub async fn recap(db: &mut Connection, thread: &ThreadRow) -> Result<Option<Str
     }))
 }
 
-/// The newest part of the conversation that fits, without the messages that the agent never got. Of
+/// What a fork inherits of the thread's log, up to its `last_seq`.
+pub async fn for_fork(db: &mut Connection, thread: &ThreadRow) -> Result<Vec<String>> {
+    lines(db, thread, FOR_CHAT.bytes).await
+}
+
+/// Oldest first: what the thread inherited, as far as there is room, and then its own.
+async fn lines(db: &mut Connection, thread: &ThreadRow, mut room: usize) -> Result<Vec<String>> {
+    let log = events::tail(db, thread, EVENTS).await?;
+    let waiting = inbox::entries(db, &thread.id).await?.into_iter().map(|entry| entry.id).collect();
+    let inherited = sql!("SELECT lines FROM inheritances WHERE thread_id = $1", thread.id);
+    let inherited: Option<(Json<Vec<String>>,)> = inherited.optional(db).await?;
+    let inherited = inherited.filter(|_| thread.last_seq <= EVENTS).map(|(Json(lines),)| lines);
+
+    let newest_first =
+        newest_lines(&log, waiting).into_iter().chain(inherited.into_iter().flatten().rev());
+    let mut lines = Vec::from_iter(newest_first.map_while(|line| {
+        room = room.checked_sub(line.len())?;
+        Some(line)
+    }));
+    lines.reverse();
+    Ok(lines)
+}
+
+/// The conversation, newest first, without the messages that the agent never got. Of
 /// the apps' runs, it has only the latest results.
-fn newest_lines(
-    log: &[Event],
-    mut unseen: HashSet<InputId>,
-    mut is_in_run: bool,
-    mut room: usize,
-) -> Vec<String> {
+fn newest_lines(log: &[Event], mut unseen: HashSet<InputId>) -> Vec<String> {
+    let mut is_in_run = log.iter().rev().find_map(|event| match event.body {
+        EventBody::AppRun { .. } => Some(true),
+        EventBody::AppRunResult { .. } => Some(false),
+        _ => None,
+    }) == Some(true);
     let (mut lines, mut results) = (Vec::new(), 0);
     for event in log.iter().rev() {
         let line = match &event.body {
@@ -101,11 +121,7 @@ fn newest_lines(
             }
             _ => continue,
         };
-        let line = fields::shorten(&line, LINE_CHARS);
-        let Some(left) = room.checked_sub(line.len()) else { break };
-        room = left;
-        lines.push(line);
+        lines.push(fields::shorten(&line, LINE_CHARS));
     }
-    lines.reverse();
     lines
 }

@@ -79,6 +79,21 @@ pub(crate) async fn require_none_in(db: &mut Connection, project: &ProjectId) ->
     Err(ErrorCode::Conflict.because(message).at("team").into())
 }
 
+/// For a change to what runs in a project, by which an admin could read its owner's login.
+pub(crate) async fn require_own_or_none(
+    db: &mut Connection,
+    caller: &Caller,
+    project: &Project,
+) -> Result<()> {
+    let login = sql!("SELECT 1 FROM logins WHERE user_id = $1 LIMIT 1", project.owner_id);
+    if project.team || project.owner_id == *caller.id() || !login.exists(db).await? {
+        return Ok(());
+    }
+    let message = "This project's owner has a subscription's login in its sandboxes, so only they \
+                   change its image, variables, instructions and trust.";
+    Err(ErrorCode::Forbidden.because(message).into())
+}
+
 /// Also while its owner is signed out, so that a sign-in needs no new sandbox. A visit gets none.
 pub(crate) async fn to_mount(control: &Control, thread: &ThreadRow) -> Result<Option<LoginId>> {
     if thread.subscription().is_none() || !thread.is_awake() {

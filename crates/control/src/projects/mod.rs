@@ -67,9 +67,13 @@ pub async fn change(
         vet_registry(control, caller, image.as_deref()).await?;
     }
     let (mut tx, mut project) = manage(control, caller, id).await?;
-    let network_before = project.network.clone();
-    let was_teams = project.team;
+    let before = project.clone();
+    let (network_before, was_teams) = (before.network.clone(), before.team);
     apply(&mut project, change)?;
+    let runs = |it: &Project| (it.base_image.clone(), it.instructions.clone(), it.trusted);
+    if runs(&project) != runs(&before) {
+        crate::logins::require_own_or_none(&mut tx, caller, &before).await?;
+    }
     row::save(&mut tx, caller.org(), &project).await?;
     if project.team && !was_teams {
         crate::logins::require_none_in(&mut tx, id).await?;

@@ -32,7 +32,8 @@ pub async fn set(
     id: &ProjectId,
     new: NewVariable,
 ) -> Result<Variable> {
-    let (mut tx, _) = manage(control, caller, id).await?;
+    let (mut tx, project) = manage(control, caller, id).await?;
+    crate::logins::require_own_or_none(&mut tx, caller, &project).await?;
     let NewVariable { name, value, secret } = check(new)?;
     let others =
         sql!("SELECT COUNT(*) FROM variables WHERE project_id = $1 AND name <> $2", id, name);

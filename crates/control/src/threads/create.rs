@@ -4,7 +4,7 @@ use ongoing_types::{
     ApiError, NewMessage, NewThread, PermissionMode, Thread, ThreadChange, ThreadState,
 };
 
-use super::{ThreadRow, input, row::PLACEHOLDER_TITLE, settings, spares};
+use super::{Edit, ThreadRow, input, row::PLACEHOLDER_TITLE, settings, spares};
 use crate::{
     Caller, Control, Result, fields, logins, projects, store::Json, tokens::new_id,
     workspace::Attached,
@@ -19,23 +19,11 @@ pub async fn create(control: &Control, caller: &Caller, new: NewThread) -> Resul
     // Attachments are looked for in the sandbox that the thread then takes over.
     let spare = async { spares::take(control, blank.clone()).await?.commit().await };
     let attached = Attached::find(control, "attachments", &new.attachments, spare).await?;
-    let mut edit = spares::take(control, blank.clone()).await?;
-    let was_ready = edit.thread.state == ThreadState::Live;
-    edit.thread.spare = false;
-    edit.enter(ThreadState::Starting, None);
-    if was_ready {
-        edit.enter(ThreadState::Live, None);
-    }
-
-    settings::apply(&mut edit, caller, chosen(&new)).await?;
-    if let Some(title) = new.title {
-        (edit.thread.title, edit.thread.renamed) = (fields::name("title", &title)?, true);
-    }
+    let mut edit = claim(control, caller, blank, &new).await?;
     if new.message.is_some() || !new.attachments.is_empty() {
         let message = NewMessage { text: new.message.unwrap_or_default(), ..NewMessage::default() };
         input::send(&mut edit, caller, "message", message, attached).await?;
     }
-    spares::replenish(control, &mut edit.tx, blank);
     edit.answer(caller, ThreadRow::view).await
 }
 
@@ -47,8 +35,35 @@ pub async fn warm_up(control: &Control, caller: &Caller, new: NewThread) -> Resu
     edit.answer(caller, |_| ()).await
 }
 
+/// Makes `blank` a listed thread with these settings.
+pub(super) async fn claim<'a>(
+    control: &'a Control,
+    caller: &Caller,
+    blank: ThreadRow,
+    new: &NewThread,
+) -> Result<Edit<'a>> {
+    let mut edit = spares::take(control, blank.clone()).await?;
+    let was_ready = edit.thread.state == ThreadState::Live;
+    edit.thread.spare = false;
+    edit.enter(ThreadState::Starting, None);
+    if was_ready {
+        edit.enter(ThreadState::Live, None);
+    }
+
+    settings::apply(&mut edit, caller, chosen(new)).await?;
+    if let Some(title) = &new.title {
+        (edit.thread.title, edit.thread.renamed) = (fields::name("title", title)?, true);
+    }
+    spares::replenish(control, &mut edit.tx, blank);
+    Ok(edit)
+}
+
 /// A spare with the settings that cannot change later, and defaults for the rest.
-async fn blank(control: &Control, caller: &Caller, new: &NewThread) -> Result<ThreadRow> {
+pub(super) async fn blank(
+    control: &Control,
+    caller: &Caller,
+    new: &NewThread,
+) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
     let (provider_id, agent) =
         logins::or_provider(control, &mut db, caller, new.provider_id.as_ref(), new.agent).await?;

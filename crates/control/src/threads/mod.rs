@@ -6,6 +6,7 @@ pub(crate) mod spares;
 
 mod create;
 mod edit;
+mod fork;
 mod hold;
 mod input;
 mod lifecycle;
@@ -19,6 +20,7 @@ use ongoing_types::{Project, StreamMessage, Thread, ThreadId};
 
 pub use create::{create, warm_up};
 pub(crate) use edit::Edit;
+pub use fork::fork;
 pub(crate) use hold::Setback;
 pub use input::post;
 pub use list::list;

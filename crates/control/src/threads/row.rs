@@ -185,6 +185,12 @@ impl ThreadRow {
         }
     }
 
+    /// The name of the chat's conversation, also while a run has taken its place.
+    pub fn chat_conversation(&self) -> Option<String> {
+        let run = self.runs.0.current.as_ref();
+        run.map_or(&self.conversation, |run| &run.parked_conversation).clone()
+    }
+
     pub fn tuning(&self) -> Tuning {
         Tuning { model: self.model.clone(), effort: self.effort.clone() }
     }

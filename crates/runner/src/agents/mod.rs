@@ -3,6 +3,8 @@
 //! Only `claude` and `codex` know a CLI. Each is an [`adapter::Adapter`], which turns the CLI's
 //! lines into calls on a [`journal::Journal`]. The [`supervisor`] owns the process and the waiting.
 
+pub mod saved;
+
 mod adapter;
 mod backlog;
 mod bounds;

@@ -200,11 +200,14 @@ impl Supervisor {
     /// Ends the CLI and all that it started, so that nothing passes between a run and the chat.
     async fn change_run(&mut self, run: Option<RunId>) {
         self.journal.end_turn(TurnStatus::Interrupted, None, None);
-        let conversation = self.cli.as_ref().map(|cli| cli.agent).zip(self.journal.conversation.clone());
+        let conversation =
+            self.cli.as_ref().map(|cli| cli.agent).zip(self.journal.conversation.clone());
         self.stop().await;
         if std::mem::replace(&mut self.run, run.clone()).is_some() {
             // A run's conversation is never resumed, and months of them would fill the home.
-            if let Some(Ok(saved)) = conversation.map(|(agent, name)| find_saved(agent, &name, None)) {
+            if let Some(Ok(saved)) =
+                conversation.map(|(agent, name)| find_saved(agent, &name, None))
+            {
                 std::fs::remove_file(saved.transcript).ok();
             }
             self.held.retain(|(_, item)| !matches!(item, Item::Message { .. }));
@@ -350,11 +353,7 @@ impl Cli {
 }
 
 fn find_saved(agent: Agent, name: &str, point: Option<&str>) -> Result<Saved, &'static str> {
-    let folder = match agent {
-        Agent::Claude => claude::transcripts(),
-        Agent::Codex => codex::transcripts(),
-    };
-    let transcript = transcript::find_sound(&folder, name)?;
+    let transcript = transcript::find_sound(&super::saved::folder_of(agent), name)?;
     Ok(Saved { name: name.into(), transcript, branch_point: point.map(str::to_owned) })
 }
 

@@ -15,8 +15,9 @@ const FOLDER_DEPTH: u32 = 3;
 
 /// The error is the reason why the conversation is lost.
 pub fn find_sound(folder: &Path, name: &str) -> Result<PathBuf, &'static str> {
-    let path =
-        find(folder, &format!("{name}.jsonl"), FOLDER_DEPTH).ok_or("its saved state is missing")?;
+    let suffix = format!("{name}.jsonl");
+    let path = all_in(folder).into_iter().find(|path| path.to_string_lossy().ends_with(&suffix));
+    let path = path.ok_or("its saved state is missing")?;
     let file = open_regular(&path).ok_or(DAMAGED)?;
     if file.metadata().is_ok_and(|metadata| metadata.len() > TRANSCRIPT_BYTES) {
         return Err("its saved state has grown too large");
@@ -58,12 +59,16 @@ pub fn read(path: impl AsRef<Path>, limit: u64) -> Option<Vec<u8>> {
     (length as u64 <= limit).then_some(content)
 }
 
-fn find(folder: &Path, suffix: &str, depth: u32) -> Option<PathBuf> {
-    fs::read_dir(folder).ok()?.flatten().find_map(|entry| {
-        if entry.file_name().to_string_lossy().ends_with(suffix) {
-            Some(entry.path())
-        } else {
-            find(&entry.path(), suffix, depth.checked_sub(1)?)
+pub fn all_in(folder: &Path) -> Vec<PathBuf> {
+    let (mut found, mut folders) = (Vec::new(), vec![(folder.to_owned(), FOLDER_DEPTH)]);
+    while let Some((folder, depth)) = folders.pop() {
+        for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+            if path.extension().is_some_and(|extension| extension == "jsonl") {
+                found.push(path);
+            } else if depth > 0 {
+                folders.push((path, depth - 1));
+            }
         }
-    })
+    }
+    found
 }

@@ -3,6 +3,7 @@
 
 pub mod git;
 
+mod conversations;
 mod files;
 
 use std::{convert::Infallible, io};
@@ -36,6 +37,7 @@ pub async fn serve(mut stream: Stream) {
 async fn dispatch(request: Request) -> Result<Response> {
     let path = request.uri().path().trim_start_matches('/').to_owned();
     match path.split_once('/').unwrap_or_default() {
+        ("conversations", operation) => conversations::dispatch(operation, request).await,
         ("files", operation) => files::dispatch(operation, request).await,
         ("secrets", "release") => {
             Ok(json(&crate::secrets::release(read_json(request).await?).map_err(failed)?))

@@ -24,7 +24,7 @@ pub struct Current {
     pub app_id: AppId,
     pub app_name: String,
     /// The chat's conversation, which the thread goes back to afterwards.
-    pub(super) parked_conversation: Option<String>,
+    pub parked_conversation: Option<String>,
     /// How its latest turn ended.
     pub last_turn: Option<(TurnStatus, Option<String>)>,
     /// What the agent reported.

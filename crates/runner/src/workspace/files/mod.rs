@@ -5,7 +5,7 @@ mod archive;
 mod draft;
 mod listing;
 mod place;
-mod transfer;
+pub(super) mod transfer;
 mod tree;
 
 use std::{
