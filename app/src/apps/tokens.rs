@@ -7,8 +7,7 @@ use ongoing_types::*;
 use super::{Card, changes, curl, triggers::command};
 use crate::{
     api,
-    settings::{entry, list},
-    text::markdown,
+    settings::{entry, list, reveal_with},
     thread::OpenThread,
     ui::*,
 };
@@ -102,14 +101,7 @@ async fn reveal(
 fn show(dialogs: Dialogs, minted: MintedToken, endpoint: Option<AppEndpoint>) {
     let MintedToken { trigger, token, .. } = minted;
     dialogs.open(&format!("The token for “{trigger}”"), move || {
-        view! {
-            <div class="form">
-                <p class="muted">"Copy it now: it is not shown again. It can fire only this trigger."</p>
-                <div class="wrapped" inner_html=markdown::code_block(&token, "token")></div>
-                {endpoint.as_ref().map(|it| command(&curl::fire(it, Some(&token))))}
-                <div class="form-actions">{button("primary", "Done", move || dialogs.close())}</div>
-            </div>
-        }
-        .into_any()
+        let example = endpoint.as_ref().map(|it| command(&curl::fire(it, Some(&token))));
+        reveal_with(&token, "token", "It can fire only this trigger.", example)
     });
 }

@@ -159,11 +159,16 @@ pub fn list(entries: Vec<AnyView>, empty: impl FnOnce() -> AnyView) -> AnyView {
 
 /// The body of the dialog that shows a new secret. `advice` says how to use it.
 fn reveal(secret: &str, label: &str, advice: &str) -> AnyView {
+    reveal_with(secret, label, advice, None)
+}
+
+pub fn reveal_with(secret: &str, label: &str, advice: &str, example: Option<AnyView>) -> AnyView {
     let dialogs = Ui::get().dialogs;
     view! {
         <div class="form">
             <p class="muted">"Copy it now: it is not shown again. " {advice.to_owned()}</p>
             <div class="wrapped" inner_html=markdown::code_block(secret, label)></div>
+            {example}
             <div class="form-actions">{button("primary", "Done", move || dialogs.close())}</div>
         </div>
     }

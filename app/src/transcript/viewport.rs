@@ -23,8 +23,13 @@ pub struct Viewport {
     heading: StoredValue<Direction>,
 }
 
-/// The rows in view, and where each was.
-pub struct Place(Vec<(HtmlElement, f64)>);
+#[derive(Default)]
+pub struct Place {
+    /// Those in view, and where each was.
+    rows: Vec<(HtmlElement, f64)>,
+    /// A list moves rows to make room for others, which takes the focus from them.
+    focused: Option<HtmlElement>,
+}
 
 impl Viewport {
     pub fn new() -> Self {
@@ -101,19 +106,21 @@ impl Viewport {
     }
 
     pub fn place(self) -> Place {
-        let Some(scroller) = self.scroller.get_untracked() else { return Place(Vec::new()) };
+        let Some(scroller) = self.scroller.get_untracked() else { return Place::default() };
         let view = scroller.get_bounding_client_rect();
         let rows = browser::find_all(&scroller, ".column > .rows > .row").into_iter();
         let rows = rows.map(|row| (row.get_bounding_client_rect(), row));
         let visible =
             rows.filter(|(rect, _)| rect.bottom() > view.top() && rect.top() < view.bottom());
-        Place(visible.map(|(rect, row)| (row, rect.top())).collect())
+        let rows = visible.map(|(rect, row)| (row, rect.top())).collect();
+        Place { rows, focused: browser::find(&scroller, ".row :focus") }
     }
 
     pub fn return_to(self, place: Place) {
         let Some(scroller) = self.scroller.get_untracked() else { return };
+        _ = place.focused.map(|element| element.focus());
         // A row at the window's edge may have been folded into another.
-        if let Some((row, top)) = place.0.iter().find(|(row, _)| row.is_connected()) {
+        if let Some((row, top)) = place.rows.iter().find(|(row, _)| row.is_connected()) {
             let shift = row.get_bounding_client_rect().top() - top;
             self.scroll_to(&scroller, scroller.scroll_top() + shift.round() as i32);
             self.set_following(room(&scroller, Direction::Newer) <= ROUNDING);
@@ -124,8 +131,8 @@ impl Viewport {
     pub fn reveal(self, seq: u64) {
         let Some(scroller) = self.scroller.get_untracked() else { return };
         let Some(row) = browser::find(&scroller, &format!("[data-seq='{seq}']")) else { return };
-        _ = browser::find(&row, "a").map(|link| link.focus());
-        self.return_to(Place(vec![(row, scroller.get_bounding_client_rect().top())]));
+        let (focused, top) = (browser::find(&row, "a"), scroller.get_bounding_client_rect().top());
+        self.return_to(Place { rows: vec![(row, top)], focused });
     }
 
     fn keep_up(self) {
