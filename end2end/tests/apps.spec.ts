@@ -36,7 +36,7 @@ for (const agent of AGENTS) {
 
     const expectTerms = async (card: Locator) => {
       await expect(card).toContainText(`${agent.name} wants to register the app “news”`);
-      await expect(card.getByRole("definition")).toContainText([/:00/, "example.com", "FEED_KEY", "Made an edition."]);
+      await expect(card.getByRole("definition")).toContainText([/At \d\d:00, every day \(UTC\)/, "example.com", "FEED_KEY", "Made an edition."]);
     };
     await expectTerms(chat.card);
     await checkBothWidths(page, "registration");

@@ -25,10 +25,14 @@ pub struct Slots(Vec<(Cron, TimeZone)>);
 impl Schedule {
     pub fn view(&self) -> AppSchedule {
         let words = parse(&self.cron).map_or_else(|_| self.cron.clone(), |cron| cron.describe());
+        // The library names the days only if some are left out.
+        let fields = Vec::from_iter(self.cron.split_whitespace());
+        let is_daily = matches!(fields[..], [_, hour, "*", "*", "*"] if !hour.contains('*'));
+        let days = if is_daily { ", every day" } else { "" };
         AppSchedule {
             cron: self.cron.clone(),
             timezone: self.timezone.clone(),
-            description: format!("{} ({})", words.trim_end_matches('.'), self.timezone),
+            description: format!("{}{days} ({})", words.trim_end_matches('.'), self.timezone),
         }
     }
 }
