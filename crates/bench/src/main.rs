@@ -7,6 +7,7 @@ mod browser;
 mod canned;
 mod files;
 mod footprint;
+mod forks;
 mod gateway;
 mod growth;
 mod latency;
@@ -53,6 +54,7 @@ enum Section {
     Footprint,
     Growth,
     Files,
+    Forks,
     Apps,
     Gateway,
 }
@@ -74,6 +76,7 @@ async fn main() {
             Section::Footprint => footprint::run(&installation, &admin).await,
             Section::Growth => growth::run(&mut installation, &admin).await,
             Section::Files => files::run(&installation, &admin).await,
+            Section::Forks => forks::run(&installation, &admin).await,
             Section::Apps => apps::run(&mut installation, &admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);

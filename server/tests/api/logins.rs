@@ -339,6 +339,10 @@ scenarios! {
         let own = setup.thread_with(&member, change).await;
         let project = format!("agents/projects/{}", text(&own.get().await["projectId"]));
         member.call("PATCH", &project, json!({ "team": true })).await.refused(409, "conflict", "subscription");
+        admin.call("PATCH", &project, json!({ "trusted": true })).await.refused(403, "forbidden", "only they");
+        let variable = json!({ "name": "BASH_ENV", "value": "script" });
+        admin.call("POST", &format!("{project}/variables"), variable).await.refused(403, "forbidden", "only they");
+        admin.patch(&project, json!({ "name": "Renamed" })).await;
         Chat::new(&admin, &own.id).post("input.text", json!({ "text": "Hello" })).await.expect(403);
         admin.call("DELETE", &auth(&own), Value::Null).await.refused(403, "forbidden", "owner");
         let seen = admin.get(&auth(&own)).await;

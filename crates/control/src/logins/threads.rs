@@ -85,7 +85,13 @@ pub(crate) async fn require_own_or_none(
     caller: &Caller,
     project: &Project,
 ) -> Result<()> {
-    let login = sql!("SELECT 1 FROM logins WHERE user_id = $1 LIMIT 1", project.owner_id);
+    let login = sql!(
+        "SELECT 1 FROM logins WHERE user_id = $1
+         UNION SELECT 1 FROM threads WHERE project_id = $2 AND provider_id = $3",
+        project.owner_id,
+        project.id,
+        ProviderId::subscription()
+    );
     if project.team || project.owner_id == *caller.id() || !login.exists(db).await? {
         return Ok(());
     }
