@@ -138,10 +138,16 @@ scenarios! {
         chat.until_state("idle").await;
         assert_eq!(mailpit.received(1).await[0]["Subject"], "watch is waiting for a usage limit");
 
+        // Its budget does not run meanwhile.
+        timed.clock.advance(30 * MINUTE);
+        assert!(app.statuses().await == ["running"] && app.get().await["failuresInARow"] == 0);
+
         timed.installation.model.limit(None);
-        timed.clock.advance(61 * MINUTE);
-        assert_eq!(chat.next_of("app.run_result").await["status"], "ok");
-        assert_eq!((app.statuses().await, mailpit.received(1).await.len()), (vec!["ok".to_owned()], 1));
+        timed.clock.advance(31 * MINUTE);
+        let rest = chat.until("app.run_result").await;
+        assert_eq!(rest.all("turn.completed")[0]["status"], "completed");
+        assert!(timed.installation.model.wait_for_request("cut short").await.contains("This is a run"));
+        assert_eq!(mailpit.received(1).await.len(), 1);
     }
 
     async fn removing_a_member_stops_their_apps(setup) {
