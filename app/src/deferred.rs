@@ -7,7 +7,7 @@ use futures::{FutureExt, future::LocalBoxFuture};
 use leptos::{prelude::*, task::spawn_local};
 use ongoing_types::{AppId, TokenId};
 
-use crate::{files::Batch, thread::OpenThread, ui::dynamic};
+use crate::{files::Batch, thread::OpenThread, transcript::OpenTurn, ui::dynamic};
 
 #[cfg(all(target_arch = "wasm32", not(debug_assertions)))]
 use leptos::wasm_split::{SplitLoaderError as NotFetched, wasm_split};
@@ -69,6 +69,11 @@ deferred! {
     }
     git at ["git"] {
         fn git_tab(open: OpenThread) = crate::git::tab;
+    }
+    checkpoints at [] {
+        fn turn_changes(turn: OpenTurn) = crate::checkpoints::changes;
+        fn rewind(turn: OpenTurn) = crate::checkpoints::rewind;
+        fn undo_rewind(open: OpenThread) = crate::checkpoints::undo;
     }
     usage at ["usage"] {
         fn usage() = crate::usage::page;

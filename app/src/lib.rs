@@ -6,6 +6,7 @@ mod accounts;
 mod approvals;
 mod apps;
 mod browser;
+mod checkpoints;
 mod commands;
 mod composer;
 mod deferred;

@@ -7,6 +7,7 @@ pub mod rest;
 
 mod accounts;
 mod apps;
+mod checkpoints;
 mod decisions;
 mod files;
 mod git;
@@ -24,6 +25,7 @@ mod webhooks;
 
 pub use accounts::*;
 pub use apps::*;
+pub use checkpoints::*;
 pub use decisions::*;
 pub use files::*;
 pub use git::*;

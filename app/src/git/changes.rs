@@ -12,7 +12,7 @@ use crate::{
     ui::*,
 };
 
-pub fn view(repo: Repo) -> AnyView {
+pub(super) fn view(repo: Repo) -> AnyView {
     let is_clean = Signal::derive(move || repo.status.read().files.is_empty().to_string());
     keyed(is_clean, move |is_clean| match is_clean.as_str() {
         "true" => note("Nothing to commit. What you or the agent change shows here.".to_owned()),

@@ -1,6 +1,7 @@
 //! The Git tab: the workspace's repositories, and what a person does with them.
 
-mod changes;
+pub mod changes;
+
 mod clone;
 mod history;
 mod remote;

@@ -15,6 +15,7 @@ use crate::{
 
 pub fn view(open: OpenThread) -> AnyView {
     let draft = Draft::new(open.id().as_str());
+    provide_context(draft);
     let is_blank = move || open.feed.is_empty() && open.outbox.is_empty();
     let tail = view! {
         <Show when=is_blank>

@@ -108,6 +108,11 @@ impl OpenThread {
         crate::ui::dynamic(move || shown.get().then(|| untrack(|| view(self))))
     }
 
+    /// Whether a rewind has taken this event back.
+    pub fn is_undone(self, seq: u64) -> bool {
+        self.thread.read().undone.iter().any(|range| range.contains(seq))
+    }
+
     pub fn is_mine(self) -> bool {
         self.workspace.is_me(&self.thread.read_untracked().owner_id)
     }

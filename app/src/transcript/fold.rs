@@ -155,16 +155,14 @@ impl Nodes {
                 Some(index) => self.all[index].row.event = event.clone(),
                 None => self.plan = Some(self.push(event, Kind::Plain, None)),
             },
-            EventBody::TurnCompleted { status, .. } => {
+            EventBody::TurnCompleted { .. } => {
                 self.plan = None;
                 for Node { row, .. } in &mut self.all {
                     if matches!(row.status, ToolStatus::Running | ToolStatus::Asking) {
                         row.status = ToolStatus::Stopped;
                     }
                 }
-                if *status != TurnStatus::Completed {
-                    self.push(event, Kind::Plain, None);
-                }
+                self.push(event, Kind::Plain, None);
             }
             EventBody::State { state: ThreadState::SpawnFailed, .. } => {
                 // Of several failures in a row, only the last cause matters.
@@ -196,6 +194,8 @@ impl Nodes {
             | EventBody::AppRunResult { .. }
             | EventBody::AppToken { .. }
             | EventBody::Forked { .. }
+            | EventBody::Rewound { .. }
+            | EventBody::RewindUndone { .. }
             | EventBody::Notice { .. }
             | EventBody::Error { .. } => _ = self.push(event, Kind::Plain, None),
             EventBody::State { .. }

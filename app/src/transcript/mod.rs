@@ -6,6 +6,7 @@ mod feed;
 mod fold;
 mod rows;
 mod tools;
+mod turn;
 mod viewport;
 mod window;
 
@@ -15,6 +16,7 @@ use leptos_router::hooks::use_params_map;
 use ongoing_types::ThreadId;
 pub use rows::{disclosure, markdown_view, own_message};
 pub use tools::{action_detail, own_wording};
+pub use turn::OpenTurn;
 use window::Direction;
 pub use window::FIRST_PAGE;
 

@@ -5,7 +5,7 @@ use ongoing_types::*;
 
 use super::{
     fold::{Kind, Row, describe},
-    tools,
+    tools, turn,
 };
 use crate::{
     approvals, apps,
@@ -18,6 +18,7 @@ use crate::{
 
 /// A row's elements are made once and then updated, so that what the reader opened stays open.
 pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
+    let open = OpenThread::get();
     let row = move |first: Row| {
         let (key, kind) = (first.key, first.kind);
         let row = Memo::new(move |previous: Option<&Row>| {
@@ -33,7 +34,8 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
                 row.read().decision().cloned().expect("a row keeps its kind")
             })),
         };
-        view! { <div class="row" data-seq=key>{content}</div> }
+        let is_undone = Signal::derive(move || open.is_undone(key));
+        view! { <div class="row" class:undone=is_undone data-seq=key>{content}</div> }
     };
     each(move || rows.get(), |row| (row.key, row.kind), row)
 }
@@ -79,6 +81,7 @@ fn plain(event: &Event) -> AnyView {
     let failure = |what: &str, cause: &Option<String>| {
         format!("{what} {}", ansi::strip(cause.as_deref().unwrap_or_default()))
     };
+    let seq = event.seq.unwrap_or_default();
     match &event.body {
         EventBody::Message { text, attachments, .. } => message(event, text.clone(), attachments),
         EventBody::Text(block) => {
@@ -102,10 +105,18 @@ fn plain(event: &Event) -> AnyView {
         }
         EventBody::Plan { steps } => plan(steps),
         EventBody::Undelivered { text, status, .. } => undelivered(text.clone(), *status),
-        EventBody::TurnCompleted { status: TurnStatus::Failed, error, .. } => {
-            notice(Tone::Danger, failure("The turn failed.", error), None)
+        EventBody::TurnCompleted { turn_id, status, error, changed_files, .. } => {
+            let outcome = match status {
+                TurnStatus::Completed => ().into_any(),
+                TurnStatus::Interrupted => aside("Stopped".to_owned()),
+                TurnStatus::Failed => {
+                    notice(Tone::Danger, failure("The turn failed.", error), None)
+                }
+            };
+            vec![outcome, turn::footer(turn_id, seq, *changed_files)].into_any()
         }
-        EventBody::TurnCompleted { .. } => aside("Stopped".to_owned()),
+        EventBody::Rewound { undone_turn_ids, .. } => turn::rewound(seq, undone_turn_ids.len()),
+        EventBody::RewindUndone { .. } => aside("The rewind was undone".to_owned()),
         EventBody::State { reason, .. } => {
             notice(Tone::Danger, failure("The agent could not start.", reason), Some(start_again()))
         }

@@ -5,6 +5,7 @@ mod apps;
 mod bare;
 mod browser;
 mod canned;
+mod checkpoints;
 mod files;
 mod footprint;
 mod forks;
@@ -55,6 +56,7 @@ enum Section {
     Growth,
     Files,
     Forks,
+    Checkpoints,
     Apps,
     Gateway,
 }
@@ -77,6 +79,7 @@ async fn main() {
             Section::Growth => growth::run(&mut installation, &admin).await,
             Section::Files => files::run(&installation, &admin).await,
             Section::Forks => forks::run(&installation, &admin).await,
+            Section::Checkpoints => checkpoints::run(&installation, &admin).await,
             Section::Apps => apps::run(&mut installation, &admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);

@@ -7,6 +7,7 @@ pub mod store;
 pub mod accounts;
 pub mod apps;
 pub mod audit;
+pub mod checkpoints;
 pub mod decisions;
 pub mod events;
 pub mod fields;
@@ -86,6 +87,7 @@ pub struct Shared {
     blobs: blobs::Blobs,
     apps: apps::State,
     closings: permissions::Closings,
+    restoring: checkpoints::UnderWay,
     hub: events::Hub,
     drivers: driver::Drivers,
     couriers: webhooks::Couriers,
@@ -118,6 +120,7 @@ impl Control {
             options,
             apps: Default::default(),
             closings: Default::default(),
+            restoring: Default::default(),
             hub: Default::default(),
             drivers: Default::default(),
             couriers: Default::default(),

@@ -4,6 +4,7 @@
 //! closes, `wire` turns a connection's packets into a byte stream of its own, `mux` divides that
 //! into streams, and `control` carries the `protocol` on the first of them.
 
+pub mod checkpoints;
 pub mod conversations;
 pub mod files;
 pub mod git;

@@ -162,6 +162,7 @@ pub enum Report {
         /// Set if it failed for want of a login.
         login: Option<LoginTrouble>,
     },
+    Checkpoint(crate::checkpoints::Checkpoint),
     /// Whether sub-agents, commands or terminals run on without a turn waiting for them.
     Background(bool),
     /// A finished block, or what there was of one when its turn was interrupted.

@@ -49,7 +49,12 @@ async fn run(input: OwnedFd, output: OwnedFd, stop: oneshot::Receiver<()>) -> io
 
     let (commands, for_agent) = mpsc::unbounded_channel();
     let (from_agent, outputs) = mpsc::channel(OUTPUT_QUEUE_LENGTH);
+    let (from_turns, with_checkpoints) = mpsc::channel(OUTPUT_QUEUE_LENGTH);
+    tokio::task::spawn_local(workspace::checkpoints::turns::add_checkpoints(outputs, from_turns));
     let session = session::Session::new(commands, opener)?;
-    tokio::join!(agents::run(for_agent, from_agent, relay_url), session.run(links, outputs, stop));
+    tokio::join!(
+        agents::run(for_agent, from_agent, relay_url),
+        session.run(links, with_checkpoints, stop)
+    );
     Ok(())
 }

@@ -115,6 +115,7 @@ async fn exchange(
         let mut chunk = vec![0; CHUNK_BYTES];
         while let Ok(length @ 1..) = from_server.read(&mut chunk).await {
             replay.replace(Replay::Answered);
+            crate::workspace::checkpoints::turns::until_taken().await;
             to_client.write_all(&chunk[..length]).await?;
         }
         io::Result::Ok(())

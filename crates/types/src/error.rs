@@ -47,6 +47,9 @@ words! {
         PermissionClosed = "permission_closed",
         DecisionClosed = "decision_closed",
         ThreadEnded = "thread_ended",
+        ThreadBusy = "thread_busy",
+        NoCheckpoint = "no_checkpoint",
+        RewindConflict = "rewind_conflict",
         OutsideWorkspace = "outside_workspace",
         FileNotFound = "file_not_found",
         FileExists = "file_exists",
@@ -108,6 +111,7 @@ impl ErrorCode {
             Conflict | IdempotencyConflict | NoProvider | PermissionClosed | DecisionClosed
             | ThreadEnded => 409,
             OutsideWorkspace | UploadBroken | TooManyAttachments => 400,
+            ThreadBusy | NoCheckpoint | RewindConflict => 409,
             FileNotFound => 404,
             FileExists | NotAFile | NotAFolder | FileProtected => 409,
             NotARepository => 404,

@@ -82,7 +82,17 @@ answers! {
             usage: Usage,
             #[serde(default, skip_serializing_if = "Option::is_none")]
             error: Option<String>,
+            /// How many files of the workspace its diff has.
+            #[serde(default)]
+            changed_files: u32,
         },
+        /// Files and conversation are back to just before `turnId`. The thread's `undone` says
+        /// which events no longer count.
+        #[serde(rename = "thread.rewound")]
+        Rewound { turn_id: TurnId, undone_turn_ids: Vec<TurnId>, changed_files: u32 },
+        /// The latest rewind was undone, so these turns count again.
+        #[serde(rename = "thread.rewind_undone")]
+        RewindUndone { turn_ids: Vec<TurnId>, changed_files: u32 },
         #[serde(rename = "assistant.text")]
         Text(Block),
         #[serde(rename = "assistant.thinking")]

@@ -1,6 +1,8 @@
 //! A thread: one agent with its conversation, sandbox and event log.
 
-use crate::{Network, ProjectId, ProviderId, ThreadId, Timestamp, TurnId, UserId, page::nullable};
+use crate::{
+    Network, ProjectId, ProviderId, SeqRange, ThreadId, Timestamp, TurnId, UserId, page::nullable,
+};
 
 words! {
     Agent {
@@ -83,6 +85,10 @@ answers! {
         pub open_decisions: u32,
         /// Whether it has ever had one.
         pub has_decisions: bool,
+        /// The parts of its log that rewinds have taken back.
+        pub undone: Vec<SeqRange>,
+        /// The `seq` of the `thread.rewound` that can still be undone.
+        pub undoable_rewind: Option<u64>,
         pub agent: Agent,
         pub provider_id: ProviderId,
         /// Null for the agent's default.

@@ -107,6 +107,8 @@ fn step(event: &EventBody) -> Option<String> {
         EventBody::TurnCompleted { status: TurnStatus::Failed, error, .. } => {
             with_detail("The turn failed", error.as_deref())
         }
+        EventBody::Rewound { .. } => "Rewound to before an earlier turn.".into(),
+        EventBody::RewindUndone { .. } => "The rewind was undone.".into(),
         EventBody::Undelivered { text, .. } => {
             with_detail("A message may not have reached the agent", Some(&gist(text)))
         }

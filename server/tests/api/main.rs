@@ -10,6 +10,7 @@ mod audit;
 mod authorization;
 mod backups;
 mod bad_input;
+mod checkpoints;
 mod client;
 mod commands;
 mod contract;

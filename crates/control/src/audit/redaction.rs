@@ -45,6 +45,7 @@ const PLAIN: &[&str] = &[
     "threadId",
     "to",
     "trigger",
+    "turnId",
     "userId",
 ];
 /// Fields of which only the origin is kept, since the rest of a URL may hold a token.

@@ -159,7 +159,13 @@ pub(crate) async fn expire(edit: &mut Edit<'_>) -> Result<()> {
 
 /// For a thread that ends, where there is no agent left to tell.
 pub(crate) async fn cancel_all(edit: &mut Edit<'_>) -> Result<()> {
-    for decision in row::open_in(&mut edit.tx, &edit.thread).await? {
+    cancel_since(edit, None).await
+}
+
+/// Of those that are open, the ones that were asked at this time or later.
+pub(crate) async fn cancel_since(edit: &mut Edit<'_>, time: Option<Timestamp>) -> Result<()> {
+    let open = row::open_in(&mut edit.tx, &edit.thread).await?;
+    for decision in open.into_iter().filter(|decision| Some(decision.created_at) >= time) {
         close(edit, decision, DecisionStatus::Cancelled, Actor::Platform).await?;
     }
     Ok(())

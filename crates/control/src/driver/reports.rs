@@ -7,6 +7,7 @@ use ongoing_types::{Actor, ErrorCode, EventBody, Question, TurnId, TurnStatus, U
 use super::relay::Relay;
 use crate::{
     Result,
+    checkpoints::recording,
     decisions::{self, request::Request},
     events::outputs,
     fields::shorten,
@@ -60,6 +61,7 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             edit.transition(Trigger::AgentReady, None)?;
             let turn_id: TurnId = new_id();
             edit.thread.turn_id = Some(turn_id.clone());
+            recording::turn_started(&mut edit.thread);
             event = Some(EventBody::TurnStarted { turn_id });
         }
         Report::TurnCompleted { status, usage, error, resume_point, login } => {
@@ -70,6 +72,7 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             let error = fault.map(|fault| fault.message).or(error.map(|error| brief(&error)));
             edit.complete_or_hold(status, usage, error, setback).await?;
         }
+        Report::Checkpoint(checkpoint) => recording::reported(edit, checkpoint),
         Report::Login(_) => {}
         Report::Background(running) => edit.thread.background = running,
         Report::Text(block) => event = Some(EventBody::Text(block)),

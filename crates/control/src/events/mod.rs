@@ -5,7 +5,7 @@ pub mod outputs;
 mod follow;
 mod hub;
 
-use ongoing_types::{Event, EventQuery, OrgId, Page, StreamMessage, ThreadId};
+use ongoing_types::{Event, EventQuery, OrgId, Page, SeqRange, StreamMessage, ThreadId};
 
 pub use follow::{follow, watch_threads};
 pub use hub::Frame;
@@ -63,15 +63,28 @@ impl Control {
     }
 }
 
-/// The latest events, up to so many.
+/// The latest events that no rewind has undone, up to so many.
 pub(crate) async fn tail(
     db: &mut Connection,
     thread: &ThreadRow,
     count: u64,
 ) -> Result<Vec<Event>> {
-    let rows =
-        stored(&thread.id, thread.last_seq.saturating_sub(count), thread.last_seq, Keep::Last);
-    Ok(parsed(rows.all(db).await?))
+    let (mut log, mut room) = (Vec::new(), count);
+    for SeqRange { from, to } in thread.timeline.0.kept(thread.last_seq).into_iter().rev() {
+        let wanted = room.min(to - from + 1);
+        let part = parsed(stored(&thread.id, to - wanted, to, Keep::Last).all(db).await?);
+        room -= wanted;
+        let is_last = room == 0 || part.len() as u64 != wanted;
+        log.splice(..0, part);
+        if is_last {
+            break;
+        }
+    }
+    Ok(log)
+}
+
+pub(crate) async fn at(db: &mut Connection, id: &ThreadId, seq: u64) -> Result<Option<Event>> {
+    Ok(parsed(stored(id, seq.saturating_sub(1), seq, Keep::First).all(db).await?).pop())
 }
 
 /// Which end of a range to keep when not all of it fits in `READ_BYTES`.

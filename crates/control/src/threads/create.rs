@@ -114,6 +114,8 @@ pub(super) async fn blank(
         conversation: None,
         branch_point: None,
         rewinds: 0,
+        timeline: Json::default(),
+        turn_is_shared: false,
         turn_id: None,
         background: false,
         waiting_messages: 0,

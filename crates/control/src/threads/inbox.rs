@@ -33,9 +33,11 @@ impl Entry {
         item
     }
 
-    /// A message goes only to the conversation that it is for: a run's, or else the chat's.
+    /// A message goes only to the conversation that it is for: a run's, or else the chat's. During
+    /// a rewind, that is about to change.
     pub fn is_due_in(&self, thread: &ThreadRow) -> bool {
-        !self.is_message() || self.run_id.as_ref() == thread.run_id()
+        !self.is_message()
+            || (self.run_id.as_ref() == thread.run_id() && !thread.timeline.0.is_rewinding())
     }
 
     pub fn is_message(&self) -> bool {
@@ -82,6 +84,8 @@ async fn insert(
     run: Option<RunId>,
 ) -> Result<()> {
     let is_message = matches!(item, Item::Message { .. });
+    // That of the message's own event, ahead of any notice.
+    let seq = edit.thread.last_seq;
     let mut notes = Vec::new();
     if is_message {
         notes.extend(neighbours::warn(edit).await?);
@@ -100,7 +104,7 @@ async fn insert(
          VALUES ($1, $2, $3, $4, $5, $6, $7)",
         edit.thread.id,
         id,
-        edit.thread.last_seq,
+        seq,
         Json(edit.scrubber.value(item)),
         insistent,
         note,
@@ -116,13 +120,16 @@ pub async fn remove(
     undelivered: Option<UndeliveredStatus>,
 ) -> Result<()> {
     let statement = sql!(
-        "DELETE FROM inbox WHERE thread_id = $1 AND id = $2 RETURNING item, run_id",
+        "DELETE FROM inbox WHERE thread_id = $1 AND id = $2 RETURNING item, run_id, seq",
         edit.thread.id,
         id
     );
-    let removed: Option<(_, Option<RunId>)> = statement.optional(&mut edit.tx).await?;
-    if let Some((Json(Item::Message { text, .. }), run)) = removed {
+    let removed: Option<(_, Option<RunId>, i64)> = statement.optional(&mut edit.tx).await?;
+    if let Some((Json(Item::Message { text, .. }), run, seq)) = removed {
         edit.thread.waiting_messages -= 1;
+        if undelivered.is_none() {
+            crate::checkpoints::recording::took_input(&mut edit.thread, seq as u64);
+        }
         // A run's result says what became of it, and nobody should resend its prompt.
         if let Some(status) = undelivered.filter(|_| run.is_none()) {
             edit.log(

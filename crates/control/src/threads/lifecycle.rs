@@ -3,7 +3,7 @@
 use ongoing_types::{Actor, EventBody, ThreadState, TurnStatus, UndeliveredStatus, Usage};
 
 use super::{Edit, Trigger, inbox};
-use crate::{Result, apps, decisions, events::outputs, permissions};
+use crate::{Result, apps, checkpoints, decisions, events::outputs, permissions};
 
 impl Edit<'_> {
     pub fn transition(&mut self, trigger: Trigger, reason: Option<String>) -> Result<()> {
@@ -118,7 +118,9 @@ impl Edit<'_> {
         if self.thread.spare {
             return self.discard().await;
         }
-        if self.thread.runs.0.due_at.is_some_and(|due| due <= self.now) {
+        if self.thread.timeline.0.due_at().is_some_and(|due| due <= self.now) {
+            checkpoints::try_again(&mut self);
+        } else if self.thread.runs.0.due_at.is_some_and(|due| due <= self.now) {
             // Committing advances the runs.
         } else if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
             self.continue_past_limit()?;
@@ -154,7 +156,9 @@ impl Edit<'_> {
         if let Some(run) = &mut self.thread.runs.0.current {
             run.last_turn = Some((status, self.scrubber.value(error.clone())));
         }
-        self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error });
+        let cut_short = actor == Actor::Platform;
+        let changed_files = checkpoints::recording::turn_ended(self, cut_short).await?;
+        self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error, changed_files });
         let (thread, outcome) = (self.thread.id.clone(), status.as_str());
         self.tx.after_commit(move || {
             tracing::info!(%thread, status = outcome, "A turn ended");

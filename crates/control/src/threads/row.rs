@@ -8,6 +8,7 @@ use ongoing_types::*;
 use crate::{
     Caller, Result,
     apps::runs::Runs,
+    checkpoints::Timeline,
     store::{Connection, Flag, Json, Sql},
 };
 
@@ -67,9 +68,13 @@ pub struct ThreadRow {
     /// How often the chat's conversation has been exchanged, each time with the CLI that held it.
     #[sqlx(try_from = "i64")]
     pub rewinds: u64,
+    pub timeline: Json<Timeline>,
 
     /// The turn that runs.
     pub turn_id: Option<TurnId>,
+    /// Others have been at the workspace during that turn.
+    #[sqlx(try_from = "Flag")]
+    pub turn_is_shared: bool,
     #[sqlx(try_from = "Flag")]
     pub background: bool,
     #[sqlx(try_from = "i64")]
@@ -214,7 +219,8 @@ impl ThreadRow {
     pub fn due_at(&self) -> Option<Timestamp> {
         let at_rest = self.state != ThreadState::Ended && !self.is_busy();
         let rests = self.sleeps_at().into_iter().chain(self.ends_at()).filter(|_| at_rest);
-        rests.chain(self.continues_at()).chain(self.runs.0.due_at).min()
+        let works = [self.continues_at(), self.runs.0.due_at, self.timeline.0.due_at()];
+        rests.chain(works.into_iter().flatten()).min()
     }
 
     /// Makes a key that is unique only within one CLI's life unique in the thread.
@@ -246,6 +252,8 @@ impl ThreadRow {
             open_permissions: self.open_permissions,
             open_decisions: self.open_decisions,
             has_decisions: self.has_decisions,
+            undone: self.timeline.0.undone.clone(),
+            undoable_rewind: self.timeline.0.undoable_rewind(),
             agent: self.agent,
             provider_id: self.provider_id.clone(),
             model: self.model.clone(),
@@ -294,7 +302,7 @@ columns! {
         state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
         hold is_retrying
-        branch_point rewinds
+        branch_point rewinds timeline turn_is_shared
         runs kept_until
         unread usage last_seq revision
         created_at active_at quiet_since;

@@ -14,11 +14,15 @@ pub(crate) use sizes::Gauge;
 
 use ongoing_types::{ErrorCode, ThreadId, ThreadState};
 
-use crate::{Caller, Control, Result, threads::ThreadRow};
+use crate::{Caller, Control, Result, checkpoints::recording::note_outsider, threads::ThreadRow};
 
 /// A thread whose workspace the caller may read: any of their organization's. Reading wakes an
 /// ephemeral thread, which is only for those who may act in it.
-async fn readable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
+pub(crate) async fn readable(
+    control: &Control,
+    caller: &Caller,
+    id: &ThreadId,
+) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
     let thread = ThreadRow::find(&mut db, caller, id).await?;
     let would_wake = thread.project_id.is_none()
@@ -32,7 +36,7 @@ async fn readable(control: &Control, caller: &Caller, id: &ThreadId) -> Result<T
     Ok(thread)
 }
 
-/// A thread whose workspace the caller may change.
+/// A thread whose workspace the caller may change, and is about to.
 pub(crate) async fn writable(
     control: &Control,
     caller: &Caller,
@@ -41,5 +45,7 @@ pub(crate) async fn writable(
     let mut db = control.store.read().await?;
     let thread = ThreadRow::find(&mut db, caller, id).await?;
     thread.require_participant(&mut db, caller).await?;
+    drop(db);
+    note_outsider(control, &thread).await?;
     Ok(thread)
 }

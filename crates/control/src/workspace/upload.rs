@@ -58,6 +58,8 @@ impl Upload {
                 Ok::<_, ApiError>(part.map(|part| (part, (upload, fault))))
             });
         let answer = runner.put(operation, path.as_str(), Body::from_stream(parts)).await;
+        // A turn may have begun meanwhile.
+        super::note_outsider(control, thread).await?;
         match fault.get() {
             Some(fault) => Err(fault.clone().into()),
             None => answer?.json().await,

@@ -1,6 +1,7 @@
 //! What the server asks about the workspace, whether or not a CLI runs: HTTP/1.1, on streams that
 //! the server opens. Every request is a POST, and every failure is an `ApiError` in JSON.
 
+pub mod checkpoints;
 pub mod git;
 
 mod conversations;
@@ -42,6 +43,7 @@ async fn dispatch(request: Request) -> Result<Response> {
         ("secrets", "release") => {
             Ok(json(&crate::secrets::release(read_json(request).await?).map_err(failed)?))
         }
+        ("checkpoints", "call") => checkpoints::serve(request).await,
         ("git", "call") => git::serve(request).await,
         _ => Err(unknown_operation()),
     }

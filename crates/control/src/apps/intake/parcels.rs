@@ -175,6 +175,8 @@ async fn deliver_batch(control: &Control, id: &ThreadId) -> Result<()> {
         outcomes.push((same_file, delivered.await));
     }
 
+    crate::checkpoints::recording::note_outsider(control, &thread).await?;
+
     // An edit, so that a run which waits for these parcels starts.
     let Some(mut edit) = Edit::by_platform(control, id).await? else { return Ok(()) };
     for (same_file, outcome) in outcomes {

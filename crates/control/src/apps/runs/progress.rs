@@ -148,7 +148,8 @@ async fn keep_time(edit: &mut Edit<'_>, run: &mut Current) -> Result<()> {
 /// Says whether a run has left the queue.
 async fn start_next(edit: &mut Edit<'_>) -> Result<bool> {
     edit.thread.runs.0.due_at = None;
-    if edit.thread.is_awake() && edit.thread.is_working() {
+    if (edit.thread.is_awake() && edit.thread.is_working()) || edit.thread.timeline.0.is_rewinding()
+    {
         return Ok(false);
     }
     let next = sql!(

@@ -99,7 +99,7 @@ pub async fn clone(
     let tunnel = Tunnel::open(control, id, remote, Direction::Pull);
     let clone = GitCall::Clone { url, path, branch, tunnel: tunnel.key.clone() };
     let status = presented(git.call(clone).await.map_err(|error| tunnel.explain(error))?);
-    git.runner.note_change();
+    git.note_change().await?;
 
     let mut tx = control.store.write().await?;
     if let Some(repository) = covered {
@@ -230,8 +230,12 @@ impl<'a> Git<'a> {
     async fn write<T: DeserializeOwned>(&self, repo: Option<String>, write: GitWrite) -> Result<T> {
         let author = author(&mut *self.control.store.read().await?, &self.thread).await?;
         let outcome = self.call(GitCall::Write { repo, write, author }).await;
+        self.note_change().await.and(outcome)
+    }
+
+    async fn note_change(&self) -> Result<()> {
         self.runner.note_change();
-        outcome
+        super::note_outsider(self.control, &self.thread).await
     }
 
     async fn call<T: DeserializeOwned>(&self, call: GitCall) -> Result<T> {

@@ -1,6 +1,6 @@
 //! Runs git once: without a terminal, the network or hooks, and within limits of time and output.
 
-use std::{env, io, path::Path, process::Stdio, time::Duration};
+use std::{env, ffi::OsStr, io, path::Path, process::Stdio, time::Duration};
 
 use ongoing_link::git::Author;
 use ongoing_types::{ApiError, ErrorCode};
@@ -92,13 +92,13 @@ impl Git {
         self.set("core.splitIndex", "false")
     }
 
-    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         arguments.into_iter().for_each(|argument| _ = self.command.arg(argument.as_ref()));
         self
     }
 
     /// Ends the options, so that nothing in `paths` is taken for one.
-    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
         self.args(["--"]).args(paths)
     }
 

@@ -2,8 +2,10 @@
 //! as are shown.
 
 use std::{
-    env, fs,
-    path::PathBuf,
+    env,
+    ffi::OsStr,
+    fs,
+    path::{Path, PathBuf},
     sync::atomic::{AtomicU64, Ordering},
 };
 
@@ -15,13 +17,21 @@ const MAX_FILES: usize = 300;
 const FILE_BYTES: usize = 256 * 1024;
 const TOTAL_BYTES: usize = 4 * 1024 * 1024;
 
-pub async fn diff(repository: &Repository, query: GitDiffQuery) -> Result<GitDiff> {
+pub(super) async fn diff(repository: &Repository, query: GitDiffQuery) -> Result<GitDiff> {
     let paths = Vec::from_iter(query.path);
     check_paths("path", &paths)?;
     match query.commit {
         Some(commit) => of_commit(repository, &commit, &paths).await,
         None => of_working_tree(repository, &paths).await,
     }
+}
+
+/// Of these paths, at which two trees of a bare repository differ.
+pub async fn of_trees(store: &Path, range: &[String], paths: &[&OsStr]) -> Result<GitDiff> {
+    let shown = &paths[..paths.len().min(MAX_FILES)];
+    let omitted = (paths.len() - shown.len()) as u32;
+    let git = Git::at(store).args(["--git-dir=."]);
+    hunks_at(compare(git, range), shown, omitted).await
 }
 
 async fn of_commit(repository: &Repository, commit: &str, paths: &[String]) -> Result<GitDiff> {
@@ -82,14 +92,18 @@ fn compare(git: Git, range: &[String]) -> Git {
 }
 
 async fn hunks(comparison: Git, changes: &[GitChange], total: u32) -> Result<GitDiff> {
-    if changes.is_empty() {
+    let omitted = total - changes.len().min(MAX_FILES) as u32;
+    hunks_at(comparison, &Vec::from_iter(shown(changes).map(OsStr::new)), omitted).await
+}
+
+async fn hunks_at(comparison: Git, paths: &[&OsStr], omitted: u32) -> Result<GitDiff> {
+    if paths.is_empty() {
         return Ok(GitDiff::default());
     }
-    let output =
-        comparison.args(["--unified=3"]).paths(shown(changes)).attempt().await?.checked()?;
+    let output = comparison.args(["--unified=3"]).paths(paths).attempt().await?.checked()?;
     let files = parse(&output.stdout, output.is_cut);
     // Two of the listed changes may have turned out to be one renaming.
-    let total_files = total - changes.len().min(MAX_FILES) as u32 + files.len() as u32;
+    let total_files = omitted + files.len() as u32;
     Ok(GitDiff { files, total_files })
 }
 

@@ -2,9 +2,10 @@
 
 pub mod helper;
 
+pub(super) mod diff;
+
 mod changes;
 mod command;
-mod diff;
 mod history;
 mod repository;
 mod route;
