@@ -17,7 +17,7 @@ test("a thread is forked from a reply, and from its menu after it has ended", as
   await expect(page.getByRole("heading", { level: 1 })).toContainText("(fork)");
   await chat.send("recall: word-");
   await chat.answered("word-heron");
-  await expect(page.locator(".reply")).not.toContainText("word-otter");
+  await expect(chat.replies.last()).not.toContainText("word-otter");
   await checkBothWidths(page, "fork");
 
   await page.locator(".aside").getByRole("link").click();
@@ -48,7 +48,7 @@ withVendors("one click continues in Codex when a usage limit stops Claude", asyn
   await chat.send("Finish the report");
   await chat.press("Continue in Codex", page.getByRole("region", { name: "A usage limit is reached" }));
   await expect(page.getByRole("heading", { level: 1 })).toContainText("(Codex)");
-  await expect(page.locator(".reply")).toBeVisible();
+  await expect(chat.replies.last()).toBeVisible();
   await page.locator(".aside").getByRole("link").click();
   await expect(page.getByRole("link", { name: "another thread" })).toBeVisible();
   await expect(page.getByRole("region", { name: "A usage limit is reached" })).toBeHidden();
