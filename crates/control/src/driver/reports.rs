@@ -124,6 +124,8 @@ async fn park(edit: &mut Edit<'_>, key: String, questions: Vec<Question>) -> Res
 }
 
 async fn keep_resume_point(edit: &mut Edit<'_>, point: Option<String>) -> Result<()> {
+    // A run's conversation may hold an untrusted payload, and nothing is to go on from it.
+    let point = point.filter(|_| edit.thread.run_id().is_none());
     if let (Some(turn), Some(conversation), Some(point)) =
         (&edit.thread.turn_id, &edit.thread.conversation, point)
     {

@@ -208,6 +208,8 @@ impl Supervisor {
             if let Some(Ok(saved)) =
                 conversation.map(|(agent, name)| find_saved(agent, &name, None))
             {
+                // Claude Code keeps long outputs and sub-agents' transcripts in a folder beside it.
+                std::fs::remove_dir_all(saved.transcript.with_extension("")).ok();
                 std::fs::remove_file(saved.transcript).ok();
             }
             self.held.retain(|(_, item)| !matches!(item, Item::Message { .. }));
