@@ -42,6 +42,8 @@ pub enum ByPlan {
 pub(crate) enum Rate {
     Trigger(TriggerMode),
     Mail,
+    /// Counted apart, so that the agent's own mails cannot crowd it out.
+    FailureNotice,
 }
 
 impl Default for Limits {
@@ -93,6 +95,7 @@ pub(crate) async fn count(control: &Control, tx: &mut Tx, app: &AppId, rate: Rat
             ("ingests", hourly(limits.ingest_hooks_per_minute, limits.ingest_hooks_per_hour))
         }
         Rate::Mail => ("mails", vec![(limits.mails_per_day, DAY, "a day")]),
+        Rate::FailureNotice => ("failure notices", vec![(limits.mails_per_day, DAY, "a day")]),
     };
     let query = sql!(
         "SELECT plan, (SELECT COALESCE(MAX(number), 0) FROM app_calls WHERE app_id = $1 AND kind = $2)

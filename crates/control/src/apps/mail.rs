@@ -42,6 +42,10 @@ pub(super) async fn failed(
     if !wants_failures(app) {
         return Ok(());
     }
+    match limits::count(edit.control, &mut edit.tx, &app.id, Rate::FailureNotice).await {
+        Err(refusal) if refusal.0.code == ErrorCode::RateLimited => return Ok(()),
+        counted => counted?,
+    }
     let link = card(edit, "Open the app".into(), &format!("The run's id is {run}."));
     let subject = format!("A run of {} failed", app.name);
     send(edit, app, &subject, vec![Block::Paragraph(summary.to_owned()), link]).await
