@@ -131,6 +131,15 @@ pub(crate) async fn withdraw_all(edit: &mut Edit<'_>, reason: &str) -> Result<()
     Ok(())
 }
 
+/// For a thread whose time to live is up. Says whether an app's schedule keeps it: neither a run that
+/// failed nor a server that was down is a reason to miss the next slot.
+pub(crate) async fn keep_scheduled(edit: &mut Edit<'_>) -> Result<bool> {
+    let mut apps = AppRow::of_thread(&mut edit.tx, &edit.thread.id).await?;
+    apps.retain(|app| app.state == AppState::Active && app.next_run_at.is_some());
+    apps.iter().for_each(|app| app.keep_thread(edit));
+    Ok(!apps.is_empty())
+}
+
 /// The pages of a thread that has ended stay published.
 pub(crate) async fn retire_all(edit: &mut Edit<'_>) -> Result<()> {
     const REASON: &str = "Its thread has ended.";

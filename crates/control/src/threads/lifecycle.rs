@@ -125,7 +125,9 @@ impl Edit<'_> {
         } else if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
             self.continue_past_limit()?;
         } else if self.thread.ends_at().is_some_and(|end| end <= self.now) {
-            self.end(Some("It had no activity for as long as its time to live.")).await?;
+            if !apps::keep_scheduled(&mut self).await? {
+                self.end(Some("It had no activity for as long as its time to live.")).await?;
+            }
         } else if self.control.is_in_use(&self.thread.id) {
             self.thread.quiet_since = self.now;
         } else {

@@ -70,6 +70,23 @@ scenarios! {
         admin.call("POST", &format!("{}/run", app.path), Value::Null).await.refused(409, "thread_ended", "has ended");
     }
 
+    async fn neither_a_failure_nor_downtime_ends_the_thread_of_an_active_schedule(setup) {
+        let (mut timed, admin) = setup.start_with_clock().await;
+        let mut chat = setup.thread_with(&admin, json!({ "ttlSeconds": 3600 })).await;
+        let app = App::register(&mut chat, "leap", FAILED, "[[triggers]]\ntype = 'cron'\ncron = '0 0 29 2 *'").await;
+        chat.sleep().await;
+        let downtime = until_due(&timed, &app.get().await) + 120 * MINUTE;
+        timed.restart_after(downtime).await;
+        assert_eq!(next_run(&mut chat).await.last_payload()["status"], "failed");
+
+        timed.clock.advance(120 * MINUTE);
+        let next = app.get().await["nextRunAt"].take();
+        eventually("the thread to be kept", async || text(&chat.get().await["expiresAt"]) > text(&next)).await;
+        app.act("pause").await;
+        timed.clock.advance(serde_json::from_value::<Timestamp>(next).unwrap().since(timed.clock.now()) + 120 * MINUTE);
+        chat.until_state("ended").await;
+    }
+
     async fn a_crash_while_many_fall_due_leaves_one_record_for_each(setup) {
         use sqlx::Row;
         let (mut installation, admin) = setup.start().await;
