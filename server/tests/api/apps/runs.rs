@@ -50,8 +50,6 @@ scenarios! {
             sizes.push(latest.unwrap().text.len());
         }
         assert!(sizes[6].abs_diff(sizes[4]) < 50, "a run's request grows: {sizes:?}");
-        let kept = chat.turn("run: find ~/.claude/projects ~/.codex/sessions -name '*.jsonl' 2>/dev/null | wc -l").await;
-        assert!(kept.output().lines().any(|line| line == "1"), "the runs' transcripts pile up: {kept:?}");
         let page = admin.get(&format!("{}/runs?limit=8", app.path)).await;
         assert_eq!(app.list(&format!("runs?cursor={}", text(&page["nextCursor"]))).await, [record]);
     }
@@ -148,6 +146,52 @@ scenarios! {
         assert_eq!(rest.all("turn.completed")[0]["status"], "completed");
         assert!(timed.installation.model.wait_for_request("cut short").await.contains("This is a run"));
         assert_eq!(mailpit.received(1).await.len(), 1);
+    }
+
+    async fn a_run_waits_behind_a_turn_that_is_held(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let mailpit = mailpit(&timed.installation).await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "watch", OK, "").await;
+        timed.installation.model.limit(Some(3_600));
+        chat.send("say: The chat's.").await;
+        chat.until_state("idle").await;
+        app.act("run").await;
+        app.act("run").await;
+        assert_eq!(app.statuses().await, ["queued", "queued"]);
+        assert_eq!(mailpit.received(1).await[0]["Subject"], "watch is waiting for a usage limit");
+
+        timed.installation.model.limit(None);
+        timed.clock.advance(61 * MINUTE);
+        assert_eq!(chat.until("app.run").await.only("turn.completed")["status"], "completed");
+        chat.until("thread.settled").await;
+        assert_eq!(app.statuses().await, ["ok", "ok"]);
+        assert_eq!(mailpit.received(1).await.len(), 1);
+    }
+
+    async fn notices_of_failure_are_capped_apart_from_the_agents_mail(setup) {
+        let (installation, admin) = setup.start_with("limits.mails_per_day = 1\n").await;
+        let mailpit = mailpit(&installation).await;
+        let mut chat = setup.thread(&admin).await;
+        let instruction = tool("email", json!({ "subject": "Up", "body": "5%" })) + FAILED;
+        let app = App::register(&mut chat, "watch", &instruction, EMAIL).await;
+        for _ in 0..3 {
+            app.run(&mut chat).await;
+        }
+        let mut subjects: Vec<_> = mailpit.received(3).await.iter().map(|mail| text(&mail["Subject"]).to_owned()).collect();
+        subjects.sort();
+        assert_eq!(subjects, ["Prices: A run of watch failed", "Prices: Up", "Prices: watch was disabled"]);
+    }
+
+    async fn nothing_of_a_runs_conversation_is_kept(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "watch", &format!("run: seq 20000\n{OK}"), "").await;
+        let points = dump(&installation, &["resume_points"]).await;
+        app.run(&mut chat).await;
+        assert_eq!(dump(&installation, &["resume_points"]).await, points);
+        let kept = chat.turn("run: find ~/.claude/projects ~/.codex/sessions -type f 2>/dev/null | wc -l").await;
+        assert!(kept.output().lines().any(|line| line == "1"), "only the chat's should be left: {kept:?}");
     }
 
     async fn removing_a_member_stops_their_apps(setup) {

@@ -98,12 +98,7 @@ async fn review(edit: &mut Edit<'_>, run: &mut Current) -> Result<Option<Outcome
     }
     if let Some(hold) = hold {
         run.last_turn = None;
-        if !std::mem::replace(&mut run.owner_was_told, true)
-            && let Some(app) = AppRow::running(edit).await?
-        {
-            mail::waits(edit, &app, hold.reason).await?;
-        }
-        return Ok(None);
+        return tell_of_wait(edit, &run.app_id, hold).await.map(|()| None);
     }
     if state == ThreadState::SpawnFailed {
         return Ok(Some(Outcome::failed(edit.thread.state_reason.clone().unwrap_or_default())));
@@ -124,8 +119,20 @@ async fn review(edit: &mut Edit<'_>, run: &mut Current) -> Result<Option<Outcome
         Some((TurnStatus::Failed, error)) => {
             Outcome::failed(error.unwrap_or_else(|| "Its turn failed.".to_owned()))
         }
+        None if state != ThreadState::Ended => {
+            Outcome::failed("The agent never began it. The thread's log has the cause.")
+        }
         Some((TurnStatus::Interrupted, _)) | None => Outcome::stopped("It was stopped."),
     }))
+}
+
+async fn tell_of_wait(edit: &mut Edit<'_>, app: &AppId, hold: Hold) -> Result<()> {
+    if !std::mem::replace(&mut edit.thread.runs.0.owner_was_told, true)
+        && let Some(app) = AppRow::load(&mut edit.tx, app).await?
+    {
+        mail::waits(edit, &app, hold.reason).await?;
+    }
+    Ok(())
 }
 
 /// The budget counts once the agent is up. Waiting for a sandbox, a sign-in or a limit is free.
@@ -159,9 +166,14 @@ async fn start_next(edit: &mut Edit<'_>) -> Result<bool> {
         edit.thread.id
     );
     let Some(record) = next.optional::<Record>(&mut edit.tx).await? else {
-        edit.thread.runs.0.may_have_queued = false;
+        let runs = &mut edit.thread.runs.0;
+        (runs.may_have_queued, runs.owner_was_told) = (false, false);
         return Ok(false);
     };
+    // The chat's turn is not over, and its CLI may still have the person's messages.
+    if let Some(hold) = edit.thread.hold.0 {
+        return tell_of_wait(edit, &record.app_id, hold).await.map(|()| false);
+    }
     let patience_ends = edit.thread.active_at + BACKGROUND_GRACE;
     if edit.thread.background && edit.now < patience_ends {
         edit.thread.runs.0.due_at = Some(patience_ends);
@@ -211,7 +223,6 @@ async fn start(edit: &mut Edit<'_>, record: Record, obstacle: Option<String>) ->
         report: None,
         verdict: None,
         was_reminded: false,
-        owner_was_told: false,
     };
     if let Some(obstacle) = obstacle {
         return finish(edit, run, Outcome::failed(obstacle)).await;
@@ -230,6 +241,7 @@ async fn finish(edit: &mut Edit<'_>, run: Current, outcome: Outcome) -> Result<(
         network::changed(edit.control, &mut edit.tx, &edit.thread.org_id);
     }
     edit.thread.conversation = parked_conversation;
+    edit.thread.runs.0.owner_was_told = false;
 
     let statement = sql!(
         "UPDATE app_runs SET status = $2, summary = $3, url = $4, finished_at = $5 WHERE id = $1",

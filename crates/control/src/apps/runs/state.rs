@@ -14,6 +14,8 @@ pub struct Runs {
     pub due_at: Option<Timestamp>,
     /// False only if no run is ready to start, which spares most transactions a query.
     pub(super) may_have_queued: bool,
+    /// The owner knows that a run waits for a sign-in or a usage limit.
+    pub(super) owner_was_told: bool,
     /// The latest results, which the chat's own conversation has not heard of.
     pub(super) untold: Vec<String>,
 }
@@ -32,8 +34,6 @@ pub struct Current {
     /// Why the platform is stopping it, which counts for more than a report.
     pub(super) verdict: Option<Outcome>,
     pub(super) was_reminded: bool,
-    /// The owner knows that it waits for a sign-in or a usage limit.
-    pub(super) owner_was_told: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
