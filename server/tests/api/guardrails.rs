@@ -161,6 +161,16 @@ scenarios! {
         assert_ne!(placeholder(last), placeholder(last_request(&installation)));
     }
 
+    async fn a_stored_secret_in_a_message_is_a_finding_too(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = thread_with_secret(setup, &admin, json!({})).await;
+        let log = chat.turn(&format!("say: {SECRET} and {SECRET}")).await;
+        assert_eq!(log.text(), "[hidden: DEPLOY] and [hidden: DEPLOY]");
+        assert_eq!(findings(&log), ["mask DEPLOY"]);
+        assert_never_sent(&installation, &["0192837465"]);
+        assert!(!json!(log.0).to_string().contains("0192837465"));
+    }
+
     async fn a_block_names_its_rule_and_the_next_message_works(setup) {
         let (installation, admin) = setup.start().await;
         set_patterns(&admin, &[("Code name", r"falcon-\d+", "block"), ("Ticket", r"TCK-\d+", "log")]).await.expect(200);

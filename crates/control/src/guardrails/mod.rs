@@ -15,6 +15,7 @@ use parking_lot::RwLock;
 use serde_json::Value;
 
 pub(crate) use screening::screen;
+pub(crate) use sightings::hidden_in_message;
 
 use crate::{
     Caller, Control, Error, Result, fields,

@@ -3,10 +3,11 @@
 use std::collections::HashSet;
 
 use ongoing_gateway::guardrails::Sighting;
-use ongoing_types::{Actor, EventBody, GuardrailAction, GuardrailFinding, ThreadId};
+use ongoing_types::{Actor, EventBody, GuardrailAction, GuardrailFinding, GuardrailRule, ThreadId};
 
 use crate::{
     Control, Result,
+    secrets::Scrubber,
     store::{Connection, Json},
     threads::Edit,
 };
@@ -43,6 +44,17 @@ pub async fn record(
     .await?;
     edit.commit().await?;
     Ok(news)
+}
+
+/// A stored secret is taken out of a message before the agent gets it, so no request would show it.
+pub(crate) fn hidden_in_message(scrubber: &Scrubber, text: &str) -> Vec<EventBody> {
+    let event = |name: &str| EventBody::Guardrail {
+        rule: GuardrailRule::Secrets,
+        name: name.to_owned(),
+        action: GuardrailAction::Mask,
+        message: format!("Hidden from the agent and the model: {name}"),
+    };
+    scrubber.names_in(text).into_iter().map(event).collect()
 }
 
 async fn known(db: &mut Connection, thread: &ThreadId) -> Result<Vec<String>> {

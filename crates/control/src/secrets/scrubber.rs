@@ -1,7 +1,7 @@
 //! Replaces known secrets with their names: in text, in JSON, and in text that arrives in pieces.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     iter,
     ops::{Bound, Range},
     sync::OnceLock,
@@ -71,6 +71,12 @@ impl Scrubber {
     /// What would stand in for the first secret in these bytes.
     pub fn first_in(&self, bytes: &[u8]) -> Option<&str> {
         self.in_text().find(bytes).next().map(|(_, placeholder)| placeholder)
+    }
+
+    /// The names of the secrets in this text.
+    pub fn names_in(&self, text: &str) -> BTreeSet<&str> {
+        let placeholders = self.in_text().find(text.as_bytes()).map(|(_, placeholder)| placeholder);
+        placeholders.filter_map(|it| it.strip_prefix("[hidden: ")?.strip_suffix(']')).collect()
     }
 
     /// Scrubs every string in a value.

@@ -2,13 +2,13 @@
 
 use ongoing_link::protocol::{Item, Tuning};
 use ongoing_types::{
-    ApiError, ErrorCode, Event, EventBody, InputId, NewEvent, NewMessage, ThreadId, ThreadState,
-    UndeliveredStatus, limits,
+    Actor, ApiError, ErrorCode, Event, EventBody, InputId, NewEvent, NewMessage, ThreadId,
+    ThreadState, UndeliveredStatus, limits,
 };
 
 use super::{Edit, inbox, row::PLACEHOLDER_TITLE, settings, state};
 use crate::{
-    Caller, Control, Result, apps, fields, permissions,
+    Caller, Control, Result, apps, fields, guardrails, permissions,
     providers::catalogue,
     tokens::new_id,
     workspace::{self, Attached},
@@ -39,6 +39,7 @@ pub async fn post(
             permissions::respond(&mut edit, caller, response).await?
         }
     };
+    edit.tx.spare_memos();
     edit.answer(caller, |_| event).await
 }
 
@@ -89,6 +90,7 @@ pub(super) async fn send(
         resent: false,
     };
     let attachments = attached.list();
+    let findings = guardrails::hidden_in_message(&edit.scrubber, &text);
     let body =
         EventBody::Message { input_id: input_id.clone(), text, attachments, effort, client_id };
     let event = edit.log(caller.actor(), body);
@@ -97,6 +99,9 @@ pub(super) async fn send(
         edit.lift_hold()?;
     }
     inbox::add(edit, &input_id, item).await?;
+    for finding in findings {
+        edit.log(Actor::Platform, finding);
+    }
     edit.wake()?;
     Ok(event)
 }
