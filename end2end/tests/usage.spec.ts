@@ -50,10 +50,12 @@ test("a budget stops a turn until it is raised", async ({ page, chat }) => {
   const thread = `/threads/${chat.threadId}`;
   await chat.open("/usage/budgets");
   await chat.press("Add budget");
+  await page.getByLabel("Spending cap").fill("5");
   await page.getByLabel("Token cap").fill("100");
   await checkBothWidths(page, "budget-form");
   await chat.press("Save");
-  await expect(page.getByRole("main").getByRole("listitem")).toContainText(/Reached\s*120 of 100 tokens this month/);
+  await expect(page.getByRole("main").getByRole("listitem")).toContainText(/Reached.*120 of 100 tokens this month/);
+  await expect(page.getByRole("main")).toContainText("No model has a price yet");
   await checkBothWidths(page, "budgets");
 
   await chat.open(thread);

@@ -19,13 +19,20 @@ pub fn view() -> AnyView {
     let (workspace, dialogs, changed) = (Workspace::get(), Ui::get().dialogs, Trigger::new());
     let load = move || {
         changed.track();
-        api::list_budgets()
+        futures::future::try_join(api::list_budgets(), api::list_prices())
     };
-    let show = move |page: Page<Budget>| {
+    let show = move |(page, prices): (Page<Budget>, Page<Price>)| {
+        let caps_spending = page.items.iter().any(|budget| budget.max_usd.is_some());
+        let warning = (caps_spending && prices.items.is_empty()).then(|| {
+            let text = "No model has a price yet, so a spending cap counts nothing.";
+            let link = view! { <a href="/usage/prices">"Set prices"</a> };
+            notice(Tone::Warning, text.to_owned(), Some(link.into_any()))
+        });
         let entries = page.items.into_iter().map(|budget| budget_entry(budget, changed));
         let advice =
             "An admin can cap the spending or tokens of the organization, a thread or an app.";
-        list(entries.collect(), || empty_state(Icon::GAUGE, "No budgets yet", advice, None))
+        let empty = || empty_state(Icon::GAUGE, "No budgets yet", advice, None);
+        (warning, list(entries.collect(), empty)).into_any()
     };
     let add = move || {
         dialogs.open("Set a budget", move || loaded(subjects, move |all| form(all, None, changed)));

@@ -10,6 +10,8 @@ use super::{
 };
 use crate::{Result, store::Connection};
 
+const MICROS_IN_CENT: i64 = 10_000;
+
 #[derive(sqlx::FromRow)]
 pub struct BudgetRow {
     pub id: BudgetId,
@@ -93,7 +95,11 @@ impl Cap {
     fn reached(&self) -> Option<String> {
         let money = self.budget.max_micro_usd.filter(|&max| self.used.micro_usd >= max);
         let tokens = self.budget.max_tokens.filter(|&max| self.used.tokens() >= max);
-        money.map(|max| format!("${}", to_usd(max))).or(tokens.map(|max| format!("{max} tokens")))
+        let dollars = |micros: i64| match micros % MICROS_IN_CENT {
+            0 => format!("${:.2}", to_usd(micros)),
+            _ => format!("${}", to_usd(micros)),
+        };
+        money.map(dollars).or(tokens.map(|max| format!("{max} tokens")))
     }
 }
 

@@ -57,7 +57,7 @@ scenarios! {
             let budget = admin.post("gateway/budgets", json!({ "period": period, "maxUsd": 0.4 })).await;
             assert_fields(&budget, json!({ "usedUsd": 0.2, "reached": false, "name": "first" }));
             ask().await.expect(200);
-            ask().await.refused(402, "budget_exceeded", &format!("budget of $0.4 a {period}"));
+            ask().await.refused(402, "budget_exceeded", &format!("budget of $0.40 a {period}"));
             timed.restart_after(MINUTE).await;
             ask().await.refused(402, "budget_exceeded", "The organization");
 
