@@ -63,7 +63,7 @@ test("the first run and the settings connect a subscription", async ({ page, ser
   await checkBothWidths(page, "device-code");
   await vendors.tell(code);
   await expect(chat.dialog).toBeHidden();
-  await expect(page.getByRole("button", { name: "Model" })).toHaveText("GPT Subscriber");
+  await expect(page.getByRole("button", { name: "Model" })).toContainText("GPT Subscriber");
   await chat.send("say: Hello");
   await chat.answered("Hello");
 

@@ -100,8 +100,8 @@ fn confirm(
     expires_at: Timestamp,
 ) -> AnyView {
     let (invitation, second) = match user_code {
-        Some(code) => ("Open ChatGPT’s page, and sign in there.", device_code(code)),
-        None => ("Open Claude’s page, and approve there.", code_form(connection)),
+        Some(code) => ("Sign in at ChatGPT.", device_code(code)),
+        None => ("Approve at Claude.", code_form(connection)),
     };
     view! {
         <ol class="login-steps">
