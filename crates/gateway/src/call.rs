@@ -67,10 +67,37 @@ impl Wire {
     }
 }
 
+impl Endpoint {
+    pub fn of<B>(request: &Request<B>) -> Result<Self, ApiError> {
+        let is_model = |id: &str| {
+            id.starts_with(char::is_alphanumeric)
+                && id.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:@".contains(it))
+        };
+        Ok(match (request.method().as_str(), without_version(request.uri().path())) {
+            ("POST", "/messages" | "/responses" | "/chat/completions") => Self::Generate,
+            ("POST", "/messages/count_tokens" | "/responses/input_tokens") => Self::CountTokens,
+            ("POST", "/responses/compact") => Self::Compact,
+            ("GET", "/models") => Self::Models,
+            ("GET", path) if path.strip_prefix("/models/").is_some_and(is_model) => Self::Models,
+            _ => {
+                return Err(ErrorCode::NotFound.because(
+                    "The gateway passes on only requests to a model: POST /v1/messages, /v1/responses \
+                     and /v1/chat/completions, and GET /v1/models.",
+                ));
+            }
+        })
+    }
+
+    /// Whether it has a model write, and so uses tokens.
+    pub fn generates(self) -> bool {
+        matches!(self, Self::Generate | Self::Compact)
+    }
+}
+
 impl Call {
     /// The request's path is what follows the base URL.
     pub async fn read(request: Request<Body>) -> Result<Self, ApiError> {
-        let wire = Wire::of(&request);
+        let (wire, endpoint) = (Wire::of(&request), Endpoint::of(&request));
         let (request, body) = request.into_parts();
         let body = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| {
             ErrorCode::TooLarge.because(format!(
@@ -78,7 +105,7 @@ impl Call {
                 MAX_REQUEST_BYTES >> 20
             ))
         })?;
-        let endpoint = endpoint(&request.method, without_version(request.uri.path()))?;
+        let endpoint = endpoint?;
         if request.headers.get(header::CONTENT_ENCODING).is_some_and(|it| it != "identity") {
             let problem =
                 "is not taken, since guardrails must read the body. Send it uncompressed.";
@@ -94,11 +121,6 @@ impl Call {
             streams: head.stream == Some(true),
             body,
         })
-    }
-
-    /// Whether it has a model write, and so uses tokens.
-    pub fn generates(&self) -> bool {
-        matches!(self.endpoint, Endpoint::Generate | Endpoint::Compact)
     }
 
     pub fn method(&self) -> Method {
@@ -137,26 +159,6 @@ fn model_place(body: &[u8]) -> Option<Range<usize>> {
 
 fn without_version(path: &str) -> &str {
     path.strip_prefix("/v1").filter(|rest| rest.starts_with('/')).unwrap_or(path)
-}
-
-fn endpoint(method: &Method, path: &str) -> Result<Endpoint, ApiError> {
-    let is_model = |id: &str| {
-        id.starts_with(char::is_alphanumeric)
-            && id.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:@".contains(it))
-    };
-    Ok(match (method.as_str(), path) {
-        ("POST", "/messages" | "/responses" | "/chat/completions") => Endpoint::Generate,
-        ("POST", "/messages/count_tokens" | "/responses/input_tokens") => Endpoint::CountTokens,
-        ("POST", "/responses/compact") => Endpoint::Compact,
-        ("GET", "/models") => Endpoint::Models,
-        ("GET", path) if path.strip_prefix("/models/").is_some_and(is_model) => Endpoint::Models,
-        _ => {
-            return Err(ErrorCode::NotFound.because(
-                "The gateway passes on only requests to a model: POST /v1/messages, /v1/responses \
-                 and /v1/chat/completions, and GET /v1/models.",
-            ));
-        }
-    })
 }
 
 #[cfg(test)]

@@ -11,7 +11,9 @@ use futures::Stream;
 use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 use tokio::time::timeout;
 
-use crate::{Call, Failure, Gateway, Upstream, Wire, translate::without_translated_reasoning};
+use crate::{
+    Call, Endpoint, Failure, Gateway, Upstream, Wire, translate::without_translated_reasoning,
+};
 
 /// An answer that is not streamed begins only when the model has finished.
 const WHOLE_ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
@@ -44,14 +46,16 @@ impl Gateway {
         if upstream.kind == ProviderKind::OpenAiChat {
             return Box::pin(self.translate(upstream, call)).await;
         }
-        match (upstream.kind, call.wire) {
-            (ProviderKind::Anthropic, Wire::Messages) => {
+        match (upstream.kind, call.wire, call.endpoint) {
+            (ProviderKind::Anthropic, Wire::Messages, _)
+            | (ProviderKind::Anthropic, _, Endpoint::Models) => {
                 self.exchange(upstream, &format!("/v1{}", call.path), call).await
             }
-            (ProviderKind::OpenAi, Wire::Responses | Wire::Chat) => {
+            (ProviderKind::OpenAi, Wire::Responses | Wire::Chat, _)
+            | (ProviderKind::OpenAi, _, Endpoint::Models) => {
                 self.exchange(upstream, &call.path, call).await
             }
-            (kind, wire) => Err(Failure::from(ErrorCode::NotFound.because(format!(
+            (kind, wire, _) => Err(Failure::from(ErrorCode::NotFound.because(format!(
                 "The provider “{}” is of the kind `{kind}`, which does not serve {}. Choose \
                  another provider.",
                 upstream.name,

@@ -33,6 +33,7 @@ pub use subscription::Vendor;
 pub use target::Target;
 pub use translate::chat_effort;
 pub use upstream::{Patience, Upstream, root_cause};
+pub use usage_limit::BRIEF_WAIT;
 
 pub struct Gateway {
     rules: Arc<AddressRules>,

@@ -56,7 +56,7 @@ impl Meter {
         Self {
             provider: provider.to_owned(),
             streams: call.streams,
-            generates: call.generates(),
+            generates: call.endpoint.generates(),
             guessed_input: (call.body.len() / BYTES_PER_TOKEN).min(3 * words + 10_000) as u64,
             is_json: None,
             line: Vec::new(),

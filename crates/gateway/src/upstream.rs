@@ -200,7 +200,8 @@ pub fn root_cause<'a>(error: &'a (dyn Error + 'static)) -> &'a (dyn Error + 'sta
 
 /// The provider's own explanation, in brackets, if it gave one.
 pub(crate) fn quote(body: &str) -> String {
-    explanation(body).map_or_else(String::new, |message| format!(" ({message})"))
+    explanation(body)
+        .map_or_else(String::new, |message| format!(" ({})", message.trim_end_matches('.')))
 }
 
 pub(crate) fn explanation(body: &str) -> Option<String> {

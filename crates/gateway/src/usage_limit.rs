@@ -8,22 +8,23 @@ use serde_json::Value;
 
 use crate::{Answer, Failure, upstream::quote};
 
-/// A plain `Retry-After` of up to this is a limit on the rate, and not worth a sleep.
-const BRIEF_SECONDS: u64 = 60;
+/// A CLI sits out a `Retry-After` in silence, which will do only for one as short as this.
+pub const BRIEF_WAIT: Duration = Duration::from_secs(10);
 /// No vendor's period is longer than a month, so a later time is a mistake.
 const MAX_WAIT: Duration = Duration::from_secs(32 * 24 * 60 * 60);
 
 impl Failure {
     /// If this is a usage limit, a `usage_limit` error in its place, whose `retry_after_seconds`
     /// lasts until the reset. The provider's answer is dropped, so that no CLI retries.
-    pub fn or_usage_limit(self) -> Self {
+    pub fn or_usage_limit(self, provider: &str) -> Self {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         let Some(answer) = &self.answer else { return self };
         let Some(seconds) = seconds_to_reset(answer, now) else { return self };
-        let quote = quote(&String::from_utf8_lossy(&answer.body));
+        let (status, quote) =
+            (answer.status.as_u16(), quote(&String::from_utf8_lossy(&answer.body)));
         let error = ErrorCode::UsageLimit.because(format!(
-            "The account has reached a usage limit{quote}. Wait for it to reset, or choose another \
-             model or provider."
+            "The provider “{provider}” answered {status}{quote}: a usage limit is reached. To go on \
+             before it resets, choose another model or provider."
         ));
         ApiError { retry_after_seconds: Some(seconds), ..error }.into()
     }
@@ -41,7 +42,7 @@ fn seconds_to_reset(answer: &Answer, now: u64) -> Option<u64> {
         (number("anthropic-ratelimit-unified-reset").filter(|_| is_rejected).map(until))
             .or(error["resets_in_seconds"].as_u64())
             .or(error["resets_at"].as_u64().map(until))
-            .or(number("retry-after").filter(|seconds| *seconds > BRIEF_SECONDS))
+            .or(number("retry-after").filter(|seconds| *seconds > BRIEF_WAIT.as_secs()))
     };
     let seconds = match answer.status {
         StatusCode::TOO_MANY_REQUESTS => named(),
@@ -90,14 +91,14 @@ mod tests {
         assert_eq!(wait(429, &[], json!({ "resets_at": NOW + 5 })), Some(5));
         assert_eq!(wait(429, &[], json!({ "resets_at": NOW - 5 })), Some(1));
         assert_eq!(wait(429, &[], json!({ "resets_in_seconds": 7 })), Some(7));
-        assert_eq!(wait(429, &[("retry-after", "61")], Value::Null), Some(61));
+        assert_eq!(wait(429, &[("retry-after", "11")], Value::Null), Some(11));
         let message = "You will regain access on 2030-01-02 at 00:00 UTC.";
         assert_eq!(wait(400, &[], json!({ "message": message })), Some(86_400));
     }
 
     #[test]
     fn a_brief_or_senseless_wait_is_no_limit() {
-        assert_eq!(wait(429, &[("retry-after", "60")], Value::Null), None);
+        assert_eq!(wait(429, &[("retry-after", "10")], Value::Null), None);
         assert_eq!(wait(503, &[("retry-after", "600")], Value::Null), None);
         assert_eq!(wait(429, &[], json!({ "resets_at": u64::MAX })), None);
         assert_eq!(wait(400, &[], json!({ "message": "regain access on é at é UTC" })), None);

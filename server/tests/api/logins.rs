@@ -140,6 +140,21 @@ scenarios! {
         }
     }
 
+    async fn guardrails_and_the_request_log_hold_on_a_subscription(setup) {
+        let person = Subscriber::signed_in(setup).await;
+        let (mut chat, token) = (person.thread().await, format!("ghp_{}", "aB3".repeat(12)));
+        let log = chat.turn(&format!("run: echo {token}\nsay: It is {token}")).await;
+        assert_eq!((log.output().trim(), log.text()), (&*token, format!("It is {token}")));
+        assert_eq!(log.only("guardrail")["name"], "GitHub token");
+        let requests = person.vendors.model().requests();
+        assert!(requests.iter().all(|it| it.contains("MASKED_GITHUB_TOKEN_") && !it.contains(&token)));
+
+        let records = person.client.list("gateway/requests").await;
+        let record = records.iter().find(|it| it["outputTokens"] != 0).expect("an answer");
+        assert_has(text(&record["providerName"]), " subscription");
+        assert_eq!((text(&record["threadId"]), text(&record["findings"][0]["action"])), (&*chat.id, "mask"));
+    }
+
     async fn a_closed_network_opens_only_for_the_refresh(setup) {
         let person = Subscriber::start(setup).await;
         let mut chat = person.thread().await;

@@ -9,7 +9,9 @@ async fn run_into_limit(timed: &Timed, chat: &mut Chat) {
     chat.send("The word is word-heron.").await;
     let log = chat.until_state("idle").await;
     assert_has(log.joined("notice", "message"), "continues by itself");
-    assert_has(text(&log.only("turn.completed")["error"]), "used up its allowance");
+    for words in ["The provider “Scripted” answered 429", "used up its allowance"] {
+        assert_has(text(&log.only("turn.completed")["error"]), words);
+    }
     assert!(log.all("thread.settled").is_empty(), "{log:?}");
     let hold = chat.get().await["hold"].take();
     assert!(hold["reason"] == "usage_limit" && hold["until"].is_string(), "{hold}");

@@ -1,7 +1,7 @@
 //! Passes a sandbox's model requests into the pipeline, and words a failure so that the CLI ends
 //! its turn.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::{
     body::HttpBody,
@@ -9,7 +9,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use ongoing_gateway::{Call, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
+use ongoing_gateway::{BRIEF_WAIT, Call, Endpoint, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
 use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 
 use super::relay::Sandbox;
@@ -18,16 +18,17 @@ use crate::{
     traffic::{self, Route, Source},
 };
 
-/// A CLI would sit out a longer `Retry-After` in silence.
-const LONGEST_RETRY_WAIT: Duration = Duration::from_secs(10);
-
-pub async fn serve(State(sandbox): State<Sandbox>, request: Request) -> Response {
+pub async fn serve(State(mut sandbox): State<Sandbox>, request: Request) -> Response {
     let wire = Wire::of(&request);
-    let outcome = pass(&sandbox, request).await.map_err(Failure::or_usage_limit);
+    // A CLI lists models and counts tokens on the side, which says nothing about its turn.
+    if !Endpoint::of(&request).is_ok_and(Endpoint::generates) {
+        sandbox.faults = Arc::default();
+    }
+    let outcome = pass(&sandbox, request).await;
     sandbox.faults.request_ended(outcome.as_ref().err().map(|failure| failure.error.clone()));
     match outcome {
         Ok(response) => response,
-        Err(failure) if failure.retry_after().is_some_and(|wait| wait > LONGEST_RETRY_WAIT) => {
+        Err(failure) if failure.retry_after().is_some_and(|wait| wait > BRIEF_WAIT) => {
             refusal(wire, &failure.error)
         }
         Err(failure) if failure.answer_for_client().is_some() => failure.into_response(),
@@ -63,7 +64,8 @@ async fn pass(
         app,
         faults: Some(faults.clone()),
     };
-    traffic::pass(control, source, &routes, call).await
+    let answer = traffic::pass(control, source, &routes, call).await;
+    answer.map_err(|failure| failure.or_usage_limit(routes[0].name()))
 }
 
 /// The response that makes a CLI end its turn at once, with no retry.

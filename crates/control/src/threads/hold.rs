@@ -58,7 +58,15 @@ impl Edit<'_> {
             }
         });
         match setback {
-            Some(Setback::UsageLimit(wait)) => self.hold_for_limit(self.now + wait).await?,
+            Some(Setback::UsageLimit(wait)) => {
+                let (until, is_news) = (self.now + wait, self.thread.continues_at().is_none());
+                self.hold_for_limit(until).await?;
+                self.complete_turn(Actor::Agent, status, usage, error).await?;
+                if is_news {
+                    self.notice(limit_notice(until));
+                }
+                return Ok(());
+            }
             Some(Setback::Login(LoginTrouble::Contested)) if may_retry => {
                 error = Some(format!(
                     "Another thread has just refreshed the {name} login. The work goes on."
@@ -158,18 +166,11 @@ impl Edit<'_> {
     }
 
     async fn hold_for_limit(&mut self, until: Timestamp) -> Result<()> {
-        if self.thread.continues_at().is_none() {
-            let time = until.to_string();
-            let (day, time) = (&time[..10], &time[11..16]);
-            self.notice(format!(
-                "A usage limit is reached. The work continues by itself when it resets, on {day} at {time} UTC."
-            ));
-        }
         self.doubt_delivery().await?;
         self.hold_turn(Hold { reason: HoldReason::UsageLimit, until: Some(until) }).await?;
         // Sleep would cost an ephemeral thread its files, and any thread its background tasks.
         if self.thread.project_id.is_some() && !self.thread.background {
-            self.fall_asleep(Some("It waits for a usage limit to reset."))?;
+            self.fall_asleep(None)?;
         }
         Ok(())
     }
@@ -206,4 +207,10 @@ impl Edit<'_> {
         self.thread.sleep_after_seq = self.thread.sleep_after_seq.and(Some(0));
         self.wake()
     }
+}
+
+fn limit_notice(until: Timestamp) -> String {
+    let time = until.to_string();
+    let (day, time) = (&time[..10], &time[11..16]);
+    format!("The work continues by itself when the usage limit resets, on {day} at {time} UTC.")
 }

@@ -52,7 +52,7 @@ pub(crate) async fn pass(
     mut call: Call,
 ) -> Result<Response, Failure> {
     let (mut account, chosen) = (Account::of(control, &source).await?, &routes[0]);
-    if call.generates() {
+    if call.endpoint.generates() {
         let admitted = control.ledger.admit(&source, control.now());
         admitted.map_err(|error| account.refused(chosen, &call, error))?;
     }

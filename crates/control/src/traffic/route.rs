@@ -56,7 +56,11 @@ impl Route {
     }
 
     pub fn name(&self) -> &str {
-        self.provider().map_or("Subscription", |provider| &provider.name)
+        match self {
+            Self::Provider(provider) => &provider.name,
+            Self::Subscription(Agent::Claude) => "Claude subscription",
+            Self::Subscription(Agent::Codex) => "ChatGPT subscription",
+        }
     }
 
     /// One attempt, with the route's credential.

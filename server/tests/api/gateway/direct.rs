@@ -45,6 +45,8 @@ scenarios! {
         Answer::to(compressed).await.refused(400, "invalid_input", "uncompressed");
         assert!(installation.model.requests().is_empty());
 
+        assert!(admin.get(&format!("/gateway/{}/v1/models", direct.provider)).await["data"].is_array());
+
         let (revoked, made) = key(json!({ "name": "Revoked" })).await;
         let under_way = revoked.request("m", "say: Hello\nhold: never").send().await.unwrap();
         assert_eq!(under_way.status(), 200);

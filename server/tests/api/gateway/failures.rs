@@ -26,7 +26,7 @@ scenarios! {
             ("page", "a web page", 1),
             ("stray-json", "no model's reply", 3),
             ("401", "refused the API key", 1),
-            ("wait", "answered 429 (Not now)", 1),
+            ("busy", "answered 503 (Not now)", 1),
             ("429", "answered 429 (Not now)", MOST_REQUESTS),
             ("503", "answered 503 (Not now)", MOST_REQUESTS),
         ] {
@@ -38,6 +38,21 @@ scenarios! {
         direct.change(json!({ "routing": {} })).await.expect(200);
         direct.move_to(text(&sound["baseUrl"])).await;
         assert_has(chat.turn("say: Mended.").await.text(), "Mended.");
+    }
+
+    async fn a_rate_limit_that_is_too_long_to_sit_out_is_waited_for(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let (direct, odd) = (Direct::new(setup, &timed.installation.owner("first")).await, Odd::start().await);
+        let sound = setup.provider(&admin).await;
+        let mut chat = setup.thread(&admin).await;
+        direct.move_to(&odd.at("wait")).await;
+        chat.send("Hello").await;
+        assert_has(text(&chat.until_state("idle").await.only("turn.completed")["error"]), "answered 429 (Not now)");
+        assert_eq!(odd.take().len(), 1);
+
+        direct.move_to(text(&sound["baseUrl"])).await;
+        timed.clock.advance(MINUTE);
+        assert_eq!(chat.until("thread.settled").await.only("turn.completed")["status"], "completed");
     }
 
     async fn an_answer_that_breaks_off_or_stalls_ends_the_turn(setup) {

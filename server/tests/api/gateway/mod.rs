@@ -105,6 +105,9 @@ impl Odd {
             "wait" => {
                 (StatusCode::TOO_MANY_REQUESTS, [("retry-after", "45")], error).into_response()
             }
+            "busy" => {
+                (StatusCode::SERVICE_UNAVAILABLE, [("retry-after", "45")], error).into_response()
+            }
             status => (status.parse::<StatusCode>().unwrap(), error).into_response(),
         }
     }
