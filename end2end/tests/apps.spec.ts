@@ -161,10 +161,15 @@ test("an app without its secret fails into error, and works once that is set", a
   await expect(card.getByRole("alert")).toContainText(/fail/i);
   await checkBothWidths(page, "error");
 
-  // An admin may stop and delete the app, but not start it.
-  await chat.open((await server.addUser("admin@example.com")).signInUrl);
+  await chat.open((await server.addUser("member@example.com")).signInUrl);
   await chat.open(`/threads/${thread}/apps`);
   await expect(runsOf(card)).toHaveCount(3);
+  await expect(card.getByRole("button")).toHaveText(["Instruction", "Run from a script"]);
+
+  // An admin may stop and delete the app, but not start it.
+  const { items } = await owner.call<{ items: { id: string; role: string }[] }>("GET", "members");
+  await owner.call("PATCH", `members/${items.find(({ role }) => role === "member")!.id}`, { role: "admin" });
+  await chat.reload();
   await expect(card.getByRole("button")).toHaveText(["", "Withdraw", "Instruction", "Run from a script"]);
 });
 
@@ -222,6 +227,9 @@ test("the card's commands fire every trigger as they stand", async ({ page, chat
   await chat.send("run: grep -r a,b uploads", "say: Looked.");
   await chat.answered("Looked.");
   expect((await owner.events(thread, "tool.result")).at(-1)!.payload.output).toContain(`${uploadId}_data.csv:a,b`);
+
+  await owner.call("DELETE", `agents/threads/${thread}/apps/${(await appOf(owner, thread)).id}`);
+  await expect(chat.transcript.getByText("Revoked")).toBeVisible();
 });
 
 test("a run far back is found in the history, and shown in the transcript", async ({ page, chat, owner }) => {

@@ -42,11 +42,10 @@ pub fn tab(open: OpenThread) -> AnyView {
     // A card is made once and then updated, so that it keeps the focus and what was opened.
     let card = move |first: App| {
         let ids = StoredValue::new((first.thread_id.clone(), first.id.clone()));
-        let app = Memo::new(move |previous: Option<&App>| {
-            let apps = apps.read();
-            apps.iter().find(|app| app.id == first.id).or(previous).unwrap_or(&first).clone()
-        });
-        card::view(Card { open, ui: Ui::get(), app, ids, changed, task: Task::default() })
+        let find = move || apps.get().into_iter().find(|app| app.id == ids.read_value().1);
+        let app = Memo::new(move |previous| find().or(previous.cloned()).unwrap_or(first.clone()));
+        let listed = Memo::new(move |times| times.unwrap_or(&0) + u32::from(find().is_some()));
+        card::view(Card { open, ui: Ui::get(), app, ids, changed, listed, task: Task::default() })
     };
     let show = move |()| {
         view! {
@@ -66,6 +65,8 @@ struct Card {
     app: Memo<App>,
     ids: StoredValue<(ThreadId, AppId)>,
     changed: Trigger,
+    /// Counts the answers that had this app. Its parts wait for those, since it may be deleted.
+    listed: Memo<u32>,
     /// What a button of the card started last.
     task: Task,
 }
@@ -79,7 +80,7 @@ impl Card {
 
     /// The same for a part that is `loaded`, which then follows the app's changes.
     fn load<F>(self, operation: impl FnOnce(ThreadId, AppId) -> F) -> F {
-        self.changed.track();
+        self.listed.with(|_| ());
         self.call(operation)
     }
 

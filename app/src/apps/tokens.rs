@@ -38,14 +38,13 @@ pub fn reveal_button(open: OpenThread, ids: StoredValue<(AppId, TokenId)>) -> An
     let load = move || {
         changed.track();
         let (app, id) = ids.get_value();
-        let tokens = api::list_app_tokens(open.id(), app);
+        let thread = open.id();
         async move {
-            match tokens.await {
-                Ok(page) => Ok(page.items.iter().find(|it| it.id == id).map(|it| it.revealable)),
-                // Its app has been deleted.
-                Err(error) if error.code == ErrorCode::NotFound => Ok(None),
-                Err(error) => Err(error),
+            if api::list_apps(thread.clone()).await?.items.iter().all(|it| it.id != app) {
+                return Ok(None);
             }
+            let tokens = api::list_app_tokens(thread, app).await?.items;
+            Ok(tokens.iter().find(|it| it.id == id).map(|it| it.revealable))
         }
     };
     let press = move || {
