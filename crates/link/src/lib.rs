@@ -10,6 +10,7 @@ pub mod files;
 pub mod git;
 pub mod login;
 pub mod protocol;
+pub mod tunnel;
 
 mod control;
 mod mux;

@@ -13,7 +13,7 @@ use tokio_util::{
 use yamux::{Config, Connection, Mode};
 
 /// A side that opens more than this many streams at once loses the connection.
-pub const MAX_STREAMS: usize = 128;
+pub const MAX_STREAMS: usize = 192;
 
 pub type Stream = Compat<yamux::Stream>;
 

@@ -22,7 +22,7 @@ pub struct RunnerLink {
     /// It ends when the link is closed or replaced. A server that is killed goes unnoticed.
     pub from_server: mpsc::Receiver<io::Result<ToRunner>>,
     pub opener: Opener,
-    /// The streams that the server opens; each carries HTTP/1.1.
+    /// The streams that the server opens; each carries HTTP/1.1 or a `tunnel`.
     pub requests: mpsc::Receiver<Stream>,
 }
 

@@ -4,15 +4,19 @@ mod agents;
 mod images;
 mod init;
 mod outbox;
+mod pause;
+mod ports;
 mod relay;
 mod secrets;
 mod session;
+mod terminals;
+mod tunnels;
 mod workspace;
 
-use std::{io, net::Ipv4Addr, os::fd::OwnedFd};
+use std::{io, os::fd::OwnedFd};
 
 use tokio::{
-    net::{TcpListener, unix::pipe},
+    net::unix::pipe,
     sync::{mpsc, oneshot, watch},
     task::LocalSet,
 };
@@ -40,7 +44,7 @@ async fn run(input: OwnedFd, output: OwnedFd, stop: oneshot::Receiver<()>) -> io
         pipe::Sender::from_owned_fd_unchecked(output)?,
     );
 
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let listener = ports::listen().await?;
     let relay_url = format!("http://localhost:{}", listener.local_addr()?.port());
     workspace::git::RELAY_URL.get_or_init(|| relay_url.clone());
     let (opener, openers) = watch::channel(None);

@@ -20,8 +20,8 @@ use tokio::{
 
 pub use environment::{configure, proxy_environment};
 
-/// More wait their turn. The proxy has half of the link's streams, and the server the rest.
-const MAX_CONNECTIONS: usize = MAX_STREAMS / 4;
+/// More wait their turn. The proxy has a third of the link's streams, and the server the rest.
+const MAX_CONNECTIONS: usize = MAX_STREAMS / 6;
 /// A longer request is relayed too, but not repeated.
 const REPLAY_BYTES: usize = 8 * 1024 * 1024;
 const CHUNK_BYTES: usize = 16 * 1024;

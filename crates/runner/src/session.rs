@@ -73,7 +73,7 @@ impl Session {
                     }
                 },
                 Some(stream) = async { requests?.recv().await } => {
-                    task::spawn_local(workspace::serve(stream));
+                    task::spawn_local(crate::tunnels::serve(stream));
                 }
                 Some(()) = send_next(&mut self.outbox, to_server) => {}
                 output = outputs.recv(), if has_room => match output {

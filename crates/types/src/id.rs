@@ -108,6 +108,7 @@ ids! {
     RuleId = "rul_",
     RunId = "run_",
     SignInProviderId = "sso_",
+    TerminalId = "trm_",
     ThreadId = "thr_",
     TokenId = "tok_",
     TurnId = "trn_",

@@ -27,6 +27,8 @@ use ongoing_link::{
 use ongoing_types::{Delta, InputId};
 use tokio::sync::mpsc;
 
+pub use process::variables;
+
 #[derive(Debug)]
 pub enum Command {
     Start(Launch),

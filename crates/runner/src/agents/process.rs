@@ -1,7 +1,9 @@
 //! A CLI as a child process that speaks JSON lines, and the cause of its end.
 
 use std::{
-    env, fs, io,
+    env,
+    ffi::OsString,
+    fs, io,
     os::unix::process::ExitStatusExt,
     process::{ExitStatus, Stdio},
     time::Duration,
@@ -55,16 +57,19 @@ impl Input {
 
 /// A command that runs in the workspace, with the image's environment and the thread's.
 pub fn command(program: &str, environment: &[(String, String)]) -> Command {
-    let is_private = |name: &str| PRIVATE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
     let mut command = Command::new(program);
+    command.env_clear().envs(variables(environment)).envs([MARK]).current_dir(WORKSPACE);
     command
-        .env_clear()
-        .envs(env::vars_os().filter(|(name, _)| !is_private(&name.to_string_lossy())))
-        .envs(environment.iter().cloned())
-        .envs(crate::relay::proxy_environment())
-        .envs([("HOME", HOME), MARK])
-        .current_dir(WORKSPACE);
-    command
+}
+
+/// The image's variables, the thread's and the proxy's. Of two with one name, the later counts.
+pub fn variables(environment: &[(String, String)]) -> impl Iterator<Item = (OsString, OsString)> {
+    let is_private = |name: &str| PRIVATE_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let fixed = crate::relay::proxy_environment().into_iter().chain([("HOME", HOME.to_owned())]);
+    env::vars_os()
+        .filter(move |(name, _)| !is_private(&name.to_string_lossy()))
+        .chain(environment.iter().map(|(name, value)| (name.into(), value.into())))
+        .chain(fixed.map(|(name, value)| (name.into(), value.into())))
 }
 
 impl Process {
@@ -164,8 +169,7 @@ fn kill_marked() {
 
 fn signal(pid: Option<u32>, signal: libc::c_int) {
     if let Some(Ok(pid)) = pid.map(libc::pid_t::try_from) {
-        // SAFETY: `kill` takes no pointers.
-        unsafe { libc::kill(pid, signal) };
+        crate::pause::signal(pid, signal);
     }
 }
 

@@ -214,7 +214,13 @@ impl Supervisor {
             }
             self.held.retain(|(_, item)| !matches!(item, Item::Message { .. }));
         }
+        if run.is_some() {
+            crate::pause::begin().await;
+        }
         crate::secrets::belong_to(run);
+        if self.run.is_none() {
+            crate::pause::end();
+        }
     }
 
     /// Passes on the held items, in order, as far as the CLI can take them.

@@ -1,23 +1,19 @@
 //! The sandbox's end of the egress proxy. Unlike the relay it repeats nothing: a connection ends
 //! with its link.
 
-use std::{
-    io,
-    net::{Ipv4Addr, SocketAddrV4},
-    rc::Rc,
-};
+use std::{io, net::SocketAddrV4, rc::Rc};
 
 use ongoing_link::{MAX_STREAMS, Opener};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader},
-    net::{TcpListener, TcpStream},
+    net::TcpStream,
     sync::{Semaphore, watch},
 };
 
 use super::{accept, environment, open};
 
 /// More wait their turn, so the model's and the server's own streams always find room.
-const MAX_ON_LINK: usize = MAX_STREAMS / 2;
+const MAX_ON_LINK: usize = MAX_STREAMS / 3;
 /// Leaves the runner files to open.
 const MAX_ACCEPTED: usize = 256;
 const MAX_HEAD_BYTES: u64 = 64 * 1024;
@@ -25,7 +21,7 @@ const CHUNK_BYTES: usize = 64 * 1024;
 
 /// `openers` holds the latest link, which may have ended.
 pub async fn start(openers: watch::Receiver<Option<Opener>>) -> io::Result<()> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+    let listener = crate::ports::listen().await?;
     environment::announce(listener.local_addr()?);
     let places = Rc::new(Semaphore::new(MAX_ON_LINK));
     let serve = move |client| serve(client, openers.clone(), places.clone());
@@ -107,7 +103,7 @@ async fn splice(
     }
 }
 
-async fn pour(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
+pub async fn pour(from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) -> io::Result<()> {
     tokio::io::copy_buf(&mut BufReader::with_capacity(CHUNK_BYTES, from), &mut to).await.map(drop)
 }
 

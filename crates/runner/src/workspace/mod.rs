@@ -13,10 +13,14 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited, combinators::UnsyncBoxBody};
 use hyper::{StatusCode, body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
-use ongoing_link::Stream;
 use ongoing_types::{ApiError, ErrorCode};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::task;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    task,
+};
+
+use crate::{ports, terminals};
 
 const JSON_BYTES: usize = 4 * 1024 * 1024;
 
@@ -25,7 +29,7 @@ type Response = hyper::Response<UnsyncBoxBody<Bytes, io::Error>>;
 type Result<T, E = ApiError> = std::result::Result<T, E>;
 
 /// Answers one stream. A handler is dropped if the server gives up on it.
-pub async fn serve(mut stream: Stream) {
+pub async fn serve(mut stream: impl AsyncRead + AsyncWrite + Unpin) {
     let service = service_fn(|request| async {
         Ok::<_, Infallible>(dispatch(request).await.unwrap_or_else(|error| refuse(&error)))
     });
@@ -44,6 +48,10 @@ async fn dispatch(request: Request) -> Result<Response> {
             Ok(json(&crate::secrets::release(read_json(request).await?).map_err(failed)?))
         }
         ("checkpoints", "call") => checkpoints::serve(request).await,
+        ("ports", "list") => Ok(json(&blocking(|| Ok(ports::list())).await?)),
+        ("terminals", "list") => Ok(json(&terminals::list(&read_json(request).await?))),
+        ("terminals", "open") => Ok(json(&terminals::open(read_json(request).await?)?)),
+        ("terminals", "close") => Ok(json(&terminals::close(&read_json(request).await?))),
         ("git", "call") => git::serve(request).await,
         _ => Err(unknown_operation()),
     }

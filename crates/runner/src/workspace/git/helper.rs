@@ -18,9 +18,17 @@ const MODE: &str = "git-credential";
 /// Longer than the server waits for a person.
 const PATIENCE: Duration = Duration::from_secs(120);
 
-/// Writes the defaults as the system's configuration, which every other one overrides.
 pub fn configure(launch: &mut Launch) -> io::Result<()> {
-    let GitDefaults { author, github_url } = &launch.git;
+    // In front, so that a project's own variables win.
+    let variables = [write_defaults(&launch.git)?, ("GIT_TERMINAL_PROMPT", "0".to_owned())];
+    launch.environment.splice(..0, variables.map(|(name, value)| (name.into(), value)));
+    Ok(())
+}
+
+/// Writes them as the system's configuration, which every other one overrides, and returns the
+/// variable that names it.
+pub fn write_defaults(defaults: &GitDefaults) -> io::Result<(&'static str, String)> {
+    let GitDefaults { author, github_url } = defaults;
     let helper = format!("{} {MODE} {}", env::current_exe()?.display(), super::relay_url());
     let [name, email, github_url, helper] = [&author.name, &author.email, github_url, &helper]
         .map(|text| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"")));
@@ -30,10 +38,7 @@ pub fn configure(launch: &mut Launch) -> io::Result<()> {
     );
     let file = format!("{HOME}/.ongoing-gitconfig");
     fs::write(&file, config)?;
-    // In front, so that a project's own variables win.
-    let variables = [("GIT_CONFIG_SYSTEM", file.as_str()), ("GIT_TERMINAL_PROMPT", "0")];
-    launch.environment.splice(..0, variables.map(|(name, value)| (name.into(), value.into())));
-    Ok(())
+    Ok(("GIT_CONFIG_SYSTEM", file))
 }
 
 /// Serves git, if it was git that started this process.
