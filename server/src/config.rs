@@ -39,6 +39,9 @@ pub struct Config {
     /// How others reach that origin. Requests for its host name may also come to `listen`.
     #[serde(deserialize_with = "origin")]
     pub apps_url: Option<Url>,
+    /// Each preview gets a host name below this one's. Requests for those come to `listen`.
+    #[serde(deserialize_with = "origin")]
+    pub preview_url: Option<Url>,
     /// Where `/metrics` is served, to anyone who can reach it. By default, nowhere.
     #[serde(deserialize_with = "optional_address")]
     pub metrics_listen: Option<SocketAddr>,
@@ -156,6 +159,16 @@ impl Config {
         }
     }
 
+    /// By default, previews are below `localhost`, where browsers resolve every name by themselves.
+    pub(crate) fn preview_url(&self, listening: SocketAddr) -> Url {
+        self.preview_url.clone().unwrap_or_else(|| {
+            let is_local = |url: &&Url| matches!(url.host_str(), Some("localhost" | "127.0.0.1"));
+            let port = self.public_url.as_ref().filter(is_local).and_then(Url::port);
+            let url = format!("http://localhost:{}", port.unwrap_or(listening.port()));
+            url.parse().expect("any port fits")
+        })
+    }
+
     fn check(&self) -> anyhow::Result<()> {
         let authority = |url: &Url| (url.host_str().map(str::to_owned), url.port());
         let main = Url::parse(&self.origin(self.listen))?;
@@ -163,6 +176,21 @@ impl Config {
             self.apps_url.as_ref().is_none_or(|apps| authority(apps) != authority(&main)),
             "`apps_url` must have another host name or port than the server's own address"
         );
+        if let Some(previews) = &self.preview_url {
+            let domain = previews.domain().filter(|domain| !domain.contains('*'));
+            let domain = domain.context(
+                "`preview_url` must name the domain that previews are below, like \
+                 https://preview.example.net",
+            )?;
+            // Only HTTPS keeps a page from setting the cookies of another host in its domain.
+            let is_shared = main.domain().is_some_and(|main| {
+                domain.contains('.') && main.rsplit('.').take(2).eq(domain.rsplit('.').take(2))
+            });
+            ensure!(
+                main.scheme() == "https" || !is_shared,
+                "`preview_url` must be in another domain than `public_url`, unless that is https://"
+            );
+        }
         ensure!(self.limits.run_minutes > 0, "`limits.run_minutes` must be at least 1");
         ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
@@ -211,6 +239,7 @@ impl Default for Config {
             public_url: None,
             apps_listen: None,
             apps_url: None,
+            preview_url: None,
             metrics_listen: None,
             trusted_proxies: Vec::new(),
             shutdown_seconds: 10,

@@ -14,7 +14,7 @@ use crate::{
     Config,
     config::Network,
     engines,
-    http::{self, published},
+    http::{self, previews, published},
 };
 
 pub struct Server {
@@ -53,7 +53,8 @@ impl Server {
         };
         let apps_origin = config.apps_origin(apps_listener.local_addr()?);
 
-        let options = options(&config, &store, clock, &origin, apps_origin)?;
+        let options =
+            options(&config, &store, clock, &origin, apps_origin, config.preview_url(address))?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         let mut serve = |listener, router| {
@@ -67,7 +68,7 @@ impl Server {
         if let Some(url) = &config.apps_url {
             main = published::divert(main, apps.clone(), url);
         }
-        serve(listener, main);
+        serve(listener, previews::divert(main, &control));
         serve(apps_listener, apps);
         let grace = Duration::from_secs(config.shutdown_seconds.into());
         Ok(Self { control, address, origin, listeners, grace, _data_lock: data_lock })
@@ -98,6 +99,7 @@ fn options(
     clock: Clock,
     origin: &str,
     apps_origin: String,
+    preview_url: url::Url,
 ) -> anyhow::Result<Options> {
     let engines = engines::configured(config, &store.installation_id)?;
     let offered = |(kind, variable)| {
@@ -107,6 +109,7 @@ fn options(
     Ok(Options {
         origin: origin.to_owned(),
         apps_origin,
+        preview_url,
         limits: config.limits.clone(),
         clock,
         gateway: gateway(config)?,

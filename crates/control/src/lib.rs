@@ -19,9 +19,11 @@ pub mod mail;
 pub mod metrics;
 pub mod network;
 pub mod permissions;
+pub mod previews;
 pub mod projects;
 pub mod providers;
 pub mod regions;
+pub mod terminals;
 pub mod threads;
 pub mod traffic;
 pub mod usage;
@@ -61,6 +63,8 @@ pub struct Options {
     pub origin: String,
     /// The same for published pages.
     pub apps_origin: String,
+    /// Each preview is at a name below this one's host.
+    pub preview_url: url::Url,
     pub limits: apps::limits::Limits,
     pub clock: Clock,
     pub gateway: Gateway,
@@ -98,6 +102,7 @@ pub struct Shared {
     access: accounts::access::Changes,
     logins: logins::State,
     network: network::State,
+    previews: previews::Grants,
     traffic: traffic::State,
     ledger: usage::Ledger,
     tunnels: workspace::git::Tunnels,
@@ -130,6 +135,7 @@ impl Control {
             access: Default::default(),
             logins: Default::default(),
             network: Default::default(),
+            previews: Default::default(),
             traffic: Default::default(),
             ledger: Default::default(),
             waiters: Default::default(),

@@ -82,6 +82,8 @@ async fn identify(
             );
             return Err(ErrorCode::CrossOrigin.because(message).into());
         }
+        // A preview may share this site's cookies. It can link here, but not load from here.
+        None if is_foreign(headers, &origin) && !is_for_tab(headers) => None,
         None => sign_in::authenticate(&control, &session).await?,
     };
     let address = client.ip();
@@ -109,8 +111,16 @@ pub fn bearer(headers: &HeaderMap) -> Option<&str> {
     scheme.eq_ignore_ascii_case("bearer").then(|| key.trim())
 }
 
+/// Whether a browser says that it is taking a whole tab to this address.
+pub fn is_for_tab(headers: &HeaderMap) -> bool {
+    let says = |name: &str, value: &str| headers.get(name).is_some_and(|it| it == value);
+    // What a service worker passes on has lost its destination.
+    says("sec-fetch-mode", "navigate")
+        && (says("sec-fetch-dest", "document") || says("sec-fetch-dest", "empty"))
+}
+
 /// Whether a browser says that another origin's page makes this request. Other clients say nothing.
-fn is_foreign(headers: &HeaderMap, own: &str) -> bool {
+pub fn is_foreign(headers: &HeaderMap, own: &str) -> bool {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     match (text("sec-fetch-site"), text("origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),

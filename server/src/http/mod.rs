@@ -5,14 +5,17 @@ mod files;
 pub mod forwarded;
 mod gateway;
 mod headers;
+mod hosts;
 mod identity;
 mod observe;
 mod pages;
+pub mod previews;
 pub mod published;
 mod reference;
 mod sign_in;
 mod socket;
 mod streams;
+mod terminals;
 mod triggers;
 
 use axum::{
@@ -40,10 +43,11 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(streams::router())
         .merge(detours::router())
         .merge(files::router())
+        .merge(terminals::router())
         .route(&format!("{PREFIX}/stream"), get(socket::upgrade))
         .merge(sign_in::router())
         .method_not_allowed_fallback(wrong_method)
-        .fallback_service(pages::router());
+        .fallback_service(pages::router(control));
 
     let router = identity::layer(with_identity, control, origin)
         .merge(triggers::router().method_not_allowed_fallback(wrong_method))

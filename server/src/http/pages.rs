@@ -11,19 +11,20 @@ use axum::{
 };
 use leptos::{nonce::use_nonce, prelude::*};
 use leptos_axum::{ResponseOptions, render_app_async};
-use ongoing_control::Caller;
+use ongoing_control::{Caller, Control, previews};
 use url::form_urlencoded::byte_serialize;
 
 use crate::embedded;
 
 const OPEN_TO_ALL: [&str; 4] = ["/sign-in", "/setup", "/invitation", "/reset-password"];
 
-pub fn router() -> Router {
+pub fn router(control: &Control) -> Router {
     // It fails only if this process has set it already.
     let _ = Executor::init_tokio();
     let options = LeptosOptions::builder().output_name(embedded::output_name()).build();
+    let previews = previews::sources(control);
     let page = move || {
-        restrict_sources();
+        restrict_sources(&previews);
         ongoing_app::shell(options.clone())
     };
     Router::new().fallback(get(render_app_async(page))).layer(from_fn(require_sign_in))
@@ -39,13 +40,14 @@ async fn require_sign_in(request: Request, next: Next) -> Response {
         .into_response()
 }
 
-/// Nothing loads from another site, and no script runs but the app's own.
-fn restrict_sources() {
+/// Nothing loads from another site but a preview's frame, and no script runs but the app's own.
+fn restrict_sources(previews: &str) {
     let nonce = use_nonce().expect("Leptos makes one for each request");
     let policy = format!(
         "default-src 'none'; script-src 'self' 'wasm-unsafe-eval' 'nonce-{nonce}'; \
-         style-src 'self'; style-src-attr 'unsafe-inline'; img-src 'self' data: blob:; \
-         connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+         style-src 'self' 'nonce-{nonce}'; style-src-attr 'unsafe-inline'; img-src 'self' data: blob:; \
+         connect-src 'self'; frame-src {previews}; \
+         base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     );
     let policy = HeaderValue::try_from(policy).expect("a nonce is ASCII");
     expect_context::<ResponseOptions>().insert_header(header::CONTENT_SECURITY_POLICY, policy);

@@ -3,19 +3,18 @@
 
 use axum::{
     Router,
-    extract::{Request, State},
+    extract::State,
     http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode, Uri, header},
-    middleware::{Next, from_fn, map_response},
+    middleware::map_response,
     response::{IntoResponse, Redirect, Response},
 };
 use ongoing_control::{
     Control,
     apps::site::{self, Found, Published},
 };
-use tower::ServiceExt;
 use url::Url;
 
-use super::{compression, identity::Refusal};
+use super::{compression, hosts, identity::Refusal};
 
 /// Without `allow-same-origin`. A link that opens a tab leads to an ordinary page.
 const POLICY: &str = "sandbox allow-scripts allow-forms allow-downloads allow-popups \
@@ -45,18 +44,7 @@ pub fn router(control: &Control) -> Router {
 /// Sends the requests for the apps origin's host name there, when they come to the main address.
 pub fn divert(main: Router, apps: Router, apps_url: &Url) -> Router {
     let authority = apps_url[url::Position::BeforeHost..url::Position::AfterPort].to_owned();
-    main.layer(from_fn(move |request: Request, next: Next| {
-        let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
-        let host = host.or(request.uri().authority().map(|authority| authority.as_str()));
-        let apps =
-            host.is_some_and(|host| host.eq_ignore_ascii_case(&authority)).then(|| apps.clone());
-        async move {
-            match apps {
-                Some(apps) => apps.oneshot(request).await.into_response(),
-                None => next.run(request).await,
-            }
-        }
-    }))
+    hosts::divert(main, apps, move |host| host.eq_ignore_ascii_case(&authority))
 }
 
 async fn serve(

@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use ongoing_app::api::rest::{PREFIX, openapi};
 use serde_json::Value;
 
-use super::{files, streams, triggers};
+use super::{files, streams, terminals, triggers};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; frame-ancestors 'none'";
@@ -20,7 +20,12 @@ pub fn router() -> Router {
 }
 
 fn document() -> Value {
-    let others = [&streams::DESCRIPTIONS[..], &files::DESCRIPTIONS, &triggers::DESCRIPTIONS];
+    let others = [
+        &streams::DESCRIPTIONS[..],
+        &files::DESCRIPTIONS,
+        &terminals::DESCRIPTIONS,
+        &triggers::DESCRIPTIONS,
+    ];
     let mut document = openapi::document(others.into_iter().flatten());
     triggers::complete(&mut document);
     document

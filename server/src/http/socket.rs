@@ -25,16 +25,22 @@ pub async fn upgrade(
     who: SignedIn,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
-    let upgrade = upgrade.map_err(|why| {
-        ErrorCode::InvalidInput
-            .because(format!("This endpoint is a WebSocket, which a proxy has to pass on: {why}."))
-    })?;
+    let upgrade = require(upgrade)?;
     let upgrade = upgrade.read_buffer_size(MAX_REQUEST_BYTES).max_message_size(MAX_REQUEST_BYTES);
     Ok(upgrade.on_upgrade(async |socket| {
         let SignedIn { control, mut caller } = who;
         let conversation = converse(socket, control.clone(), caller.clone());
         control.draining.run_until_cancelled(caller.while_allowed(&control, conversation)).await;
     }))
+}
+
+pub fn require(
+    upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+) -> Result<WebSocketUpgrade, ApiError> {
+    upgrade.map_err(|why| {
+        ErrorCode::InvalidInput
+            .because(format!("This endpoint is a WebSocket, which a proxy has to pass on: {why}."))
+    })
 }
 
 async fn converse(

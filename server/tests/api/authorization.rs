@@ -94,6 +94,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{tokenId}", "tok_0".to_owned()),
         ("{versionId}", "ver_0".to_owned()),
         ("{ruleId}", "rul_0".to_owned()),
+        ("{terminalId}", "trm_0".to_owned()),
         ("{outputId}", "out_0".to_owned()),
     ];
     let document = owner.get("openapi.json").await;
@@ -123,6 +124,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
                 "mint_app_token" => json!({ "trigger": "a" }),
                 "rewind_thread" => json!({ "turnId": "trn_0" }),
                 "comment_on_turn" => json!({ "path": "a", "line": 1, "text": "A" }),
+                "create_preview" => json!({ "port": 3000 }),
                 "move_file" => json!({ "from": "a", "to": "b" }),
                 "git_clone" => json!({ "url": "https://example.com/a.git" }),
                 "create_git_branch" => json!({ "name": "a" }),
@@ -211,6 +213,7 @@ scenarios! {
                 _ if path.contains("/webhooks/") => 403,
                 (_, "GET") if path.contains("/turns/") => 404,
                 ("preview_rewind_undo", _) => 409,
+                ("list_terminals" | "connect_terminal" | "list_ports", _) => 403,
                 ("mark_thread_read", _) => 204,
                 ("download_file", _) => 400,
                 // Allowed, but there is no sandbox.

@@ -1,7 +1,7 @@
 //! The OpenAPI document, derived from the same declarations and types that serve the requests.
 
 use http::Method;
-use ongoing_types::{ErrorBody, Event, StreamRequest, limits};
+use ongoing_types::{ErrorBody, Event, StreamRequest, TerminalRequest, limits};
 use schemars::{Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
@@ -48,6 +48,7 @@ pub fn document(others: impl IntoIterator<Item = &'static Description>) -> Value
     }
     // OpenAPI has no place for what a client sends over a WebSocket.
     schemas.subschema_for::<StreamRequest>();
+    schemas.subschema_for::<TerminalRequest>();
     json!({
         "openapi": "3.1.0",
         "info": {

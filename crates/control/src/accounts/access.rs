@@ -25,6 +25,12 @@ const SHORT_BYTES: u64 = 64 * 1024;
 #[derive(Default)]
 pub(crate) struct Changes(watch::Sender<u64>);
 
+impl Changes {
+    pub fn watch(&self) -> watch::Receiver<u64> {
+        self.0.subscribe()
+    }
+}
+
 /// How long what was read of a caller may be relied on.
 #[derive(Clone, Copy)]
 pub(super) struct Validity {

@@ -3,16 +3,22 @@
 
 use std::{io, sync::Arc};
 
-use ongoing_link::{MAX_STREAMS, Opener, Stream};
-use ongoing_types::ApiError;
+use ongoing_link::{
+    MAX_STREAMS, Opener, Stream,
+    tunnel::{Destination, MAX_PORT_TUNNELS, MAX_TERMINALS},
+};
+use ongoing_types::{ApiError, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot, watch};
 
+use crate::Control;
+
 /// More wait their turn. Most of a link's streams are for the connections that the runner relays.
-const MAX_REQUESTS: usize = MAX_STREAMS / 8;
+const MAX_REQUESTS: usize = MAX_STREAMS / 12;
 
 #[derive(Default)]
 pub struct Door {
+    pub activity: Activity,
     state: Mutex<State>,
     /// Each pass holds a receiver.
     passes: watch::Sender<()>,
@@ -25,10 +31,17 @@ pub struct Door {
 pub struct Pass {
     /// Told when the workspace's size may have changed.
     pub changed: Arc<Notify>,
+    pub activity: Activity,
     opener: Opener,
     places: Arc<Semaphore>,
+    terminal_places: Arc<Semaphore>,
+    port_places: Arc<Semaphore>,
     _counted: Option<watch::Receiver<()>>,
 }
+
+/// When a person last did something in the sandbox, which puts off its sleep.
+#[derive(Clone, Default)]
+pub struct Activity(Arc<Mutex<Option<Timestamp>>>);
 
 #[derive(Default)]
 struct State {
@@ -56,6 +69,10 @@ impl Door {
                 changed: self.changed.clone(),
                 opener: opener.clone(),
                 places: Arc::new(Semaphore::new(MAX_REQUESTS)),
+                activity: self.activity.clone(),
+                // A connection comes before the one that it displaces goes.
+                terminal_places: Arc::new(Semaphore::new(2 * MAX_TERMINALS)),
+                port_places: Arc::new(Semaphore::new(MAX_PORT_TUNNELS)),
                 _counted: None,
             })
             .clone();
@@ -118,7 +135,40 @@ impl Door {
 impl Pass {
     /// The permit is to be held for as long as the stream.
     pub async fn open(&self) -> io::Result<(Stream, OwnedSemaphorePermit)> {
-        let place = self.places.clone().acquire_owned().await.map_err(io::Error::other)?;
+        self.open_among(&self.places).await
+    }
+
+    /// Tunnels last, so they take no places from requests, or from the other kind.
+    pub async fn open_tunnel(
+        &self,
+        to: &Destination,
+    ) -> io::Result<(Stream, OwnedSemaphorePermit)> {
+        match to {
+            Destination::Terminal(_) => self.open_among(&self.terminal_places).await,
+            Destination::Port(_) => self.open_among(&self.port_places).await,
+        }
+    }
+
+    /// One that keeps no sandbox.
+    pub fn uncounted(self) -> Self {
+        Self { _counted: None, ..self }
+    }
+
+    async fn open_among(
+        &self,
+        places: &Arc<Semaphore>,
+    ) -> io::Result<(Stream, OwnedSemaphorePermit)> {
+        let place = places.clone().acquire_owned().await.map_err(io::Error::other)?;
         Ok((self.opener.open().await?, place))
+    }
+}
+
+impl Activity {
+    pub fn note(&self, control: &Control) {
+        *self.0.lock() = Some(control.now());
+    }
+
+    pub(super) fn last(&self) -> Option<Timestamp> {
+        *self.0.lock()
     }
 }

@@ -20,11 +20,12 @@ use std::{
 };
 
 use ongoing_sandbox::{EngineError, Volume};
-use ongoing_types::{ApiError, ErrorCode, ThreadId};
+use ongoing_types::{ApiError, ErrorCode, ThreadId, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, watch};
 
 pub(crate) use booth::Booth;
+pub use door::Activity;
 use door::Door;
 pub(crate) use door::Pass;
 use session::Sandbox;
@@ -32,6 +33,8 @@ use session::Sandbox;
 use crate::{Control, Result, threads::ThreadRow};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// For this long after its last activity, a terminal or a preview keeps a sandbox in a full region.
+const STILL_IN_USE: Duration = Duration::from_mins(5);
 
 #[derive(Default)]
 pub struct Drivers {
@@ -72,8 +75,16 @@ impl Control {
         self.drivers.running.lock().get(id).is_some_and(|driver| driver.door.is_in_use())
     }
 
-    /// Whether a request is using the thread's sandbox, or waiting for it.
+    /// When a person last used a terminal or a preview in the thread's sandbox.
+    pub(crate) fn last_activity(&self, id: &ThreadId) -> Option<Timestamp> {
+        self.drivers.running.lock().get(id)?.door.activity.last()
+    }
+
+    /// Whether a request or a person is using the thread's sandbox, or waiting for it.
     fn is_wanted(&self, id: &ThreadId) -> bool {
+        if self.last_activity(id).is_some_and(|time| self.now() < time + STILL_IN_USE) {
+            return true;
+        }
         let running = self.drivers.running.lock();
         running.get(id).is_some_and(|driver| driver.door.is_awaited() || driver.door.is_in_use())
     }

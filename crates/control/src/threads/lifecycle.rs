@@ -124,6 +124,11 @@ impl Edit<'_> {
             // Committing advances the runs.
         } else if self.thread.continues_at().is_some_and(|reset| reset <= self.now) {
             self.continue_past_limit()?;
+        } else if let Some(time) = self.control.last_activity(&self.thread.id)
+            && time > self.thread.quiet_since
+        {
+            self.thread.quiet_since = time;
+            self.thread.active_at = self.thread.active_at.max(time);
         } else if self.thread.ends_at().is_some_and(|end| end <= self.now) {
             if !apps::keep_scheduled(&mut self).await? {
                 self.end(Some("It had no activity for as long as its time to live.")).await?;

@@ -72,7 +72,12 @@ pub async fn mark_read(control: &Control, caller: &Caller, id: &ThreadId) -> Res
 }
 
 /// Stops other members' threads in a project that has become personal.
-pub(crate) async fn shut_out_others(control: &Control, tx: Tx, project: &Project) -> Result<Tx> {
+pub(crate) async fn shut_out_others(
+    control: &Control,
+    mut tx: Tx,
+    project: &Project,
+) -> Result<Tx> {
+    crate::accounts::access::changed(control, &mut tx);
     let others = sql!(
         "SELECT * FROM threads WHERE project_id = $1 AND owner_id <> $2",
         project.id,

@@ -146,6 +146,11 @@ impl ThreadRow {
         matches!(self.state, ThreadState::Starting | ThreadState::Live)
     }
 
+    /// Whether its sandbox has answered, and is not to stop.
+    pub fn has_sandbox(&self) -> bool {
+        self.is_awake() && self.runner_boot.is_some() && self.sleep_after_seq.is_none()
+    }
+
     pub fn is_busy(&self) -> bool {
         self.is_awake() && (self.is_working() || self.background)
     }

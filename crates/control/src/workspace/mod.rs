@@ -4,11 +4,13 @@ pub mod files;
 pub mod git;
 
 mod attachments;
+mod presence;
 mod runner;
 mod sizes;
 mod upload;
 
 pub(crate) use attachments::Attached;
+pub(crate) use presence::Presence;
 pub(crate) use runner::Runner;
 pub(crate) use sizes::Gauge;
 

@@ -184,6 +184,6 @@ fn vetted(error: ApiError) -> ApiError {
     ApiError { field, ..code.because(shorten(&error.message, MESSAGE_CHARS)) }
 }
 
-fn lost<E>(_: E) -> ApiError {
+pub(super) fn lost<E>(_: E) -> ApiError {
     ErrorCode::Unavailable.because("The sandbox stopped before it had answered. Try again.")
 }

@@ -1,0 +1,78 @@
+//! Carries one request to a port in a sandbox. Each has a connection of its own, which costs less
+//! than a millisecond and is never stale after a dev server's restart.
+
+use axum::{
+    body::Body,
+    http::{Request, Response, StatusCode},
+};
+use hyper::{client::conn::http1, upgrade};
+use hyper_util::rt::TokioIo;
+use ongoing_link::tunnel::{Destination, Refusal};
+use ongoing_types::{ApiError, ErrorCode, ThreadState};
+use tokio::{io::copy_bidirectional, sync::oneshot};
+
+use crate::{Result, threads, workspace::Presence};
+
+/// A request that may go to a preview.
+pub struct Visit {
+    pub(super) presence: Presence,
+    pub(super) port: u16,
+}
+
+impl Visit {
+    /// It changes no header. The first sentence of an error can stand as a heading.
+    pub async fn forward(self, mut request: Request<Body>) -> Result<Response<Body>> {
+        let Self { mut presence, port } = self;
+        if presence.thread.state == ThreadState::Ended {
+            return Err(threads::ended().into());
+        }
+        // What listens during a run may be the run's, with its secrets.
+        if presence.thread.run_id().is_some() {
+            return Err(refused(Refusal::Paused, port).into());
+        }
+        let asleep = "The thread is asleep. That stopped its servers. Wake it, and start this one \
+                      again or ask the agent to.";
+        let runner = presence.runner().await?;
+        let runner = runner.ok_or_else(|| ErrorCode::Unavailable.because(asleep))?;
+        let opened = runner.tunnel(&Destination::Port(port)).await?;
+        let (stream, place) = opened.map_err(|refusal| refused(refusal, port))?;
+        // Some small servers know their headers in one spelling only.
+        let mut settings = http1::Builder::new();
+        let shaken = settings.title_case_headers(true).handshake(TokioIo::new(stream)).await;
+        let (mut sender, connection) = shaken.map_err(|_| no_answer(port))?;
+
+        let (control, browser) = (presence.control.clone(), upgrade::on(&mut request));
+        let (switched, program) = oneshot::channel::<upgrade::OnUpgrade>();
+        let carried = async move {
+            let _place = place;
+            connection.with_upgrades().await.ok()?;
+            let (program, browser) = (program.await.ok()?.await.ok()?, browser.await.ok()?);
+            copy_bidirectional(&mut TokioIo::new(browser), &mut TokioIo::new(program)).await.ok()
+        };
+        let carried = async move { presence.during(carried).await };
+        tokio::spawn(control.draining.clone().run_until_cancelled_owned(carried));
+
+        let mut response = sender.send_request(request).await.map_err(|_| no_answer(port))?;
+        runner.0.activity.note(&control);
+        if response.status() == StatusCode::SWITCHING_PROTOCOLS {
+            _ = switched.send(upgrade::on(&mut response));
+        }
+        Ok(response.map(Body::new))
+    }
+}
+
+fn refused(refusal: Refusal, port: u16) -> ApiError {
+    ErrorCode::Unavailable.because(match refusal {
+        Refusal::Absent => format!(
+            "Nothing listens on port {port}. Start a server there, on localhost or on 0.0.0.0, or \
+             ask the agent to."
+        ),
+        Refusal::Paused => "An app is running. Previews go on when it is done.".to_owned(),
+    })
+}
+
+fn no_answer(port: u16) -> ApiError {
+    ErrorCode::Unavailable.because(format!(
+        "Port {port} gave no answer. Its server may be restarting, or may not speak plain HTTP."
+    ))
+}

@@ -1,0 +1,33 @@
+//! Routing by host name, for the origins that share the main address.
+
+use axum::{
+    Router,
+    extract::Request,
+    http::header,
+    middleware::{Next, from_fn},
+    response::IntoResponse,
+};
+use tower::ServiceExt;
+
+/// Sends the requests for the hosts that `is_others` names to `other`, past all of `main`'s layers.
+pub fn divert(
+    main: Router,
+    other: Router,
+    is_others: impl Fn(&str) -> bool + Clone + Send + Sync + 'static,
+) -> Router {
+    main.layer(from_fn(move |request: Request, next: Next| {
+        let other = host(&request).is_some_and(&is_others).then(|| other.clone());
+        async move {
+            match other {
+                Some(other) => other.oneshot(request).await.into_response(),
+                None => next.run(request).await,
+            }
+        }
+    }))
+}
+
+/// With its port, if it has one.
+pub fn host(request: &Request) -> Option<&str> {
+    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok());
+    host.or(request.uri().authority().map(|authority| authority.as_str()))
+}
