@@ -82,6 +82,10 @@ deferred! {
         fn apps_tab(open: OpenThread) = crate::apps::tab;
         fn reveal_token(open: OpenThread, ids: StoredValue<(AppId, TokenId)>) = crate::apps::reveal_button;
     }
+    console at ["terminal", "preview"] {
+        fn terminal_tab(open: OpenThread) = crate::console::terminal::tab;
+        fn preview_tab(open: OpenThread) = crate::console::preview::tab;
+    }
     uploads at [] {
         fn uploads(batch: Batch) = crate::files::uploads;
     }

@@ -9,6 +9,7 @@ mod browser;
 mod checkpoints;
 mod commands;
 mod composer;
+mod console;
 mod deferred;
 mod files;
 mod git;

@@ -26,8 +26,14 @@ pub struct Tab {
 }
 
 /// The tabs after the chat's.
-const TABS: &[&Tab] =
-    &[&crate::approvals::TAB, &crate::files::TAB, &crate::git::TAB, &crate::apps::TAB];
+const TABS: &[&Tab] = &[
+    &crate::approvals::TAB,
+    &crate::files::TAB,
+    &crate::git::TAB,
+    &crate::console::terminal::TAB,
+    &crate::console::preview::TAB,
+    &crate::apps::TAB,
+];
 
 /// What the address has after the tab's slug, without the slash between. For a tab's view.
 pub fn subpath(tab: &'static Tab) -> Memo<String> {
