@@ -14,7 +14,7 @@ test("the chat needs one WASM file, and other addresses fetch what they show", a
   expect([...new Set(fetched)]).toEqual(["ongoing.wasm"]);
 
   const thread = await owner.createThread({});
-  for (const tab of ["Approvals", "Files", "Git", "Apps"]) {
+  for (const tab of ["Approvals", "Files", "Git", "Terminal", "Preview", "Apps"]) {
     await chat.open(`/threads/${thread}/${tab.toLowerCase()}`);
     await expect(page.getByRole("region", { name: tab, exact: true })).toBeVisible();
   }

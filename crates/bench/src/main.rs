@@ -15,6 +15,7 @@ mod latency;
 mod measure;
 mod peers;
 mod seed;
+mod terminal;
 
 use std::{
     path::{Path, PathBuf},
@@ -58,6 +59,7 @@ enum Section {
     Forks,
     Checkpoints,
     Apps,
+    Terminal,
     Gateway,
 }
 
@@ -81,6 +83,7 @@ async fn main() {
             Section::Forks => forks::run(&installation, &admin).await,
             Section::Checkpoints => checkpoints::run(&installation, &admin).await,
             Section::Apps => apps::run(&mut installation, &admin).await,
+            Section::Terminal => terminal::run(&admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);
                 gateway::run(&installation, with_peers.then_some(&peers), time).await;

@@ -7,6 +7,8 @@ mod database;
 mod installation;
 mod issuer;
 mod mailpit;
+mod preview;
+mod terminal;
 
 use std::{process::Command, time::Duration};
 
@@ -16,6 +18,8 @@ pub use database::{Database, Scratch};
 pub use installation::{Installation, MODEL_KEY};
 pub use issuer::Issuer;
 pub use mailpit::Mailpit;
+pub use preview::Preview;
+pub use terminal::Terminal;
 
 /// Only there so that a broken test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(90);
