@@ -95,12 +95,16 @@ deferred! {
         fn login_card(open: OpenThread) = crate::logins::sign_in_card;
         fn limit_card(open: OpenThread) = crate::logins::limit_card;
     }
+    search at [] {
+        fn search(palette: crate::commands::Palette) = crate::commands::search;
+    }
     thread_settings at [] {
         fn thread_settings(open: OpenThread) = crate::thread::settings::view;
         fn fork(open: OpenThread, turn: StoredValue<Option<ongoing_types::TurnId>>) = crate::thread::fork::form;
     }
     settings at ["settings"] {
         fn profile() = || crate::settings::ProfilePage().into_any();
+        fn notifications() = || crate::settings::NotificationsPage().into_any();
         fn providers() = || crate::settings::ProvidersPage().into_any();
         fn first_provider() = || crate::settings::provider_form(None, None);
         fn subscriptions() = || crate::settings::SubscriptionsPage().into_any();

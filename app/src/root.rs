@@ -47,6 +47,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/usage/*tab") view=page(deferred::usage) />
                     <Route path=path!("/settings") view=page(deferred::profile) />
                     <Route path=path!("/settings/profile") view=page(deferred::profile) />
+                    <Route path=path!("/settings/notifications") view=page(deferred::notifications) />
                     <Route path=path!("/settings/providers") view=page(deferred::providers) />
                     <Route path=path!("/settings/projects") view=page(deferred::projects) />
                     <Route path=path!("/settings/projects/:id") view=page(deferred::project) />

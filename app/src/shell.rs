@@ -22,6 +22,8 @@ pub fn shell(options: LeptosOptions) -> impl IntoView {
                 />
                 <script nonce=use_nonce() inner_html=APPLY_THEME></script>
                 <link rel="icon" href="/favicon.svg" type="image/svg+xml" />
+                <link rel="apple-touch-icon" href="/icons/full.png" />
+                <link rel="manifest" href="/app.webmanifest" />
                 <link rel="stylesheet" href=format!("{bundle}.css") />
                 <link rel="modulepreload" href=format!("{bundle}.js") />
                 <link rel="preload" href=format!("{bundle}.wasm") r#as="fetch" crossorigin="" />

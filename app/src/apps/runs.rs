@@ -57,7 +57,7 @@ fn run(card: Card, run: AppRun) -> AnyView {
             // Following a link to the address that is shown already would move nothing.
             let again = move |_| {
                 if window().location().pathname() == Ok(path_to(&card.open.id(), seq)) {
-                    card.open.feed.jump_to(seq);
+                    card.open.feed.jump_to(seq, None);
                 }
             };
             view! { <a class="whole-entry" href=href title="Show it in the chat" on:click=again>{title}</a> }

@@ -1,11 +1,14 @@
 //! What can be done by keyboard or from the palette. A view offers a command while it is shown.
 
 mod palette;
+mod search;
 mod table;
 
 use std::sync::Arc;
 
 use leptos::{ev, prelude::*};
+pub use palette::Palette;
+pub use search::search;
 pub use table::Command;
 use table::{TABLE, is_apple, key_label};
 

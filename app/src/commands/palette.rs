@@ -1,37 +1,42 @@
 //! The command palette: one search over threads, commands and places.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use leptos::{ev::KeyboardEvent, html, prelude::*, task::spawn_local};
-use ongoing_types::{Thread, ThreadQuery};
+use leptos::{ev::KeyboardEvent, html, prelude::*};
 
 use super::{Command, Commands, TABLE, keys};
 use crate::{
-    api, browser, settings,
-    ui::{Handler, Icon, Theme, Ui, dynamic, effect, icon},
+    browser, deferred, settings,
+    ui::{Handler, Icon, Theme, Ui, dynamic, icon},
     workspace::{Workspace, has_words, thread_path},
 };
 
-const THREADS_SHOWN: usize = 6;
+pub(super) const THREADS_SHOWN: usize = 6;
+
+/// What the palette shares with its search of the server.
+#[derive(Clone, Copy)]
+pub struct Palette {
+    pub(super) query: RwSignal<String>,
+    /// Listed after what the browser knows, so that their arrival moves nothing.
+    pub(super) found: RwSignal<Vec<Choice>>,
+    pub(super) choices: Signal<Vec<Choice>>,
+}
 
 pub fn view() -> AnyView {
     let (workspace, commands, dialogs) = (Workspace::get(), Commands::get(), Ui::get().dialogs);
     let query = RwSignal::new(String::new());
     let active = RwSignal::new(0_usize);
     let list = NodeRef::<html::Div>::new();
-    let found = search_server(query);
+    let found = RwSignal::new(Vec::new());
     let choices = Signal::derive(move || {
         let query = query.get();
-        let mut threads = workspace.threads.recent(&query);
-        let more = found.get().into_iter().filter(|thread| has_words(&thread.title, &query));
-        let more: Vec<_> =
-            more.filter(|thread| threads.iter().all(|t| t.id != thread.id)).collect();
-        threads.extend(more);
+        let threads = workspace.threads.recent(&query);
         let threads = threads.iter().take(THREADS_SHOWN);
         let threads = threads
             .map(|thread| place(workspace, Icon::CHAT, &thread.title, thread_path(&thread.id)));
         let actions = actions(workspace, commands).into_iter();
-        threads.chain(actions.filter(|choice| has_words(&choice.label, &query))).collect::<Vec<_>>()
+        let actions = actions.filter(|choice| has_words(&choice.label, &query));
+        threads.chain(actions).chain(found.get()).collect::<Vec<_>>()
     });
     let choose = move |index: usize| {
         if let Some(choice) = choices.get_untracked().get(index) {
@@ -68,7 +73,7 @@ pub fn view() -> AnyView {
                 on:click=move |_| choose(index)
             >
                 {icon(choice.icon)}
-                <span>{choice.label}</span>
+                <span>{choice.label} {choice.detail.map(|detail| detail.run())}</span>
                 {choice.command.map(keys)}
             </div>
         }
@@ -80,8 +85,8 @@ pub fn view() -> AnyView {
                 {icon(Icon::SEARCH)}
                 <input
                     role="combobox"
-                    aria-label="Search threads and actions"
-                    placeholder="Search threads and actions"
+                    aria-label="Search threads, messages and actions"
+                    placeholder="Search threads, messages and actions"
                     autocomplete="off"
                     aria-controls="choices"
                     aria-expanded=move || (!nothing()).to_string()
@@ -96,34 +101,37 @@ pub fn view() -> AnyView {
             <div id="choices" role="listbox" aria-label="Results" hidden=nothing node_ref=list>
                 {dynamic(move || choices.get().into_iter().enumerate().map(option).collect_view())}
             </div>
-            <p class="menu-note" hidden=move || !nothing()>"Nothing matches. Try fewer words."</p>
+            {deferred::search(Palette { query, found, choices })}
         </div>
     }
     .into_any()
 }
 
 #[derive(Clone)]
-struct Choice {
-    icon: Icon,
-    label: String,
-    command: Option<Command>,
-    run: Handler,
+pub(super) struct Choice {
+    pub icon: Icon,
+    pub label: String,
+    pub detail: Option<ViewFn>,
+    pub command: Option<Command>,
+    pub run: Handler,
 }
 
 fn place(workspace: Workspace, icon: Icon, label: &str, path: String) -> Choice {
-    Choice {
-        icon,
-        label: label.to_owned(),
-        command: None,
-        run: Arc::new(move || workspace.go(&path)),
-    }
+    let run = Arc::new(move || workspace.go(&path));
+    Choice { icon, label: label.to_owned(), detail: None, command: None, run }
 }
 
 fn actions(workspace: Workspace, commands: Commands) -> Vec<Choice> {
     let offered =
         TABLE.iter().filter(|entry| entry.command != Command::Palette).filter_map(|entry| {
             let (label, run) = (entry.label.to_owned(), commands.handler(entry.command)?);
-            Some(Choice { icon: entry.icon, label, command: Some(entry.command), run })
+            Some(Choice {
+                icon: entry.icon,
+                label,
+                detail: None,
+                command: Some(entry.command),
+                run,
+            })
         });
     let sections = settings::sections(workspace).map(|section| {
         place(
@@ -135,28 +143,7 @@ fn actions(workspace: Workspace, commands: Commands) -> Vec<Choice> {
     });
     let themes = Theme::ALL.map(|theme| {
         let run = Arc::new(move || theme.apply());
-        Choice { icon: theme.icon, label: theme.label.to_owned(), command: None, run }
+        Choice { icon: theme.icon, label: theme.label.to_owned(), detail: None, command: None, run }
     });
     offered.chain(sections).chain(themes).collect()
-}
-
-/// Finds the threads that the sidebar has not loaded. If that fails, the loaded ones still show.
-fn search_server(query: RwSignal<String>) -> RwSignal<Vec<Thread>> {
-    let found = RwSignal::new(Vec::new());
-    effect(move || {
-        let words = query.get();
-        spawn_local(async move {
-            browser::sleep(Duration::from_millis(120)).await;
-            if words.trim().is_empty() || query.try_get_untracked().as_ref() != Some(&words) {
-                return;
-            }
-            let limit = Some(THREADS_SHOWN as u32);
-            let search =
-                ThreadQuery { q: Some(words), mine: Some(true), limit, ..Default::default() };
-            if let Ok(page) = api::list_threads(search).await {
-                found.try_set(page.items);
-            }
-        });
-    });
-    found
 }

@@ -9,6 +9,7 @@ mod guardrails;
 mod invitations;
 mod mail;
 mod members;
+mod notifications;
 mod organization;
 mod plans;
 mod profile;
@@ -31,6 +32,7 @@ pub use guardrails::GuardrailsPage;
 use leptos::prelude::*;
 pub use mail::MailPage;
 pub use members::MembersPage;
+pub use notifications::NotificationsPage;
 pub use organization::OrganizationPage;
 pub use plans::PlansPage;
 pub use profile::ProfilePage;
@@ -58,7 +60,13 @@ pub struct Section {
 const GROUPS: [(&str, &[&Section]); 3] = [
     (
         "Yours",
-        &[&profile::SECTION, &subscriptions::SECTION, &projects::SECTION, &api_keys::SECTION],
+        &[
+            &profile::SECTION,
+            &notifications::SECTION,
+            &subscriptions::SECTION,
+            &projects::SECTION,
+            &api_keys::SECTION,
+        ],
     ),
     (
         "Team",

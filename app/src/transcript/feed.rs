@@ -107,16 +107,17 @@ impl Feed {
     }
 
     /// Shows the row that begins with this event, loaded or not.
-    pub fn jump_to(self, seq: u64) {
+    pub fn jump_to(self, seq: u64, word: Option<String>) {
+        let reveal = move || self.viewport.reveal(seq, word.as_deref());
         if self.window.read_untracked().holds(seq) {
-            return self.once_rendered(move || self.viewport.reveal(seq));
+            return self.once_rendered(reveal);
         }
         self.paging.busy.set(false);
         let page = api::list_events(self.thread.get_value(), Window::page_from(seq));
         self.paging.run(page, move |page| {
             self.viewport.following.set(false);
             self.window.update(|window| window.move_to(page.items));
-            self.once_rendered(move || self.viewport.reveal(seq));
+            self.once_rendered(reveal);
         });
     }
 

@@ -22,7 +22,7 @@ pub use window::FIRST_PAGE;
 
 use crate::{ui::*, workspace::thread_path};
 
-/// The address of a thread's chat, scrolled to an event.
+/// The address of a thread's chat, scrolled to an event. A further segment names a word in it.
 pub fn path_to(thread: &ThreadId, seq: u64) -> String {
     format!("{}/at/{seq}", thread_path(thread))
 }
@@ -78,8 +78,9 @@ fn follow_address(feed: Feed) {
     let (params, hydrated) = (use_params_map(), Ui::get().hydrated);
     effect(move || {
         let rest = params.read().get("rest").filter(|_| hydrated.get()).unwrap_or_default();
-        if let Some(seq) = rest.strip_prefix("at/").and_then(|seq| seq.parse().ok()) {
-            feed.jump_to(seq);
+        let mut parts = rest.split('/');
+        if let (Some("at"), Some(Ok(seq))) = (parts.next(), parts.next().map(str::parse)) {
+            feed.jump_to(seq, parts.next().map(str::to_owned));
         }
     });
 }

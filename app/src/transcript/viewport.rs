@@ -12,6 +12,7 @@ use crate::browser;
 const CATCH_UP: i32 = 48;
 /// Scroll positions are rounded.
 const ROUNDING: i32 = 2;
+const ROOM_ABOVE_A_MATCH: f64 = 96.0;
 
 #[derive(Clone, Copy)]
 pub struct Viewport {
@@ -127,12 +128,24 @@ impl Viewport {
         }
     }
 
-    /// Brings a row to the top, and gives its link the focus.
-    pub fn reveal(self, seq: u64) {
+    /// Brings a row to the top, and gives its link the focus. With a word, it marks the paragraph
+    /// that has it instead, and leaves some room above that.
+    pub fn reveal(self, seq: u64, word: Option<&str>) {
         let Some(scroller) = self.scroller.get_untracked() else { return };
         let Some(row) = browser::find(&scroller, &format!("[data-seq='{seq}']")) else { return };
-        let (focused, top) = (browser::find(&row, "a"), scroller.get_bounding_client_rect().top());
-        self.return_to(Place { rows: vec![(row, top)], focused });
+        let top = scroller.get_bounding_client_rect().top();
+        let Some(word) = word else {
+            let focused = browser::find(&row, "a");
+            return self.return_to(Place { rows: vec![(row, top)], focused });
+        };
+        let mut blocks = browser::find_all(&row, ".bubble, .markdown > *, li, tr").into_iter();
+        let has_it = |block: &HtmlElement| block.text_content().is_some_and(|it| it.contains(word));
+        let first = blocks.find(has_it).unwrap_or(row);
+        let block =
+            blocks.find(|inner| first.contains(Some(inner)) && has_it(inner)).unwrap_or(first);
+        _ = browser::find(&scroller, ".found").map(|last| last.class_list().remove_1("found"));
+        _ = block.class_list().add_1("found");
+        self.return_to(Place { rows: vec![(block, top + ROOM_ABOVE_A_MATCH)], focused: None });
     }
 
     fn keep_up(self) {

@@ -27,6 +27,7 @@ impl Icon {
         Self("M3.5 3.5h5v5h-5zM11.5 3.5h5v5h-5zM3.5 11.5h5v5h-5zM11.5 11.5h5v5h-5z");
     pub const ARROW_DOWN: Self = Self("M10 4v12M5 11l5 5 5-5");
     pub const ARROW_UP: Self = Self("M10 16V4M5 9l5-5 5 5");
+    pub const BELL: Self = Self("M4 14l1.5-2V8a4.5 4.5 0 0 1 9 0v4l1.5 2zM8.5 16.8h3");
     pub const BOLT: Self = Self("M11 2.5l-6.5 9H10l-1 6 6.5-9H10z");
     pub const BOOK: Self = Self("M10 5.5Q7 3.5 3 4.5v11q4-1 7 1q3-2 7-1v-11q-4-1-7 1v11");
     pub const BRANCH: Self = Self("M5 3v8a3 3 0 0 0 3 3h8M13 11l3 3-3 3M5 7h7");

@@ -14,6 +14,7 @@ mod growth;
 mod latency;
 mod measure;
 mod peers;
+mod search;
 mod seed;
 mod terminal;
 
@@ -59,6 +60,7 @@ enum Section {
     Forks,
     Checkpoints,
     Apps,
+    Search,
     Terminal,
     Gateway,
 }
@@ -83,6 +85,7 @@ async fn main() {
             Section::Forks => forks::run(&installation, &admin).await,
             Section::Checkpoints => checkpoints::run(&installation, &admin).await,
             Section::Apps => apps::run(&mut installation, &admin).await,
+            Section::Search => search::run(&mut installation, &admin).await,
             Section::Terminal => terminal::run(&admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);

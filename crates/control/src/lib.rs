@@ -22,7 +22,9 @@ pub mod permissions;
 pub mod previews;
 pub mod projects;
 pub mod providers;
+pub mod push;
 pub mod regions;
+pub mod search;
 pub mod terminals;
 pub mod threads;
 pub mod traffic;
@@ -33,6 +35,7 @@ pub mod workspace;
 mod alarm;
 mod blobs;
 mod clock;
+mod courier;
 mod driver;
 mod error;
 mod round_trip;
@@ -95,6 +98,8 @@ pub struct Shared {
     hub: events::Hub,
     drivers: driver::Drivers,
     couriers: webhooks::Couriers,
+    push: push::State,
+    indexer: search::Indexer,
     alarm: alarm::Alarm,
     /// Apart from the other deadlines, which a slow mail server must not hold up.
     mail_alarm: alarm::Alarm,
@@ -129,6 +134,8 @@ impl Control {
             hub: Default::default(),
             drivers: Default::default(),
             couriers: Default::default(),
+            push: Default::default(),
+            indexer: Default::default(),
             alarm: Default::default(),
             mail_alarm: Default::default(),
             sign_ins: Default::default(),
@@ -145,6 +152,8 @@ impl Control {
         }));
         webhooks::start(&control).await?;
         usage::start(&control).await?;
+        push::start(&control);
+        search::start(&control);
         upkeep::start(&control);
         Ok(control)
     }

@@ -5,6 +5,7 @@ pub mod gitea;
 pub mod github;
 pub mod harness;
 pub mod model;
+pub mod push;
 pub mod vendors;
 
 pub use model::{Recorded, ScriptedModel};

@@ -108,6 +108,7 @@ ids! {
     RuleId = "rul_",
     RunId = "run_",
     SignInProviderId = "sso_",
+    SubscriptionId = "sub_",
     TerminalId = "trm_",
     ThreadId = "thr_",
     TokenId = "tok_",

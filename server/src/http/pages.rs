@@ -46,7 +46,7 @@ fn restrict_sources(previews: &str) {
     let policy = format!(
         "default-src 'none'; script-src 'self' 'wasm-unsafe-eval' 'nonce-{nonce}'; \
          style-src 'self' 'nonce-{nonce}'; style-src-attr 'unsafe-inline'; img-src 'self' data: blob:; \
-         connect-src 'self'; frame-src {previews}; \
+         connect-src 'self'; manifest-src 'self'; worker-src 'self'; frame-src {previews}; \
          base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
     );
     let policy = HeaderValue::try_from(policy).expect("a nonce is ASCII");

@@ -71,6 +71,9 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let price = owner.post("gateway/prices", price).await;
     let budget = owner.post("gateway/budgets", json!({ "maxUsd": 1 })).await;
     let invitation = owner.post("invitations", json!({ "email": "invited@example.com" })).await;
+    let device =
+        json!({ "endpoint": provider["baseUrl"], "keys": ongoing_testkit::push::unread_keys() });
+    let subscription = owner.post("push/subscriptions", device.clone()).await;
     let ids = [
         ("{threadId}", text(&thread["id"]).to_owned()),
         ("{projectId}", text(&thread["projectId"]).to_owned()),
@@ -84,6 +87,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
         ("{grantId}", "grt_0".to_owned()),
         ("{installationId}", "ins_0".to_owned()),
         ("{webhookId}", text(&webhook["id"]).to_owned()),
+        ("{subscriptionId}", text(&subscription["id"]).to_owned()),
         ("{deliveryId}", "dlv_0".to_owned()),
         ("{userId}", text(&thread["ownerId"]).to_owned()),
         ("{orgId}", text(&owner.get("me").await["orgId"]).to_owned()),
@@ -110,6 +114,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
                 "post_event" => json!({ "kind": "input.text", "payload": { "text": "Hello" } }),
                 "create_webhook" => json!({ "url": provider["baseUrl"], "kinds": ["plan"] }),
                 "create_api_key" | "create_project" => json!({ "name": "A" }),
+                "create_push_subscription" => device.clone(),
                 "create_invitation" => json!({ "email": "another@example.com" }),
                 "create_organization" => json!({ "name": "A", "adminEmail": "a@example.com" }),
                 "create_provider" => {
@@ -210,6 +215,7 @@ scenarios! {
                 ("delete_api_key" | "download_output" | "get_decision", _) => 404,
                 (name, _) if TAKE_TRIGGER_TOKENS.contains(&name) => 401,
                 (_, "GET") if path.contains("/apps/") => 404,
+                _ if path.contains("/push/") => 404,
                 _ if path.contains("/webhooks/") => 403,
                 (_, "GET") if path.contains("/turns/") => 404,
                 ("preview_rewind_undo", _) => 409,

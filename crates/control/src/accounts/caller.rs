@@ -54,6 +54,12 @@ impl Caller {
         }
     }
 
+    /// The key of their row in `sessions`, unless they use an API key.
+    pub(crate) fn session_hash(&self) -> Option<String> {
+        let Proof::Session(session) = &self.proof else { return None };
+        session.id().map(|id| crate::tokens::hash(id.to_string()))
+    }
+
     pub(crate) fn is_admin(&self) -> bool {
         self.me.role == Role::Admin
     }

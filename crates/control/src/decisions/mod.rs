@@ -112,7 +112,8 @@ pub(crate) async fn open(
     row::insert(edit, key, &decision).await?;
     edit.thread.open_decisions += 1;
     edit.thread.has_decisions = true;
-    edit.log(asked_by, EventBody::DecisionRequested(Box::new(decision.clone())));
+    let event = edit.log(asked_by, EventBody::DecisionRequested(Box::new(decision.clone())));
+    crate::push::announce(edit, &event).await?;
     if edit.thread.unattended {
         return close(edit, decision, DecisionStatus::Expired, Actor::Platform).await;
     }

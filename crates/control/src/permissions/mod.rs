@@ -87,7 +87,8 @@ async fn raise(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
     );
     statement.run(&mut edit.tx).await?;
     edit.thread.open_permissions += 1;
-    edit.log(Actor::Agent, EventBody::PermissionRequest(request));
+    let event = edit.log(Actor::Agent, EventBody::PermissionRequest(request));
+    crate::push::announce(edit, &event).await?;
     edit.set_alarm(expires_at);
     Ok(())
 }

@@ -24,6 +24,9 @@ use crate::tokens;
 /// One statement inserts this many rows, or fewer once they hold this many bytes.
 const BATCH_ROWS: usize = 100;
 const BATCH_BYTES: usize = 1 << 20;
+/// How the names of the tables begin that are not copied. The search index is made again from the
+/// log. Devices are signed out of a copy, whose cookie has another name, and so get no notifications.
+const LEFT_OUT: [&str; 3] = ["_sqlx_migrations", "search_", "push_"];
 
 /// The database as it was at one moment. It holds no writer up, and it is never migrated, so a newer
 /// release can back up beside an older server.
@@ -170,7 +173,7 @@ const POSTGRES_REFERENCES: &str = "
 async fn tables(dialect: &Dialect, db: &mut Connection) -> Result<Vec<Table>> {
     let mut columns: Vec<(String, String, String)> =
         query_as(dialect.list_columns()).fetch_all(db).await?;
-    columns.retain(|(table, ..)| table != "_sqlx_migrations");
+    columns.retain(|(table, ..)| !LEFT_OUT.iter().any(|start| table.starts_with(start)));
     columns.sort();
     let table = |columns: &[(String, String, String)]| {
         let typed = columns.iter().map(|(table, name, kind)| match &*kind.to_lowercase() {

@@ -6,6 +6,7 @@ mod sql;
 pub mod dump;
 
 mod dialect;
+mod full_text;
 mod memo;
 mod vault;
 mod writer;
@@ -22,6 +23,7 @@ use std::{
 use anyhow::Context;
 use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
 
+pub(crate) use full_text::FullText;
 pub(crate) use memo::Memo;
 pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
 pub use vault::KEY_FILE;
@@ -41,6 +43,7 @@ pub struct Store {
     pub installation_id: String,
     pub(crate) data_dir: PathBuf,
     pub(crate) vault: Vault,
+    pub(crate) full_text: FullText,
     readers: AnyPool,
     writer: Writer,
 }
@@ -59,9 +62,11 @@ impl Store {
         MIGRATIONS.run(&readers).await.context(
             "cannot migrate the database (a newer release's database needs that release)",
         )?;
+        let full_text = FullText::of(&dialect);
         let writer = Writer::start(dialect, readers.clone());
 
         let mut tx = writer.begin().await?;
+        full_text.create_if_missing(&mut tx).await?;
         let id = tokens::installation_id();
         sql!("INSERT INTO installation VALUES ('id', $1) ON CONFLICT DO NOTHING", id)
             .run(&mut tx)
@@ -71,7 +76,14 @@ impl Store {
         // Inside the transaction, so that two first starts cannot each make a key.
         let vault = Vault::open(data_dir)?;
         tx.commit().await?;
-        Ok(Self { installation_id, data_dir: data_dir.to_owned(), vault, readers, writer })
+        Ok(Self {
+            installation_id,
+            data_dir: data_dir.to_owned(),
+            vault,
+            full_text,
+            readers,
+            writer,
+        })
     }
 
     /// Where the server that last started said that it can be reached.

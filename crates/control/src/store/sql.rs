@@ -139,7 +139,7 @@ params!(
 params!(String, |word| word.to_string(), for AppState, Plan, RunStatus, TriggerType);
 params!(String, |id| id.to_string(), for AppId, RunId, TokenId, UploadId, VersionId);
 params!(String, |id| id.to_string(), for BudgetId, PriceId);
-params!(String, |id| id.to_string(), for InvitationId, SignInProviderId);
+params!(String, |id| id.to_string(), for InvitationId, SignInProviderId, SubscriptionId);
 
 /// Reads a BIGINT into a `bool` field: `#[sqlx(try_from = "Flag")]`.
 #[derive(sqlx::Type)]

@@ -145,9 +145,13 @@ impl<'a> Edit<'a> {
 
         let (control, id, rouse) = (self.control.clone(), self.thread.id.clone(), self.rouse);
         let frames = std::mem::take(&mut self.frames);
+        let is_news = !frames.is_empty() || self.thread.title != self.before.title;
         self.tx.after_commit(move || {
             if rouse {
                 control.rouse(&id);
+            }
+            if is_news {
+                control.indexer.note(&id);
             }
             metrics::counter!(crate::metrics::EVENTS).increment(frames.len() as u64);
             control.hub.publish(&id, frames);

@@ -165,7 +165,9 @@ impl Edit<'_> {
         }
         let cut_short = actor == Actor::Platform;
         let changed_files = checkpoints::recording::turn_ended(self, cut_short).await?;
-        self.log(actor, EventBody::TurnCompleted { turn_id, status, usage, error, changed_files });
+        let event = self
+            .log(actor, EventBody::TurnCompleted { turn_id, status, usage, error, changed_files });
+        crate::push::announce(self, &event).await?;
         let (thread, outcome) = (self.thread.id.clone(), status.as_str());
         self.tx.after_commit(move || {
             tracing::info!(%thread, status = outcome, "A turn ended");

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::{WebhookRow, courier, kinds, request::Outcome};
 use crate::{
     Caller, Control, Result,
+    courier::pause,
     events::Frame,
     fields, idempotency,
     store::{Connection, Json, Tx},
@@ -19,8 +20,6 @@ use crate::{
 };
 
 const DEFAULT_LIMIT: u32 = 50;
-const FIRST_RETRY: Duration = Duration::from_secs(5);
-const LONGEST_RETRY: Duration = Duration::from_hours(4);
 const GIVE_UP_AFTER: Duration = Duration::from_hours(24);
 const KEPT_FOR: Duration = Duration::from_hours(7 * 24);
 const KEPT_ATTEMPTS: usize = 20;
@@ -165,13 +164,6 @@ pub(super) async fn forget_old(control: &Control) -> Result<()> {
     let cutoff = control.now().0 - KEPT_FOR.as_millis() as i64;
     while control.store.execute(sql!(statement, cutoff)).await? > 0 {}
     Ok(())
-}
-
-/// The jitter keeps all that failed together from coming back together.
-fn pause(earlier_failures: u32, asked_for: Option<Duration>) -> Duration {
-    let backoff = FIRST_RETRY.saturating_mul(3_u32.saturating_pow(earlier_failures));
-    let pause = backoff.max(asked_for.unwrap_or_default()).min(LONGEST_RETRY);
-    pause.mul_f64(rand::random_range(1.0..1.25))
 }
 
 #[derive(sqlx::FromRow)]

@@ -10,7 +10,7 @@ use reqwest::{Response, header};
 use url::Url;
 
 use super::WebhookRow;
-use crate::{Control, fields};
+use crate::{Control, courier::retry_after, fields};
 
 const SECRET_PREFIX: &str = "whsec_";
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -36,9 +36,11 @@ pub async fn send(
 ) -> Outcome {
     let (at, started) = (control.now(), Instant::now());
     let (response_status, retry_after, error) = match post(control, webhook, id, at, body).await {
-        Ok(response) => {
-            (Some(response.status().as_u16()), retry_after(&response), refusal(response).await)
-        }
+        Ok(response) => (
+            Some(response.status().as_u16()),
+            retry_after(response.headers()),
+            refusal(response).await,
+        ),
         Err(error) => (None, None, Some(error)),
     };
     let duration_ms = started.elapsed().as_millis() as u64;
@@ -84,11 +86,6 @@ fn sign(secret: &str, content: &str) -> Option<String> {
     let key = BASE64.decode(secret.strip_prefix(SECRET_PREFIX)?.as_bytes()).ok()?;
     let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), content.as_bytes());
     Some(format!("v1,{}", BASE64.encode(tag.as_ref())))
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let seconds = response.headers().get(header::RETRY_AFTER)?.to_str().ok()?;
-    seconds.parse().ok().map(Duration::from_secs)
 }
 
 /// What is wrong with an answer. Of its body only the first piece is read.

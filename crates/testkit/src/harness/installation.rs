@@ -59,6 +59,12 @@ impl Installation {
         }
     }
 
+    /// Lets the next start reach one more of the test's own servers.
+    pub fn allow_private(&mut self, address: &str) {
+        let with_it = format!("allow_private = ['{address}', ");
+        self.settings = self.settings.replace("allow_private = [", &with_it);
+    }
+
     /// An `ongoing` command with these settings, and none of the developer's own keys.
     pub fn command(&self) -> Command {
         let file = self.scratch.path().join("settings.toml");

@@ -262,8 +262,8 @@ async fn finish(edit: &mut Edit<'_>, run: Current, outcome: Outcome) -> Result<(
     untold.drain(..untold.len().saturating_sub(MAX_UNTOLD));
     inbox::pass_on_news(edit).await?;
     let result = EventBody::AppRunResult { app_id, run_id: id, app_name, status, summary, url };
-    edit.log(Actor::Platform, result);
-    Ok(())
+    let event = edit.log(Actor::Platform, result);
+    if was_stopped { Ok(()) } else { crate::push::announce(edit, &event).await }
 }
 
 /// Has the driver replace the CLI, which ends all that the last one left running.

@@ -5,7 +5,11 @@ mod vendors;
 
 use anyhow::Context;
 use clap::{Parser, Subcommand};
-use ongoing_testkit::model::{Options, ScriptedModel};
+use ongoing_testkit::{
+    model::{Options, ScriptedModel},
+    push::PushService,
+};
+use serde_json::json;
 
 /// A stand-in for Anthropic's and OpenAI's models. Prints its URL, then serves until stopped.
 #[derive(Parser)]
@@ -30,6 +34,9 @@ enum Command {
     /// Stand in for the vendors' sign-in, until the input closes. Prints `proxy` and `caCertificate`
     /// as JSON, then answers each line: Claude's sign-in URL, ChatGPT's user code, or `limit`
     Vendors,
+    /// Stand in for a push service. Prints its `address` and a `subscription` as JSON, and then
+    /// each message that it gets
+    Push,
 }
 
 #[tokio::main]
@@ -37,6 +44,14 @@ async fn main() -> anyhow::Result<()> {
     let Arguments { listen, key, tour, command } = Arguments::parse();
     if let Some(Command::Vendors) = command {
         return vendors::serve().await;
+    }
+    if let Some(Command::Push) = command {
+        let mut service = PushService::start().await;
+        let subscription = service.subscription("browser");
+        println!("{}", json!({ "address": service.address, "subscription": subscription }));
+        loop {
+            println!("{}", json!(service.next().await));
+        }
     }
     if let Some(Command::Demo(demo)) = command {
         println!("{}", demo.prepare().await?);
