@@ -64,8 +64,7 @@ pub async fn diff(
     let thread = workspace::readable(control, caller, id).await?;
     let step = Step::of_turn(&mut *control.store.read().await?, id, turn).await?;
     let Some((from, to)) = step.snapshots()? else { return Ok(CheckpointDiff::default()) };
-    Runner::of(control, &thread)
-        .await?
-        .json(CALL_PATH, &CheckpointCall::Diff { from, to, path })
-        .await
+    let call = CheckpointCall::Diff { from, to, path };
+    let diff = Runner::of(control, &thread).await?.json(CALL_PATH, &call).await?;
+    Ok(control.secrets.of(&thread.org_id).value(diff))
 }

@@ -163,7 +163,8 @@ impl Route {
         let call = CheckpointCall::Plan { target, spans };
         let Plan { from, to, changes: diff, conflicts } =
             Runner::of(control, thread).await?.json(CALL_PATH, &call).await?;
-        let changed_files = diff.total_files;
+        let (changed_files, diff) =
+            (diff.total_files, control.secrets.of(&thread.org_id).value(diff));
         let step = Step { before: Some(from), after: Some(to), changed_files, ..Step::default() };
         Ok((Some(step), Rewind { diff, conflicts, ..rewind }))
     }

@@ -178,7 +178,10 @@ impl<'s, 'a> Exchange<'s, 'a> {
             (&launch.conversation, &launch.run, has_lost)
         {
             let reason = self.lost_because.take();
-            let reason = reason.as_deref().unwrap_or("it was not kept when the sandbox stopped");
+            let reason = reason.as_deref().unwrap_or(match thread.timeline.0.undoable_rewind() {
+                Some(_) => "it has no record of the turn that the rewind went back to",
+                None => "it was not kept when the sandbox stopped",
+            });
             let mut edit = self.session.edit().await?;
             edit.notice(format!(
                 "{} continues from a recap of this thread, because its own memory could not be restored: {}.",

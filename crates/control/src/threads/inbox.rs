@@ -159,9 +159,10 @@ pub async fn keep_only_messages(edit: &mut Edit<'_>) -> Result<()> {
     give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.is_message()).await
 }
 
-/// For the items of the current conversation that were added up to this `seq`. No sandbox has those of a thread on hold.
+/// For the items of the current conversation that were added up to this `seq`. No sandbox has
+/// those of a thread that is on hold or being rewound.
 pub async fn count_loss(edit: &mut Edit<'_>, until: i64) -> Result<()> {
-    if edit.thread.is_held() {
+    if edit.thread.is_held() || edit.thread.timeline.0.is_rewinding() {
         return Ok(());
     }
     let statement = sql!(

@@ -43,8 +43,6 @@ struct Cli {
     recap: Option<String>,
     /// Whether an earlier conversation is gone, and with it the record of what it took.
     replaces_conversation: bool,
-    /// The saved transcript is another conversation's, which goes on past the branch point.
-    is_branch: bool,
     /// When it is killed, unless it has by then become ready or obeyed an interrupt.
     deadline: Option<Instant>,
     subscription: Option<Subscription>,
@@ -140,7 +138,6 @@ impl Supervisor {
                 return self.journal.report(Report::ConversationLost { reason: reason.into() });
             }
         };
-        let is_branch = matches!(launch.conversation, Conversation::Branch { .. });
         let mut subscription = None;
         if launch.subscription {
             let mut credentials = Credentials::of(launch.agent);
@@ -157,7 +154,6 @@ impl Supervisor {
                 self.cli = Some(Cli {
                     agent: launch.agent,
                     rewinds: launch.rewinds,
-                    is_branch,
                     process,
                     adapter,
                     recap: recap.map(|recap| format!("<recap>\n{recap}\n</recap>")),
@@ -341,7 +337,7 @@ impl Cli {
     fn deliver(&mut self, message: Message, journal: &mut Journal) {
         let recorded = match message.resent {
             false => Some(false),
-            true if self.replaces_conversation || self.is_branch => None,
+            true if self.replaces_conversation => None,
             true => self.adapter.has_recorded(&message.id),
         };
         match recorded {

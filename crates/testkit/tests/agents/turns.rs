@@ -1,5 +1,6 @@
 //! Messages, answers, usage and tuning.
 
+use ongoing_link::checkpoints::Checkpoint;
 use ongoing_link::protocol::{Report, Tuning};
 use ongoing_types::{Agent, TurnStatus};
 
@@ -25,6 +26,8 @@ async fn a_turn_streams_and_is_reported_in_order(agent: Agent) {
         Report::Consumed(consumed),
         Report::Thinking(thinking),
         Report::Text(text),
+        Report::Checkpoint(Checkpoint::Before(_)),
+        Report::Checkpoint(Checkpoint::After { changed_files: 0, .. }),
         Report::TurnCompleted {
             status: TurnStatus::Completed,
             error: None,

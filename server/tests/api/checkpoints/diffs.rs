@@ -1,6 +1,7 @@
 //! What a turn shows of its changes.
 
 use super::*;
+use crate::apps::put_file;
 
 scenarios! {
     async fn a_turn_shows_what_any_tool_changed_and_takes_comments(setup) {
@@ -41,6 +42,41 @@ scenarios! {
             assert_eq!(chat.until("thread.settled").await.text(), "Noted.");
         }
         assert!(installation.model.requests().last().unwrap().contains("+five"));
+    }
+
+    async fn a_diff_shows_no_secret(setup) {
+        let (_installation, admin) = setup.start().await;
+        let project = admin.post("agents/projects", json!({ "name": "A" })).await;
+        let secret = json!({ "name": "TOKEN", "value": "never-to-be-shown", "secret": true });
+        admin.post(&format!("agents/projects/{}/variables", text(&project["id"])), secret).await;
+        let mut chat = setup.thread_with(&admin, json!({ "projectId": project["id"] })).await;
+        let turn = turn(&mut chat, "run: echo key=$TOKEN >settings").await;
+        assert_eq!(contents(&chat, ["settings"]).await, ["key=never-to-be-shown"]);
+        for part in ["diff", "rewind"] {
+            let shown = get(&chat, &format!("turns/{turn}/{part}")).await.success().to_string();
+            assert!(shown.contains("key=") && !shown.contains("never-to-be-shown"), "{shown}");
+        }
+    }
+
+    async fn only_the_answer_waits_for_a_snapshot_and_not_for_ever(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        turn(&mut chat, "say: Hello.").await;
+        let container = installation.container_of(&chat.id);
+        delay_git(&container, "*fast-import*", "until [ -e /tmp/go ]; do sleep 0.1; done; sleep 1; touch /tmp/taken");
+        put_file(&chat, "by-hand", "1").await;
+        chat.send("say: Held.").await;
+        installation.model.wait_for_request("say: Held.").await;
+        docker(&["exec", &container, "touch", "/tmp/go"]);
+        chat.until("assistant.delta").await;
+        docker(&["exec", &container, "test", "-e", "/tmp/taken"]);
+        chat.until("thread.settled").await;
+
+        delay_git(&container, "*fast-import*", "sleep 600");
+        put_file(&chat, "by-hand", "2").await;
+        let log = chat.turn("say: Late.").await;
+        assert_has(log.joined("notice", "message"), "took too long");
+        assert_eq!((log.text().as_str(), text(&log.only("turn.completed")["status"])), ("Late.", "completed"));
     }
 
     async fn a_turn_without_a_checkpoint_says_so_and_goes_on(setup) {

@@ -57,3 +57,11 @@ fn changes(diff: &Value) -> Vec<String> {
     let files = diff["files"].as_array().unwrap().iter();
     files.map(|file| format!("{} {}", text(&file["status"]), text(&file["path"]))).collect()
 }
+
+/// Has the sandbox's git run a command first whenever its arguments match a shell pattern.
+fn delay_git(container: &str, pattern: &str, command: &str) {
+    let wrapper = format!(r#"case "$*" in {pattern}) {command};; esac; exec /usr/bin/git "$@""#);
+    let install =
+        r#"printf '#!/bin/sh\n%s\n' "$0" >/usr/local/bin/git; chmod 755 /usr/local/bin/git"#;
+    docker(&["exec", "--user", "root", container, "sh", "-c", install, &wrapper]);
+}

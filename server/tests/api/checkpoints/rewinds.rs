@@ -149,9 +149,7 @@ scenarios! {
 
         // This git never hands over a file's content, so the rewind stalls after its deletions.
         let container = installation.container_of(&chat.id);
-        let stall = r#"printf '#!/bin/sh\ncase "$*" in *--batch) touch /tmp/stalled; exec sleep 600;; esac\nexec /usr/bin/git "$@"' >/usr/local/bin/git
-                       chmod 755 /usr/local/bin/git"#;
-        docker(&["exec", "--user", "root", &container, "sh", "-c", stall]);
+        delay_git(&container, "*--batch", "touch /tmp/stalled; sleep 600");
         let request = admin.request("POST", &format!("{}/rewind", chat.path)).json(&json!({ "turnId": second }));
         let answer = tokio::spawn(request.send());
         docker(&["exec", &container, "timeout", "60", "sh", "-c", "until [ -e /tmp/stalled ]; do sleep 0.1; done"]);
