@@ -66,14 +66,14 @@ async fn lines(db: &mut Connection, thread: &ThreadRow, mut room: usize) -> Resu
 }
 
 /// The conversation, newest first, without the messages that the agent never got. Of
-/// the apps' runs, it has only the latest results.
+/// the apps' runs, it has only the latest results, and the instruction of one that is half done.
 fn newest_lines(log: &[Event], mut unseen: HashSet<InputId>) -> Vec<String> {
     let mut is_in_run = log.iter().rev().find_map(|event| match event.body {
         EventBody::AppRun { .. } => Some(true),
         EventBody::AppRunResult { .. } => Some(false),
         _ => None,
     }) == Some(true);
-    let (mut lines, mut results) = (Vec::new(), 0);
+    let (mut lines, mut results, mut had_turn) = (Vec::new(), 0, false);
     for event in log.iter().rev() {
         let line = match &event.body {
             EventBody::Undelivered { input_id, .. } => {
@@ -94,9 +94,16 @@ fn newest_lines(log: &[Event], mut unseen: HashSet<InputId>) -> Vec<String> {
                 }
                 format!("A run of {app_name} ended at {} as {status}: {summary:?}", event.ts)
             }
-            EventBody::AppRun { .. } => {
-                is_in_run = false;
+            EventBody::TurnStarted { .. } => {
+                had_turn = true;
                 continue;
+            }
+            EventBody::AppRun { app_name, instruction, .. } => {
+                is_in_run = false;
+                if results > 0 || !had_turn {
+                    continue;
+                }
+                format!("A run of {app_name} has not ended yet. Its instruction: {instruction:?}")
             }
             EventBody::DecisionRequested(decision) => {
                 format!("Asked as decision {}: {}", decision.id, decision.question.title)

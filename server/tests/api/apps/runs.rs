@@ -148,6 +148,21 @@ scenarios! {
         assert_eq!(mailpit.received(1).await.len(), 1);
     }
 
+    async fn a_held_run_that_loses_its_conversation_still_has_its_instruction(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let mut chat = setup.thread_with(&admin, json!({ "ephemeral": true })).await;
+        let app = App::register(&mut chat, "watch", "Count the herons.", "").await;
+        timed.installation.model.limit(Some(3_600));
+        app.act("run").await;
+        chat.until("turn.completed").await;
+        chat.sleep().await;
+
+        timed.installation.model.limit(None);
+        timed.clock.advance(61 * MINUTE);
+        let request = timed.installation.model.wait_for_request("cut short").await;
+        assert!(request.contains("Count the herons.") && !request.contains("This is a run"));
+    }
+
     async fn a_run_waits_behind_a_turn_that_is_held(setup) {
         let (timed, admin) = setup.start_with_clock().await;
         let mailpit = mailpit(&timed.installation).await;
