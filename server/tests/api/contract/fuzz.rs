@@ -16,7 +16,7 @@ use crate::{
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
 /// The operations on what an agent makes.
-const AGENTS_TAGS: [&str; 5] = ["Apps", "Decisions", "Files", "Git", "Triggers"];
+const AGENTS_TAGS: [&str; 6] = ["Apps", "Checkpoints", "Decisions", "Files", "Git", "Triggers"];
 const REMOVING: &str = "^(delete|end|remove|revoke)_";
 const TRIGGERS: &str = "secrets.keys = ['KEY']
     triggers = [{ type = 'webhook', name = 'a', mode = 'ingest' }, { type = 'upload', name = 'b', mode = 'ingest' }]";
@@ -54,11 +54,13 @@ async fn the_operations_on_an_agents_work_hold() {
         let mut target = Target::start("").await;
         let thread = target.fuzzer.list("agents/threads").await.remove(0);
         let mut chat = Chat::new(&target.fuzzer, text(&thread["id"]));
-        chat.turn("run: git init . && echo a > a && git add a && git commit -m A && echo b > a")
+        let log = chat
+            .turn("run: git init . && echo a > a && git add a && git commit -m A && echo b > a")
             .await;
         let decision = decisions::ask(&mut chat, "Go on?", json!({})).await;
         let app = App::register(&mut chat, "app", apps::OK, TRIGGERS).await;
         target.settings = (target.settings.replace("app_0", &app.id))
+            .replace("trn_0", text(&log.only("turn.started")["turnId"]))
             .replace("dec_0", decision.rsplit('/').next().unwrap());
         for (scheme, trigger) in [("hookToken", "a"), ("uploadToken", "b")] {
             let token = app.token(trigger).await;
