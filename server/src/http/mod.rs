@@ -17,11 +17,12 @@ mod socket;
 mod streams;
 mod terminals;
 mod triggers;
+mod unread;
 
 use axum::{
     Extension, Router,
     http::{Method, Uri},
-    middleware::from_fn,
+    middleware::{from_fn, map_request},
     response::Response,
     routing::{any, get},
 };
@@ -58,6 +59,7 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(embedded::site_router())
         .route("/healthz", get("ok\n"))
         .layer(Extension(control.clone()))
+        .layer(map_request(unread::drain_when_dropped))
         .layer(from_fn(observe::request));
     headers::layer(router, origin)
 }

@@ -1,6 +1,10 @@
 //! Bad input gets a 4xx that names its cause, and changes nothing.
 
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::{
     authorization::{Operation, operations},
@@ -8,6 +12,22 @@ use crate::{
 };
 
 scenarios! {
+    async fn a_connection_serves_on_after_a_refusal_that_came_before_the_body(setup) {
+        let (installation, _) = setup.start_without_docker().await;
+        for path in ["/api/v1/agents/threads", "/gateway/prv_0/v1/messages"] {
+            let mut socket = TcpStream::connect(&installation.address).await.unwrap();
+            let head = format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer ogk_wrong\r\nContent-Length: 2\r\n\r\n");
+            socket.write_all(head.as_bytes()).await.unwrap();
+            let (mut status, mut rest) = ([0; 12], String::new());
+            patiently("the refusal", socket.read_exact(&mut status)).await.unwrap();
+            assert_eq!(&status, b"HTTP/1.1 401");
+
+            socket.write_all(b"{}GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").await.unwrap();
+            patiently("the next answer", socket.read_to_string(&mut rest)).await.unwrap();
+            assert_has(rest, "HTTP/1.1 200");
+        }
+    }
+
     async fn each_kind_of_mistake_has_its_own_error(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let chat = setup.thread(&admin).await;
