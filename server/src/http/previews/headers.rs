@@ -71,7 +71,7 @@ impl Names {
                 rest.map(|rest| format!("http://{host}{rest}")).or(Some(url.to_owned()))
             });
         }
-        headers.extend(value(host).map(|host| (header::HOST, host)));
+        headers.insert(header::HOST, HeaderValue::try_from(host).expect("a port is digits"));
         headers.insert(header::CONNECTION, HeaderValue::from_static("close"));
         announce_upgrade(headers, upgrade);
     }
