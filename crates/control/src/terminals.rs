@@ -1,19 +1,22 @@
 //! Terminals. The runner alone keeps them, so they outlast a server and go with their sandbox. Each
 //! is its opener's, and nobody else finds it.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use ongoing_link::tunnel::{self, Destination, MAX_TERMINALS, NewTerminal, OwnTerminal};
 pub use ongoing_link::tunnel::{FRAME_BYTES, Frame, Reader, Writer};
 use ongoing_types::*;
 use tokio::{
-    sync::OwnedSemaphorePermit,
+    sync::{Notify, OwnedSemaphorePermit},
     time::{sleep, timeout},
 };
+use tokio_util::task::AbortOnDropHandle;
 
 pub use crate::driver::Activity;
 use crate::{
-    Caller, Control, Result, idempotency,
+    Caller, Control, Result,
+    checkpoints::recording::note_outsider,
+    idempotency,
     projects::variables,
     threads::Edit,
     tokens::new_id,
@@ -22,6 +25,8 @@ use crate::{
 
 const WAKE_PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
+/// The turns that run are told of typing at most this often.
+const TYPING_NOTED_EVERY: Duration = Duration::from_millis(100);
 
 /// A terminal that the caller may use, if the runner has it.
 pub struct Found {
@@ -41,6 +46,8 @@ pub struct Connection {
 
 /// The right to use a connection.
 pub struct Seat {
+    /// To be told of every key, any of which may change a file.
+    pub typed: Arc<Notify>,
     found: Found,
     _place: OwnedSemaphorePermit,
 }
@@ -106,7 +113,12 @@ impl Found {
         let (stream, _place) = opened.map_err(|_| unknown())?;
         let (screen, keyboard) = tunnel::frames(stream);
         let activity = self.runner.0.activity.clone();
-        Ok(Connection { keyboard, screen, activity, seat: Seat { found: self, _place } })
+        Ok(Connection {
+            keyboard,
+            screen,
+            activity,
+            seat: Seat { typed: Arc::default(), found: self, _place },
+        })
     }
 
     async fn close(self) -> Result<()> {
@@ -118,7 +130,16 @@ impl Found {
 impl Seat {
     /// Runs `work`. If the person loses access first, their shell ends too.
     pub async fn during<T>(self, work: impl Future<Output = T>) -> Option<T> {
-        let Self { mut found, _place } = self;
+        let Self { typed, mut found, _place } = self;
+        let (control, thread) = (found.presence.control.clone(), found.presence.thread.clone());
+        let noting = async move {
+            loop {
+                typed.notified().await;
+                _ = note_outsider(&control, &thread).await;
+                sleep(TYPING_NOTED_EVERY).await;
+            }
+        };
+        let _noting = AbortOnDropHandle::new(tokio::spawn(noting));
         let outcome = found.presence.during(work).await;
         found.runner.note_change();
         if outcome.is_none() {

@@ -93,6 +93,11 @@ async fn upgrade(
         let (mut to_client, from_client) = socket.split();
         let (input, mut waiting) = mpsc::channel(INPUT_QUEUE);
         let (unacknowledged, note) = (watch::Sender::new(0), || activity.note(&control));
+        let typed = seat.typed.clone();
+        let note_keys = || {
+            note();
+            typed.notify_one();
+        };
         let typing = async {
             while let Some(frame) = waiting.recv().await
                 && keyboard.send(frame).await.is_ok()
@@ -102,7 +107,7 @@ async fn upgrade(
         };
         let carried = async {
             tokio::select! {
-                ending = listen(from_client, input, &unacknowledged, note) => ending,
+                ending = listen(from_client, input, &unacknowledged, note_keys) => ending,
                 ending = show(screen, &mut to_client, window, &unacknowledged, note) => ending,
                 never = typing => never,
             }

@@ -2,7 +2,7 @@
 
 use ongoing_types::*;
 
-use crate::{Caller, Control, Result, fields, threads};
+use crate::{Caller, Control, Result, fields, threads, workspace};
 
 const QUOTED_CHARS: usize = 500;
 
@@ -13,7 +13,7 @@ pub async fn comment(
     turn: &TurnId,
     DiffComment { path, line, side, text }: DiffComment,
 ) -> Result<Event> {
-    super::rewind::participants_thread(control, caller, id).await?;
+    workspace::participants_thread(control, caller, id).await?;
     if text.trim().is_empty() {
         return Err(ApiError::invalid("text", "is empty. Write a comment.").into());
     }

@@ -12,7 +12,7 @@ use crate::{
     Caller, Control, Result, events,
     store::Connection,
     threads::{self, ThreadRow},
-    workspace::{self, Runner},
+    workspace::{self, Runner, participants_thread},
 };
 
 /// How many turns are read at once, in looking back for one.
@@ -53,17 +53,6 @@ pub async fn undo(
 ) -> Result<Rewind> {
     let thread = participants_thread(control, caller, id).await?;
     Route::of_undo(&thread)?.take(control, caller, &thread, wish).await
-}
-
-pub(super) async fn participants_thread(
-    control: &Control,
-    caller: &Caller,
-    id: &ThreadId,
-) -> Result<ThreadRow> {
-    let db = &mut *control.store.read().await?;
-    let thread = ThreadRow::find(db, caller, id).await?;
-    thread.require_participant(db, caller).await?;
-    Ok(thread)
 }
 
 pub(super) fn require_rest(thread: &ThreadRow) -> Result<(), ApiError> {

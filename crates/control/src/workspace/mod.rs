@@ -44,10 +44,19 @@ pub(crate) async fn writable(
     caller: &Caller,
     id: &ThreadId,
 ) -> Result<ThreadRow> {
+    let thread = participants_thread(control, caller, id).await?;
+    note_outsider(control, &thread).await?;
+    Ok(thread)
+}
+
+/// A thread that the caller may act in.
+pub(crate) async fn participants_thread(
+    control: &Control,
+    caller: &Caller,
+    id: &ThreadId,
+) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
     let thread = ThreadRow::find(&mut db, caller, id).await?;
     thread.require_participant(&mut db, caller).await?;
-    drop(db);
-    note_outsider(control, &thread).await?;
     Ok(thread)
 }

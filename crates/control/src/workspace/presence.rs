@@ -13,7 +13,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::{Runner, runner::lost, writable};
+use super::{Runner, participants_thread, runner::lost};
 use crate::{Caller, Control, Result, threads::ThreadRow};
 
 /// How long a tunnel waits for its turn on the link, and then for the runner.
@@ -79,7 +79,7 @@ impl Runner {
 }
 
 async fn may_enter(control: &Control, caller: &Caller, id: &ThreadId) -> Result<ThreadRow> {
-    let thread = writable(control, caller, id).await?;
+    let thread = participants_thread(control, caller, id).await?;
     if caller.read_only {
         let message = "Terminals and previews can change things. Use a key that is not read-only.";
         return Err(ErrorCode::ReadOnlyKey.because(message).into());

@@ -31,12 +31,14 @@ scenarios! {
     async fn what_changed_during_a_turn_in_company_may_be_anothers(setup) {
         let (installation, admin) = setup.start().await;
         let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);
-        for company in ["person", "thread"] {
+        let mut terminal = Terminal::open(&other).await;
+        for company in ["person", "terminal", "thread"] {
             chat.send(&format!("say: Waiting.\nhold: {company}")).await;
             let started = chat.next_of("turn.started").await;
             chat.until("assistant.delta").await;
             match company {
                 "person" => put_file(&other, company, "theirs").await,
+                "terminal" => drop(terminal.run("echo theirs >terminal").await),
                 _ => drop(turn(&mut other, "write: thread theirs").await),
             }
             installation.model.release(company);
