@@ -42,12 +42,11 @@ test("a terminal loads when opened, and keeps its shell until that exits", async
   await openTab(page, "Chat");
   await expect(chat.composer).toBeVisible();
   expect(await columns("narrow")).toBeLessThan(wide * 0.6);
-  await page.screenshot({ path: test.info().outputPath("pinned.png") });
 
   await chat.composer.fill("echo pasted-$KEPT");
   await chat.composer.press("ControlOrMeta+A");
   await chat.composer.press("ControlOrMeta+X");
-  await screen.click();
+  await page.locator("terminal-screen").click();
   await page.keyboard.press("ControlOrMeta+V");
   await page.keyboard.press("Enter");
   await expect(screen).toContainText("pasted-42");
@@ -165,7 +164,6 @@ test("the agent's dev server opens in a frame and in a tab, apart from the platf
   await expect(page.locator(".xterm-cursor-pointer")).toBeAttached();
   await page.locator("terminal-screen .xterm-screen").click({ position: { x: 30, y: 8 } });
   await expect(frame.getByRole("heading")).toHaveText("Nothing listens on port 5174");
-  await page.screenshot({ path: test.info().outputPath("nothing-listens.png") });
 
   await owner.call("POST", `agents/threads/${thread}/sleep`);
   await expect(frame.getByRole("heading")).toHaveText("The thread is asleep");

@@ -158,7 +158,7 @@ fn toolbar(previews: Previews) -> AnyView {
                 />
             </form>
             {icon_button(Icon::REFRESH, "Reload", move || previews.reload())}
-            {icon_button(Icon::LINK, "Open in a new tab", move || previews.open_apart())}
+            {icon_button(Icon::OUTWARD, "Open in a new tab", move || previews.open_apart())}
         </div>
     }
     .into_any()

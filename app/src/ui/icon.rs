@@ -81,6 +81,7 @@ impl Icon {
     pub const MORE: Self = Self(
         "M4 10a.6.6 0 1 0 1.2 0A.6.6 0 1 0 4 10M9.4 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0M14.8 10a.6.6 0 1 0 1.2 0a.6.6 0 1 0-1.2 0",
     );
+    pub const OUTWARD: Self = Self("M8 5H4v11h11v-4M11 4h5v5M16 4l-7 7");
     pub const PENCIL: Self = Self("M4 16l.8-3.6 8.7-8.7 2.8 2.8-8.7 8.7zM11.5 5.7l2.8 2.8");
     pub const PEOPLE: Self = Self(
         "M5 7a2.5 2.5 0 1 0 5 0a2.5 2.5 0 1 0-5 0M2.5 16q.5-4 5-4t5 4M12.5 4.7a2.5 2.5 0 0 1 0 4.6M14.5 12.3q2.7.8 3 3.7",
