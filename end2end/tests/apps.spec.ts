@@ -19,7 +19,11 @@ const DAILY = `[[triggers]]\ntype = "cron"\ncron = "0 ${(new Date().getUTCHours(
 
 const timed = test.extend<{ clock: Clock }>({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern.
-  clock: async ({}, use, info) => use(await Clock.keptIn(info.outputPath("clock"))),
+  clock: async ({}, use, info) => {
+    const clock = await Clock.keptIn(info.outputPath("clock"));
+    await use(clock);
+    await clock.stop();
+  },
   variables: ({ clock }, use) => use(clock.variables),
 });
 
