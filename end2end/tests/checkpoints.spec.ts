@@ -28,7 +28,7 @@ for (const agent of AGENTS) {
     await chat.answered("Noted.");
 
     await chat.dialog.locator(".diff").first().focus();
-    for (const key of ["ArrowDown", "ArrowUp", "Enter"]) await page.keyboard.press(key);
+    for (const key of ["ArrowDown", "ArrowUp", "ArrowUp", "Enter"]) await page.keyboard.press(key);
     await expect(chat.dialog.getByRole("status")).toHaveText("Removed line 3");
     await expect(comment).toBeFocused();
     await page.keyboard.press("Escape");
