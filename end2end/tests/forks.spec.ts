@@ -27,7 +27,7 @@ test("a thread is forked from a reply, and from its menu after it has ended", as
   await expect(page.getByText("This thread has ended.")).toBeVisible();
   await chat.choose("Thread menu", "Fork");
   const choice = chat.dialog.getByLabel("Continue with");
-  await choice.selectOption((await choice.getByText(/^Codex/).first().getAttribute("value"))!);
+  await choice.selectOption(await choice.getByText(/^Codex/).first().getAttribute("value"));
   await chat.press("Fork", chat.dialog);
   await expect(page.getByText("knows it from a recap")).toBeVisible();
   await chat.send("recall: word-o");
