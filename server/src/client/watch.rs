@@ -49,6 +49,8 @@ pub struct Watch<'a> {
     may_have_woken: bool,
     /// The thread as it was when it turned out not to have woken.
     at_rest: Option<Thread>,
+    /// A thread says only once that it needs a sign-in, which may have been before this watch.
+    may_need_sign_in: bool,
 }
 
 impl<'a> Watch<'a> {
@@ -62,6 +64,7 @@ impl<'a> Watch<'a> {
             history,
             transcript: Transcript::new(api.json),
             prompts: Prompts::new(!matches!(until, Until::Event(_))),
+            may_need_sign_in: matches!(until, Until::SettledAfter(_) | Until::RunResult(_)),
             until,
             has_failed: false,
             status: None,
@@ -75,6 +78,7 @@ impl<'a> Watch<'a> {
         loop {
             if self.seen >= self.history {
                 self.prompts.present();
+                self.look_for_hold().await?;
             }
             if self.may_have_woken {
                 let thread: Thread = self.api.get(&thread_path(&self.thread)).await?;
@@ -129,6 +133,27 @@ impl<'a> Watch<'a> {
         Ok(status)
     }
 
+    /// While the log has more to show, it may yet tell of the hold itself.
+    async fn look_for_hold(&mut self) -> Result<()> {
+        if !self.may_need_sign_in {
+            return Ok(());
+        }
+        let thread: Thread = self.api.get(&thread_path(&self.thread)).await?;
+        self.may_need_sign_in = thread.hold.is_some_and(|hold| hold.reason == HoldReason::SignIn);
+        if self.may_need_sign_in && self.seen >= thread.last_seq {
+            note("The work waits until the thread's owner signs in to their subscription.");
+            self.wait_for_sign_in();
+        }
+        Ok(())
+    }
+
+    fn wait_for_sign_in(&mut self) {
+        self.may_need_sign_in = false;
+        if !self.prompts.is_attended() {
+            self.status = Some(Status::NeedsPerson);
+        }
+    }
+
     fn take(&mut self, event: Received) -> Result<()> {
         self.transcript.show(&event)?;
         self.seen = event.seq.unwrap_or(self.seen);
@@ -163,9 +188,7 @@ impl<'a> Watch<'a> {
             EventBody::State { state: ThreadState::SpawnFailed | ThreadState::Ended, .. } => {
                 self.status = Some(Status::Failed)
             }
-            EventBody::AuthRequired { .. } if !self.prompts.is_attended() => {
-                self.status = Some(Status::NeedsPerson)
-            }
+            EventBody::AuthRequired { .. } => self.wait_for_sign_in(),
             EventBody::Settled { open_decisions } if awaits_settling => {
                 self.status = Some(self.settled(*open_decisions))
             }
