@@ -43,6 +43,8 @@ pub struct Watch<'a> {
     transcript: Transcript,
     prompts: Prompts,
     has_failed: bool,
+    /// An app's run may come between a message's turn and the settling, and is not its outcome.
+    is_in_run: bool,
     /// Set while the work is over, which an answer to a decision may yet undo.
     status: Option<Status>,
     /// A decision has closed since the thread settled, which wakes the agent only if it is told.
@@ -67,6 +69,7 @@ impl<'a> Watch<'a> {
             may_need_sign_in: matches!(until, Until::SettledAfter(_) | Until::RunResult(_)),
             until,
             has_failed: false,
+            is_in_run: false,
             status: None,
             may_have_woken: false,
             at_rest: None,
@@ -179,7 +182,8 @@ impl<'a> Watch<'a> {
             _ => return,
         };
         match event {
-            EventBody::TurnCompleted { status, .. } => {
+            EventBody::AppRun { .. } => self.is_in_run = true,
+            EventBody::TurnCompleted { status, .. } if !self.is_in_run => {
                 self.has_failed = *status != TurnStatus::Completed
             }
             EventBody::Undelivered { .. } => self.has_failed = true,
@@ -193,6 +197,7 @@ impl<'a> Watch<'a> {
                 self.status = Some(self.settled(*open_decisions))
             }
             EventBody::AppRunResult { run_id, status, .. } => {
+                self.is_in_run = false;
                 if matches!(&self.until, Until::RunResult(awaited) if awaited == run_id) {
                     let is_ok = *status == RunStatus::Ok;
                     self.status = Some(if is_ok { Status::Completed } else { Status::Failed });
