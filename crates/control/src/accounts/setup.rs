@@ -30,13 +30,12 @@ pub async fn create_owner(control: &Control, visitor: &Visitor, owner: NewOwner)
     let name = given(owner.name).map(|name| fields::name("name", &name)).transpose()?;
     let org =
         fields::name("orgName", given(owner.org_name).as_deref().unwrap_or("My organization"))?;
+    // Before the slow hash, which strangers could otherwise keep every sign-in waiting for.
+    require_no_owner(&mut *control.store.read().await?).await?;
     let password_hash = passwords::hash("password", owner.password).await?;
 
     let mut tx = control.store.write().await?;
-    if has_owner(&mut tx).await? {
-        let message = "This installation already has its owner. Sign in instead.";
-        return Err(ErrorCode::LinkExpired.because(message).into());
-    }
+    require_no_owner(&mut tx).await?;
     if links::redeem(&mut tx, &owner.token, control.now()).await? != Some(None) {
         let message =
             "This link is not valid. Open the one that the server printed when it started.";
@@ -50,6 +49,14 @@ pub async fn create_owner(control: &Control, visitor: &Visitor, owner: NewOwner)
     users::make_owner(&mut tx, &user.id).await?;
     let user = users::set_password(&mut tx, &user.id, Some(password_hash)).await?;
     sign_in::complete(control, tx, visitor, user, "create_owner", "link").await
+}
+
+async fn require_no_owner(db: &mut Connection) -> Result<()> {
+    if has_owner(db).await? {
+        let message = "This installation already has its owner. Sign in instead.";
+        return Err(ErrorCode::LinkExpired.because(message).into());
+    }
+    Ok(())
 }
 
 async fn has_owner(db: &mut Connection) -> Result<bool> {
