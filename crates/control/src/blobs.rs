@@ -70,8 +70,13 @@ impl Control {
 
     pub(crate) async fn read_blob(&self, name: &str, range: Option<Range<u64>>) -> Result<Body> {
         let options = GetOptions { range: range.map(Into::into), ..GetOptions::default() };
-        let found = self.blobs.0.get_opts(&name.into(), options).await.map_err(failed)?;
-        Ok(Body::from_stream(found.into_stream()))
+        match self.blobs.0.get_opts(&name.into(), options).await {
+            Ok(found) => Ok(Body::from_stream(found.into_stream())),
+            Err(object_store::Error::NotFound { .. }) => {
+                Err(ErrorCode::NotFound.because("The file is no longer there.").into())
+            }
+            Err(error) => Err(failed(error)),
+        }
     }
 
     /// For a transaction that may leave a blob without an owner.

@@ -22,7 +22,8 @@ pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
 
 pub fn router() -> Router {
     Router::new()
-        .route(SIGN_IN_LINK_PATH, get(with_link))
+        // A scanner that only looks at the link must not use it up.
+        .route(SIGN_IN_LINK_PATH, get(with_link).head(()))
         .route(&format!("{START_PATH}/{{provider}}"), get(to_provider))
         .route(CALLBACK_PATH, get(from_provider))
 }

@@ -123,6 +123,8 @@ scenarios! {
         let reading = admin.call("POST", "api-keys", json!({ "name": "Reader", "readOnly": true })).await.expect(201);
         let expiring = admin.post("api-keys", json!({ "name": "Brief", "expiresAt": tomorrow })).await;
         assert!(text(&reading["key"]).starts_with("ogk_"));
+        holder(&expiring).call("POST", "api-keys", json!({ "name": "For ever" })).await.refused(403, "forbidden", "expires");
+        holder(&expiring).call("PUT", "me/password", json!({ "newPassword": PASSWORD })).await.refused(403, "forbidden", "expires");
         let kept = admin.get("api-keys").await.to_string() + &dump(&timed.installation, &["api_keys"]).await;
         assert!(!kept.contains(text(&reading["key"])));
 

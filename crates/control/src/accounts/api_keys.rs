@@ -46,6 +46,7 @@ pub async fn list(control: &Control, caller: &Caller) -> Result<Page<ApiKey>> {
 
 pub async fn create(control: &Control, caller: &Caller, new: NewApiKey) -> Result<ApiKey> {
     let mut tx = control.store.write().await?;
+    require_lasting(&mut tx, caller).await?;
     let (held,): (i64,) =
         sql!("SELECT COUNT(*) FROM api_keys WHERE user_id = $1", caller.id()).one(&mut tx).await?;
     if held >= MAX_PER_USER {
@@ -90,6 +91,17 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
     validity.until = validity.until.min(expires_at.unwrap_or(validity.until));
     let proof = Proof::ApiKey { id: key_id, key: key.to_owned() };
     Ok(Caller { read_only: read_only.into(), ..user.into_caller(proof, validity) })
+}
+
+/// For making another way in, by which a key could outlive its own expiry.
+pub(super) async fn require_lasting(db: &mut Connection, caller: &Caller) -> Result<()> {
+    let expires =
+        sql!("SELECT 1 FROM api_keys WHERE id = $1 AND expires_at IS NOT NULL", caller.key_id());
+    if !expires.exists(db).await? {
+        return Ok(());
+    }
+    let message = "An API key that expires cannot make keys or set a password. Sign in to do that.";
+    Err(ErrorCode::Forbidden.because(message).into())
 }
 
 #[derive(sqlx::FromRow)]

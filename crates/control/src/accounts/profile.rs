@@ -28,6 +28,7 @@ pub async fn change_password(
     caller: &Caller,
     change: PasswordChange,
 ) -> Result<()> {
+    super::api_keys::require_lasting(&mut *control.store.read().await?, caller).await?;
     let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
     if let Some(hash) = user.and_then(|user| user.password_hash) {
         control.sign_ins.count(Attempt::Password, &caller.me.email, None, control.now())?;

@@ -190,7 +190,11 @@ async fn deliver(control: &Control, runner: &Runner, same_file: &[Parcel]) -> Re
     let lines = String::from_iter(same_file.iter().filter_map(|parcel| parcel.line.as_deref()));
     let (operation, body) = match line {
         Some(_) => ("/files/append", Body::from(lines)),
-        None => ("/files/write", control.read_blob(id, None).await?),
+        None => match control.read_blob(id, None).await {
+            // A backup can list a parcel that was delivered, and its blob swept, while it was taken.
+            Err(error) if error.0.code == ErrorCode::NotFound => return Ok(()),
+            blob => ("/files/write", blob?),
+        },
     };
     runner.put(operation, path, body).await.map(drop)
 }
