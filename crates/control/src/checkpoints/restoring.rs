@@ -153,6 +153,8 @@ async fn conclude(edit: &mut Edit<'_>, pending: Pending, skipped: &[String]) -> 
     match purpose {
         Purpose::Rewind { turn_id, since } => {
             thread.timeline.0.undoable.push(Undoable { step, turn_ids: turn_ids.clone(), left });
+            // The chat's next message would tell of runs that no longer count.
+            _ = thread.runs.0.take_news();
             edit.log(
                 actor,
                 EventBody::Rewound { turn_id, undone_turn_ids: turn_ids, changed_files },
