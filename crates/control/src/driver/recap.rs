@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use ongoing_types::{Action, Block, Event, EventBody, InputId, ToolCall, WORKSPACE};
+use ongoing_types::{
+    Action, Block, Decision, DecisionStatus, Event, EventBody, InputId, ToolCall, WORKSPACE,
+};
 
 use crate::{
     Result, decisions, events, fields,
@@ -108,6 +110,7 @@ fn newest_lines(log: &[Event], mut unseen: HashSet<InputId>) -> Vec<String> {
             EventBody::DecisionRequested(decision) => {
                 format!("Asked as decision {}: {}", decision.id, decision.question.title)
             }
+            EventBody::DecisionClosed(decision) if went_with_its_turn(decision, log) => continue,
             EventBody::DecisionClosed(decision)
                 if !unseen.contains(&decisions::input_id(&decision.id)) =>
             {
@@ -131,4 +134,13 @@ fn newest_lines(log: &[Event], mut unseen: HashSet<InputId>) -> Vec<String> {
         lines.push(fields::shorten(&line, LINE_CHARS));
     }
     lines
+}
+
+/// A rewind cancels the questions of the turns that it takes back, and logs that after them.
+fn went_with_its_turn(decision: &Decision, log: &[Event]) -> bool {
+    let asks_it = |event: &Event| match &event.body {
+        EventBody::DecisionRequested(asked) => asked.id == decision.id,
+        _ => false,
+    };
+    decision.status == DecisionStatus::Cancelled && !log.iter().any(asks_it)
 }
