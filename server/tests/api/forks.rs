@@ -58,7 +58,11 @@ scenarios! {
         assert_eq!(memory(&installation, &mut twice).await, ("heron".into(), false));
         assert_eq!(memory(&installation, &mut far).await, ("heron otter wren".into(), true));
 
+        let last = whole.turn("say: Gone.").await;
+        let undone = json!({ "turnId": last.only("turn.started")["turnId"] });
+        admin.call("POST", &format!("{}/rewind", whole.path), undone.clone()).await.success();
         let refused = async |request| admin.call("POST", &format!("{}/fork", whole.path), request).await;
+        refused(undone).await.refused(409, "conflict", "undone");
         refused(json!({ "turnId": turn })).await.refused(404, "not_found", "no such turn");
         refused(json!({ "agent": other(setup), "providerId": source["providerId"] })).await.refused(400, "invalid_input", "cannot serve");
     }

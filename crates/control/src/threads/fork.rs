@@ -40,6 +40,10 @@ pub async fn fork(
     let memory = match &fork.turn_id {
         Some(turn) => {
             source.last_seq = end_of(&mut db, id, turn).await?;
+            if source.timeline.0.is_undone(source.last_seq) {
+                let message = "That turn has been undone. Choose one that still counts.";
+                return Err(ErrorCode::Conflict.because(message).at("turnId").into());
+            }
             memory_at(&mut db, id, turn).await?
         }
         None => source.chat_conversation().map(|name| (name, source.branch_point.clone())),
