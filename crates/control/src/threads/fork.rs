@@ -189,9 +189,15 @@ async fn copy(control: &Control, source: &ThreadRow, fork: &ThreadRow, name: &st
 
 /// Gives the fork the work that the source could not finish, with the messages that it never got.
 async fn carry_on(edit: &mut Edit<'_>, source: &ThreadRow) -> Result<()> {
+    let task = match source.project_id {
+        Some(_) => {
+            "The workspace is as it was left. Look at how far it got, and finish what the person \
+             asked without repeating what is done."
+        }
+        None => "None of its files came along. Make anew those that you need, and finish the work.",
+    };
     let mut text = format!(
-        "You are taking this work over from {}, which could not go on. The workspace is as it was \
-         left. Look at how far it got, and finish what the person asked without repeating what is done.",
+        "You are taking this work over from {}, which could not go on. {task}",
         source.agent.product()
     );
     for entry in inbox::entries(&mut edit.tx, &source.id).await? {
