@@ -56,13 +56,14 @@ pub fn form(open: OpenThread, turn: StoredValue<Option<TurnId>>) -> AnyView {
 pub fn hand_off(open: OpenThread) -> AnyView {
     let (is_pressed, toasts) = (StoredValue::new(false), Ui::get().toasts);
     dynamic(move || {
-        let Thread { agent, provider_id, .. } = open.thread.get();
+        let Thread { agent, provider_id, ephemeral, .. } = open.thread.get();
         let mut sources = open.workspace.sources();
         sources.retain(|source| source.agent != agent && source.is_ready);
         // The provider that is at its limit would refuse the other agent too.
         let other =
             sources.into_iter().find(|it| it.id != provider_id || it.id.is_subscription())?;
-        let label = format!("Continue in {}", other.agent.product());
+        let loss = if ephemeral { ", without the files" } else { "" };
+        let label = format!("Continue in {}{loss}", other.agent.product());
         Some(button("primary small", &label, move || {
             let (agent, provider_id) = (Some(other.agent), Some(other.id.clone()));
             let fork = NewFork { agent, provider_id, take_over: true, ..NewFork::default() };

@@ -26,7 +26,7 @@ use crate::{
 const WAKE_PATIENCE: Duration = Duration::from_secs(120);
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
 /// The turns that run are told of typing at most this often.
-const TYPING_NOTED_EVERY: Duration = Duration::from_millis(100);
+const USE_NOTED_EVERY: Duration = Duration::from_millis(100);
 
 /// A terminal that the caller may use, if the runner has it.
 pub struct Found {
@@ -47,7 +47,7 @@ pub struct Connection {
 /// The right to use a connection.
 pub struct Seat {
     /// To be told of every key, any of which may change a file.
-    pub typed: Arc<Notify>,
+    pub used: Arc<Notify>,
     found: Found,
     _place: OwnedSemaphorePermit,
 }
@@ -117,7 +117,7 @@ impl Found {
             keyboard,
             screen,
             activity,
-            seat: Seat { typed: Arc::default(), found: self, _place },
+            seat: Seat { used: Arc::default(), found: self, _place },
         })
     }
 
@@ -130,13 +130,13 @@ impl Found {
 impl Seat {
     /// Runs `work`. If the person loses access first, their shell ends too.
     pub async fn during<T>(self, work: impl Future<Output = T>) -> Option<T> {
-        let Self { typed, mut found, _place } = self;
+        let Self { used, mut found, _place } = self;
         let (control, thread) = (found.presence.control.clone(), found.presence.thread.clone());
         let noting = async move {
             loop {
-                typed.notified().await;
+                used.notified().await;
                 _ = note_outsider(&control, &thread).await;
-                sleep(TYPING_NOTED_EVERY).await;
+                sleep(USE_NOTED_EVERY).await;
             }
         };
         let _noting = AbortOnDropHandle::new(tokio::spawn(noting));

@@ -92,11 +92,10 @@ async fn upgrade(
     Ok(upgrade.read_buffer_size(FRAME_BYTES).on_upgrade(async move |socket| {
         let (mut to_client, from_client) = socket.split();
         let (input, mut waiting) = mpsc::channel(INPUT_QUEUE);
-        let (unacknowledged, note) = (watch::Sender::new(0), || activity.note(&control));
-        let typed = seat.typed.clone();
-        let note_keys = || {
-            note();
-            typed.notify_one();
+        let (unacknowledged, used) = (watch::Sender::new(0), seat.used.clone());
+        let note = || {
+            activity.note(&control);
+            used.notify_one();
         };
         let typing = async {
             while let Some(frame) = waiting.recv().await
@@ -107,7 +106,7 @@ async fn upgrade(
         };
         let carried = async {
             tokio::select! {
-                ending = listen(from_client, input, &unacknowledged, note_keys) => ending,
+                ending = listen(from_client, input, &unacknowledged, note) => ending,
                 ending = show(screen, &mut to_client, window, &unacknowledged, note) => ending,
                 never = typing => never,
             }

@@ -98,7 +98,7 @@ pub async fn fork(
         return Err(ErrorCode::Conflict.because(message).at("takeOver").into());
     }
     let mut edit = Edit::new(control, tx, source);
-    edit.cancel_held().await?;
+    edit.drop_held().await?;
     edit.log(caller.actor(), event);
     edit.answer(caller, |_| forked.view()).await
 }
@@ -201,8 +201,10 @@ async fn carry_on(edit: &mut Edit<'_>, source: &ThreadRow) -> Result<()> {
         source.agent.product()
     );
     for entry in inbox::entries(&mut edit.tx, &source.id).await? {
-        if let (Item::Message { text: waiting, .. }, false) = (&entry.item.0, entry.insistent) {
-            text += &format!("\n\nThe person has written since:\n{waiting}");
+        if let (Item::Message { text: waiting, .. }, false) =
+            (&entry.item.0, entry.is_continuation())
+        {
+            text += &format!("\n\nThis has come since:\n{waiting}");
         }
     }
     inbox::tell(edit, &new_id(), fields::shorten(&text, limits::MESSAGE_BYTES)).await

@@ -156,7 +156,7 @@ impl Edit<'_> {
         if self.thread.waiting_messages == 0 { self.lift_hold() } else { Ok(()) }
     }
 
-    /// For a thread whose owner may no longer act in it: nothing that waits is to run later.
+    /// For a thread that is shut, or whose work another has taken over: nothing that waits is to run later.
     pub(super) async fn drop_held(&mut self) -> Result<()> {
         self.cancel_held().await?;
         if self.thread.is_held() {
