@@ -46,7 +46,7 @@ pub struct Connection {
 
 /// The right to use a connection.
 pub struct Seat {
-    /// To be told of every key, any of which may change a file.
+    /// To be told of all input and output, any of which may go with a change to a file.
     pub used: Arc<Notify>,
     found: Found,
     _place: OwnedSemaphorePermit,
