@@ -78,10 +78,13 @@ impl PushService {
         self.statuses.lock().expect("a lock").insert(name.to_owned(), status);
     }
 
-    /// Panics at a request that a real service or device would refuse.
     pub async fn next(&mut self) -> Pushed {
-        let received = patiently("a push message", self.received.recv()).await;
-        received.expect("a running service").expect("a valid push message")
+        patiently("a push message", self.whenever_next()).await
+    }
+
+    /// Panics at a request that a real service or device would refuse.
+    pub async fn whenever_next(&mut self) -> Pushed {
+        self.received.recv().await.expect("a running service").expect("a valid push message")
     }
 }
 

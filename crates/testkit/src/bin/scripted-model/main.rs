@@ -50,7 +50,7 @@ async fn main() -> anyhow::Result<()> {
         let subscription = service.subscription("browser");
         println!("{}", json!({ "address": service.address, "subscription": subscription }));
         loop {
-            println!("{}", json!(service.next().await));
+            println!("{}", json!(service.whenever_next().await));
         }
     }
     if let Some(Command::Demo(demo)) = command {
