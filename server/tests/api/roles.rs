@@ -13,6 +13,7 @@ const FOR_MEMBERS: &[&str] = &[
     "change_profile",
     "create_api_key",
     "create_project",
+    "create_push_subscription",
     "create_thread",
     "enter_login_code",
     "remove_login",
