@@ -21,7 +21,10 @@ struct Relay {
 
 impl Relay {
     async fn start() -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
+        // Room for all the clients that a test connects before it answers any.
+        let socket = tokio::net::TcpSocket::new_v4().unwrap();
+        socket.bind((Ipv4Addr::LOCALHOST, 0).into()).unwrap();
+        let listener = socket.listen(2 * MAX_STREAMS as u32).unwrap();
         let address = listener.local_addr().unwrap();
         let (opener, openers) = watch::channel(None);
         spawn_local(serve(listener, openers));
