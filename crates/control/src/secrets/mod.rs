@@ -98,24 +98,6 @@ impl Secrets {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::tokens::new_id;
-
-    #[test]
-    fn only_a_providers_latest_tokens_are_known() {
-        let (secrets, org, provider) = (Secrets::default(), new_id(), new_id());
-        let token = |number: u32| format!("token-{number:020}");
-        for number in 1..10 {
-            secrets.learn_token(&org, &provider, &token(0));
-            secrets.learn_token(&org, &provider, &token(number));
-        }
-        let is_known = |&number: &u32| secrets.of(&org).text(&token(number)) != token(number);
-        assert_eq!(Vec::from_iter((0..10).filter(is_known)), [0, 7, 8, 9]);
-    }
-}
-
 /// For a request's `value`, which may or may not be secret.
 pub fn check_text(value: &str) -> Result<(), ApiError> {
     if value.len() <= MAX_VALUE_BYTES && !value.contains('\0') {
@@ -146,4 +128,22 @@ fn is_ordinary(value: &str) -> bool {
     let is_word = value.chars().all(|c| c.is_lowercase() || c == '_');
     let is_number = value.chars().all(|c| c.is_ascii_digit() || ".-".contains(c));
     value.len() < MIN_PLAIN_BYTES && (is_word || is_number)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tokens::new_id;
+
+    #[test]
+    fn only_a_providers_latest_tokens_are_known() {
+        let (secrets, org, provider) = (Secrets::default(), new_id(), new_id());
+        let token = |number: u32| format!("token-{number:020}");
+        for number in 1..10 {
+            secrets.learn_token(&org, &provider, &token(0));
+            secrets.learn_token(&org, &provider, &token(number));
+        }
+        let is_known = |&number: &u32| secrets.of(&org).text(&token(number)) != token(number);
+        assert_eq!(Vec::from_iter((0..10).filter(is_known)), [0, 7, 8, 9]);
+    }
 }
