@@ -61,7 +61,7 @@ pub fn offer(open: OpenThread) {
 
     commands.offer_when(
         Command::Fork,
-        Signal::stored(true),
+        Signal::derive(move || open.may_fork()),
         Arc::new(move || open.fork(dialogs, None)),
     );
 

@@ -90,6 +90,13 @@ impl OpenThread {
         Self { workspace, thread, can_act, permissions, feed, outbox }
     }
 
+    /// A fork is a new thread in the same project.
+    pub fn may_fork(self) -> bool {
+        let (projects, id) = (self.workspace.projects.read(), &self.thread.read().project_id);
+        let project = projects.iter().find(|project| Some(&project.id) == id.as_ref());
+        project.is_none_or(|project| self.workspace.works_in(project))
+    }
+
     /// Asks how to fork it, after this turn or else after its last.
     pub fn fork(self, dialogs: crate::ui::Dialogs, turn: Option<TurnId>) {
         dialogs.open("Fork this thread", move || {

@@ -87,8 +87,11 @@ fn plain(event: &Event) -> AnyView {
         EventBody::Text(block) => {
             let (text, turn) = (block.text.clone(), event.turn_id.clone());
             let (open, dialogs) = (OpenThread::get(), Ui::get().dialogs);
-            let fork = icon_button(Icon::BRANCH, "Fork from here", move || {
-                open.fork(dialogs, turn.clone())
+            let is_offered = Memo::new(move |_| open.may_fork() && !open.is_undone(seq));
+            let fork = dynamic(move || {
+                let turn = turn.clone();
+                let fork = move || open.fork(dialogs, turn.clone());
+                is_offered.get().then(|| icon_button(Icon::BRANCH, "Fork from here", fork))
             });
             view! {
                 <div class="reply">
