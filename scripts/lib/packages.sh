@@ -60,8 +60,8 @@ install_deb() {
   ONGOING_CONFIG=$1/etc/ongoing/ongoing.toml runs_a_thread "$1" "$1/usr/bin/ongoing"
 }
 
-# From a repository of the files as they are now, committed or not. It shares the release's target
-# folder, so only Ongoing's own crates are compiled again.
+# From a repository of the files as they are now, committed or not. It compiles everything anew:
+# in a target folder that holds a release, cargo would take that for this and build nothing.
 install_cargo() {
   local repository=$1/repository
   git init --quiet "$repository"
@@ -69,8 +69,8 @@ install_cargo() {
   git -C "$repository" -c user.name=Test -c user.email=owner@example.com -c commit.gpgsign=false \
     commit --quiet --message=Test
   (cd "$1" && RUSTFLAGS=${RUSTFLAGS---cfg erase_components} cargo install --locked \
-    --git "file://$repository" --root "$1" --target-dir "$CARGO_TARGET_DIR" ongoing >&2)
-  rm -rf "$repository"
+    --git "file://$repository" --root "$1" --target-dir "$1/target" ongoing >&2)
+  rm -rf "$repository" "$1/target"
   runs_a_thread "$1" "$1/bin/ongoing"
 }
 
