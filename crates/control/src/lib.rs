@@ -40,6 +40,7 @@ mod driver;
 mod error;
 mod round_trip;
 mod secrets;
+mod servers;
 mod tokens;
 mod tools;
 mod upkeep;
@@ -150,6 +151,7 @@ impl Control {
             github_tokens: Default::default(),
             renewals: Default::default(),
         }));
+        servers::notices::listen(&control);
         webhooks::start(&control).await?;
         usage::start(&control).await?;
         push::start(&control);

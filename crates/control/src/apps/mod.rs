@@ -38,8 +38,8 @@ const PAGE_ITEMS: u32 = 50;
 
 #[derive(Default)]
 pub(crate) struct State {
-    schedules: Alarm,
-    courier: intake::parcels::Courier,
+    pub schedules: Alarm,
+    pub courier: intake::parcels::Courier,
     uploads: intake::uploads::UnderWay,
     publishers: publishing::Turns,
 }

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     Caller, Control, Result,
+    servers::Notice,
     store::{Connection, Flag, Json},
     threads::{Edit, ThreadRow},
 };
@@ -100,8 +101,7 @@ impl AppRow {
         );
         statement.run(&mut edit.tx).await?;
         if let Some(time) = self.next_run_at {
-            let control = edit.control.clone();
-            edit.tx.after_commit(move || control.apps.schedules.set(time));
+            edit.tx.notify(Notice::SlotDue(time));
         }
         edit.announce_apps();
         Ok(())

@@ -12,14 +12,14 @@ use ongoing_types::{ErrorCode, Timestamp};
 
 pub(crate) use letter::{Block, Letter};
 
-use crate::{Control, Result, store::Tx, tokens};
+use crate::{Control, Result, servers::Notice, store::Tx, tokens};
 
 const FIRST_RETRY: Duration = Duration::from_mins(1);
 const LONGEST_RETRY: Duration = Duration::from_hours(1);
 const GIVE_UP_AFTER: Duration = Duration::from_hours(72);
 
 pub(crate) async fn enqueue(control: &Control, tx: &mut Tx, letter: Letter) -> Result<()> {
-    let (control, now) = (control.clone(), control.now());
+    let now = control.now();
     // It may hold a link that signs someone in.
     let id = tokens::random_text::<12>();
     let sealed =
@@ -32,7 +32,7 @@ pub(crate) async fn enqueue(control: &Control, tx: &mut Tx, letter: Letter) -> R
     )
     .run(tx)
     .await?;
-    tx.after_commit(move || control.mail_alarm.set(now));
+    tx.notify(Notice::MailDue(now));
     Ok(())
 }
 

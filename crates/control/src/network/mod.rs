@@ -15,12 +15,12 @@ pub use contacts::list as contacts;
 pub(crate) use gate::Gate;
 pub(crate) use hosts::{Hosts, beyond_reach};
 
-use crate::{Control, decisions::subject, store::Tx};
+use crate::{Control, decisions::subject, servers::Notice, store::Tx};
 
 #[derive(Default)]
 pub(crate) struct State {
     /// Has every open connection judged again.
-    changes: watch::Sender<()>,
+    pub changes: watch::Sender<()>,
     tallies: contacts::Tallies,
 }
 
@@ -31,8 +31,7 @@ pub(crate) fn record_contact(control: &Control, thread: &ThreadId, host: &str) {
 
 /// To be called in every transaction that changes what a thread may reach.
 pub(crate) fn changed(control: &Control, tx: &mut Tx, org: &OrgId) {
-    let changes = control.network.changes.clone();
-    tx.after_commit(move || changes.send_replace(()));
+    tx.notify(Notice::NetworkChanged);
     subject::close_moot(control, tx, org);
 }
 

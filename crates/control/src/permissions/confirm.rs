@@ -8,7 +8,7 @@ use crate::{Result, store::Connection, threads::Edit};
 
 /// Told whenever a request has closed.
 #[derive(Default)]
-pub(crate) struct Closings(pub(super) watch::Sender<()>);
+pub(crate) struct Closings(pub watch::Sender<()>);
 
 /// Asks whatever the thread's mode and rules say, unless the thread has a request with this key
 /// already. Anything but an approval is an error.

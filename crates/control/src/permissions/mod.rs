@@ -18,6 +18,7 @@ use crate::{
     Caller, Control, Result,
     apps::AppRow,
     fields,
+    servers::Notice,
     store::{Connection, Json},
     threads::{Edit, ThreadRow, inbox},
     tokens::new_id,
@@ -200,8 +201,7 @@ async fn close(edit: &mut Edit<'_>, actor: Actor, response: PermissionResponse) 
         edit.scrubber.value(response.reason.clone()),
     );
     statement.run(&mut edit.tx).await?;
-    let closings = edit.control.closings.0.clone();
-    edit.tx.after_commit(move || closings.send_replace(()));
+    edit.tx.notify(Notice::PermissionClosed);
     edit.thread.open_permissions -= 1;
     Ok(edit.log(actor, EventBody::PermissionResponse(response)))
 }

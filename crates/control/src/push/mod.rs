@@ -28,7 +28,7 @@ const MAX_PER_PERSON: i64 = 20;
 
 #[derive(Default)]
 pub(crate) struct State {
-    courier: Arc<Courier<queue::Messages>>,
+    pub courier: Arc<Courier<queue::Messages>>,
     identity: OnceCell<vapid::Identity>,
 }
 

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     Control, Result,
     courier::{self, Queue},
+    servers::Notice,
     store::{Flag, Json, Sql},
     threads::Edit,
     tokens::new_id,
@@ -43,8 +44,7 @@ pub async fn announce(edit: &mut Edit<'_>, event: &Event) -> Result<()> {
             expires_at,
         );
         statement.run(&mut edit.tx).await?;
-        let courier = edit.control.push.courier.clone();
-        edit.tx.after_commit(move || courier.rouse());
+        edit.tx.notify(Notice::PushQueued);
     }
     Ok(())
 }

@@ -5,6 +5,7 @@ mod sql;
 
 pub mod dump;
 
+mod bus;
 mod dialect;
 mod full_text;
 mod memo;
@@ -18,11 +19,13 @@ use std::{
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use anyhow::Context;
 use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
 
+pub(crate) use bus::Audience;
 pub(crate) use full_text::FullText;
 pub(crate) use memo::Memo;
 pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
@@ -116,6 +119,16 @@ impl Store {
             name,
             value
         )
+    }
+
+    /// Who acts on the notices of this process's transactions, and on those that `listen` hears.
+    pub(crate) fn set_audience(&self, audience: Arc<dyn Audience>) {
+        self.writer.bus.audience.get_or_init(|| audience);
+    }
+
+    /// Passes on the notices of other servers, for ever. On SQLite it returns at once.
+    pub(crate) async fn listen(&self) {
+        self.writer.bus.listen().await;
     }
 
     /// A connection for reading what is committed.

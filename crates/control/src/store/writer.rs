@@ -13,8 +13,8 @@ use std::{
 use sqlx::AnyPool;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Connection, dialect::Dialect};
-use crate::{Error, Result, metrics::COMMIT_SECONDS};
+use super::{Connection, bus::Bus, dialect::Dialect};
+use crate::{Error, Result, metrics::COMMIT_SECONDS, servers::Notice};
 
 /// Bounds how long the first transaction of a batch waits for the last.
 const MAX_BATCH: usize = 64;
@@ -23,12 +23,16 @@ const MAX_BATCH: usize = 64;
 pub struct Writer {
     queue: mpsc::UnboundedSender<Borrower>,
     generation: Arc<AtomicU64>,
+    pub bus: Arc<Bus>,
 }
 
 /// A transaction. Dropping it rolls it back.
 pub struct Tx {
     loan: Option<(Connection, oneshot::Sender<Returned>)>,
+    bus: Arc<Bus>,
     hooks: Vec<Hook>,
+    /// For the other servers, one in each line.
+    notices: String,
     outdates_memos: bool,
 }
 
@@ -42,6 +46,7 @@ struct Returned {
 
 struct Commit {
     hooks: Vec<Hook>,
+    notices: String,
     outdates_memos: bool,
     done: oneshot::Sender<Result<()>>,
 }
@@ -50,8 +55,10 @@ impl Writer {
     pub fn start(dialect: Dialect, pool: AnyPool) -> Self {
         let (queue, borrowers) = mpsc::unbounded_channel();
         let generation = Arc::<AtomicU64>::default();
-        tokio::spawn(Lender { dialect, pool, borrowers, idle: None }.run(generation.clone()));
-        Self { queue, generation }
+        let bus = Arc::new(Bus::new(&dialect));
+        let lender = Lender { dialect, pool, bus: bus.clone(), borrowers, idle: None };
+        tokio::spawn(lender.run(generation.clone()));
+        Self { queue, generation, bus }
     }
 
     /// Grows before anyone hears of a commit that may have outdated a memo.
@@ -73,6 +80,21 @@ impl Tx {
         self.hooks.push(Box::new(hook));
     }
 
+    /// Has every server act on `notice` once the transaction is durable: this one as in a hook.
+    pub fn notify(&mut self, notice: Notice) {
+        self.notify_others(&notice);
+        let bus = self.bus.clone();
+        self.after_commit(move || bus.hear(notice));
+    }
+
+    /// For where this server does something better in a hook.
+    pub fn notify_others(&mut self, notice: &Notice) {
+        if self.bus.is_shared() {
+            self.notices += &serde_json::to_string(notice).expect("notices are plain data");
+            self.notices.push('\n');
+        }
+    }
+
     /// For the frequent writes that change nothing which a [`super::Memo`] holds.
     pub fn spare_memos(&mut self) {
         self.outdates_memos = false;
@@ -80,8 +102,8 @@ impl Tx {
 
     pub async fn commit(mut self) -> Result<()> {
         let (done, durable) = oneshot::channel();
-        let hooks = std::mem::take(&mut self.hooks);
-        self.give_back(Some(Commit { hooks, outdates_memos: self.outdates_memos, done }));
+        let (hooks, notices) = (std::mem::take(&mut self.hooks), std::mem::take(&mut self.notices));
+        self.give_back(Some(Commit { hooks, notices, outdates_memos: self.outdates_memos, done }));
         durable.await.map_err(gone)?
     }
 
@@ -115,6 +137,7 @@ impl DerefMut for Tx {
 struct Lender {
     dialect: Dialect,
     pool: AnyPool,
+    bus: Arc<Bus>,
     borrowers: mpsc::UnboundedReceiver<Borrower>,
     /// The connection between batches. One that failed is dropped, which rolls its batch back.
     idle: Option<Connection>,
@@ -164,34 +187,41 @@ impl Lender {
         commits: &mut Vec<Commit>,
     ) -> Result<()> {
         // The first needs no savepoint: if it fails, there is nothing else to keep.
-        let Returned { mut connection, commit } = lend(connection, first).await?;
+        let Returned { mut connection, commit } = self.lend(connection, first).await?;
         commits.extend(commit);
         while (1..MAX_BATCH).contains(&commits.len())
             && let Ok(next) = self.borrowers.try_recv()
         {
             // Savepoints nest, and the commit releases them all, which saves a statement for each.
             execute(&mut connection, "SAVEPOINT lent").await?;
-            let returned = lend(connection, next).await?;
+            let returned = self.lend(connection, next).await?;
             connection = returned.connection;
             match returned.commit {
                 Some(commit) => commits.push(commit),
                 None => execute(&mut connection, "ROLLBACK TO lent; RELEASE lent").await?,
             }
         }
+        let notices = String::from_iter(commits.iter().map(|commit| &*commit.notices));
+        self.bus.send(&mut connection, &notices).await?;
         let started = Instant::now();
         execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
         metrics::histogram!(COMMIT_SECONDS).record(started.elapsed());
         self.idle = Some(connection);
         Ok(())
     }
-}
 
-async fn lend(connection: Connection, borrower: Borrower) -> Result<Returned> {
-    let (lender, returned) = oneshot::channel();
-    // If the borrower has left, the transaction is dropped here and comes straight back.
-    let loan = Some((connection, lender));
-    drop(borrower.send(Ok(Tx { loan, hooks: Vec::new(), outdates_memos: true })));
-    returned.await.map_err(gone)
+    async fn lend(&mut self, connection: Connection, borrower: Borrower) -> Result<Returned> {
+        let (lender, returned) = oneshot::channel();
+        // If the borrower has left, the transaction is dropped here and comes straight back.
+        drop(borrower.send(Ok(Tx {
+            loan: Some((connection, lender)),
+            bus: self.bus.clone(),
+            hooks: Vec::new(),
+            notices: String::new(),
+            outdates_memos: true,
+        })));
+        returned.await.map_err(gone)
+    }
 }
 
 async fn execute(connection: &mut Connection, statements: &'static str) -> sqlx::Result<()> {

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::ThreadRow;
 use crate::{
     Caller, Control, Result, apps, decisions::waiting, events::Frame, idempotency,
-    secrets::Scrubber, store::Tx, webhooks::deliveries,
+    secrets::Scrubber, servers::Notice, store::Tx, webhooks::deliveries,
 };
 
 pub struct Edit<'a> {
@@ -111,8 +111,7 @@ impl<'a> Edit<'a> {
 
     /// Makes sure that the timers wake for a deadline that this transaction stores.
     pub fn set_alarm(&mut self, time: Timestamp) {
-        let control = self.control.clone();
-        self.tx.after_commit(move || control.alarm.set(time));
+        self.tx.notify(Notice::Deadline(time));
     }
 
     pub fn announce(&mut self, message: StreamMessage) {

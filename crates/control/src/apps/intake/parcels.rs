@@ -11,6 +11,7 @@ use crate::{
     Control, Result,
     alarm::Alarm,
     apps::AppRow,
+    servers::Notice,
     store::Connection,
     threads::{Edit, ThreadRow},
     workspace::Runner,
@@ -24,7 +25,7 @@ const LONGEST_RETRY: Duration = Duration::from_mins(30);
 
 #[derive(Default)]
 pub struct Courier {
-    alarm: Alarm,
+    pub alarm: Alarm,
     /// The threads to which a delivery is under way.
     serving: Mutex<HashSet<ThreadId>>,
 }
@@ -126,8 +127,7 @@ pub async fn deliver_forever(control: &Control) {
 }
 
 fn call_courier(edit: &mut Edit<'_>) {
-    let (control, now) = (edit.control.clone(), edit.now);
-    edit.tx.after_commit(move || control.apps.courier.alarm.set(now));
+    edit.tx.notify(Notice::ParcelsDue(edit.now));
 }
 
 /// Gives each thread with parcels a task, so that one whose sandbox is slow holds up no other.
