@@ -53,6 +53,8 @@ pub struct Config {
     pub log_level: logs::Level,
     /// PostgreSQL, in place of the SQLite file in `data_dir`.
     pub database_url: Option<String>,
+    /// The host and port at which other servers on that database reach `listen`.
+    pub peer_address: Option<String>,
     pub banner: Option<String>,
     /// Whether people may connect their own Claude and ChatGPT subscriptions.
     pub subscriptions: bool,
@@ -191,6 +193,15 @@ impl Config {
                 "`preview_url` must be in another domain than `public_url`, unless that is https://"
             );
         }
+        let is_address = |address: &String| {
+            address.rsplit_once(':').is_some_and(|(host, port)| {
+                url::Host::parse(host).is_ok() && port.parse::<std::num::NonZeroU16>().is_ok()
+            })
+        };
+        ensure!(
+            self.peer_address.as_ref().is_none_or(is_address),
+            "`peer_address` must be a host and a port, like 10.0.0.5:7800"
+        );
         ensure!(self.limits.run_minutes > 0, "`limits.run_minutes` must be at least 1");
         ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
@@ -246,6 +257,7 @@ impl Default for Config {
             log_format: logs::Format::default(),
             log_level: logs::Level::default(),
             database_url: None,
+            peer_address: None,
             banner: None,
             subscriptions: true,
             max_file_mib: 1024,

@@ -53,8 +53,7 @@ impl Server {
         };
         let apps_origin = config.apps_origin(apps_listener.local_addr()?);
 
-        let options =
-            options(&config, &store, clock, &origin, apps_origin, config.preview_url(address))?;
+        let options = options(&config, &store, clock, &origin, apps_origin, address)?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         let mut serve = |listener, router| {
@@ -82,6 +81,7 @@ impl Server {
             tracing::warn!("Some requests outlasted `shutdown_seconds`, and were cut off");
         }
         self.control.stopping.cancel();
+        let _ = tokio::time::timeout(self.grace, self.control.leave()).await;
         let _ =
             tokio::time::timeout(self.grace, ongoing_control::usage::flush(&self.control)).await;
     }
@@ -99,7 +99,7 @@ fn options(
     clock: Clock,
     origin: &str,
     apps_origin: String,
-    preview_url: url::Url,
+    listening: SocketAddr,
 ) -> anyhow::Result<Options> {
     let engines = engines::configured(config, &store.installation_id)?;
     let offered = |(kind, variable)| {
@@ -109,7 +109,8 @@ fn options(
     Ok(Options {
         origin: origin.to_owned(),
         apps_origin,
-        preview_url,
+        preview_url: config.preview_url(listening),
+        peer_address: crate::peers::address(config, listening),
         limits: config.limits.clone(),
         clock,
         gateway: gateway(config)?,

@@ -14,6 +14,12 @@ impl Error {
         tracing::error!("{cause}");
         Self(ErrorCode::Internal.because("The server failed. Try again; its log has the cause."))
     }
+
+    pub(crate) fn database_away() -> Self {
+        Self(ErrorCode::Unavailable.because(
+            "The server cannot reach its database. Try again in a moment: it reconnects by itself.",
+        ))
+    }
 }
 
 impl From<sqlx::Error> for Error {

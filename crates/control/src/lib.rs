@@ -25,6 +25,7 @@ pub mod providers;
 pub mod push;
 pub mod regions;
 pub mod search;
+pub mod servers;
 pub mod terminals;
 pub mod threads;
 pub mod traffic;
@@ -69,6 +70,8 @@ pub struct Options {
     pub apps_origin: String,
     /// Each preview is at a name below this one's host.
     pub preview_url: url::Url,
+    /// Where the other servers reach this one. `None` on SQLite, where there are none.
+    pub peer_address: Option<String>,
     pub limits: apps::limits::Limits,
     pub clock: Clock,
     pub gateway: Gateway,
@@ -96,6 +99,7 @@ pub struct Shared {
     apps: apps::State,
     closings: permissions::Closings,
     restoring: checkpoints::UnderWay,
+    membership: servers::Membership,
     hub: events::Hub,
     drivers: driver::Drivers,
     couriers: webhooks::Couriers,
@@ -132,6 +136,7 @@ impl Control {
             apps: Default::default(),
             closings: Default::default(),
             restoring: Default::default(),
+            membership: Default::default(),
             hub: Default::default(),
             drivers: Default::default(),
             couriers: Default::default(),
@@ -152,6 +157,7 @@ impl Control {
             renewals: Default::default(),
         }));
         servers::notices::listen(&control);
+        servers::join(&control).await?;
         webhooks::start(&control).await?;
         usage::start(&control).await?;
         push::start(&control);

@@ -2,4 +2,12 @@
 
 pub(crate) mod notices;
 
+mod leases;
+mod membership;
+mod term;
+
+pub use leases::Lease;
+pub use membership::Member;
+pub(crate) use membership::{Membership, join};
 pub(crate) use notices::Notice;
+pub(crate) use term::Term;

@@ -26,7 +26,8 @@ const BATCH_ROWS: usize = 100;
 const BATCH_BYTES: usize = 1 << 20;
 /// How the names of the tables begin that are not copied. The search index is made again from the
 /// log. Devices are signed out of a copy, whose cookie has another name, and so get no notifications.
-const LEFT_OUT: [&str; 3] = ["_sqlx_migrations", "search_", "push_"];
+/// A copy has none of the original's servers.
+const LEFT_OUT: [&str; 4] = ["_sqlx_migrations", "search_", "push_", "server"];
 
 /// The database as it was at one moment. It holds no writer up, and it is never migrated, so a newer
 /// release can back up beside an older server.

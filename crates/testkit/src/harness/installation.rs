@@ -4,6 +4,7 @@ use std::{
     fs,
     path::PathBuf,
     process::{Child, Command, ExitStatus, Stdio},
+    sync::Arc,
 };
 
 use serde_json::{Value, json};
@@ -17,7 +18,7 @@ pub const MODEL_KEY: &str = "sk-scripted-0123456789abcdef";
 
 /// Dropping it stops the server, and removes its containers and volumes.
 pub struct Installation {
-    pub model: ScriptedModel,
+    pub model: Arc<ScriptedModel>,
     pub scratch: Scratch,
     /// TOML, which the next start reads.
     pub settings: String,
@@ -30,6 +31,7 @@ pub struct Installation {
     binary: PathBuf,
     id: Option<String>,
     server: Option<Child>,
+    is_peer: bool,
 }
 
 impl Installation {
@@ -47,7 +49,7 @@ impl Installation {
         );
         let address = "127.0.0.1:0".to_owned();
         Self {
-            model,
+            model: Arc::new(model),
             scratch,
             settings,
             address,
@@ -56,6 +58,22 @@ impl Installation {
             binary: binary.into(),
             id: None,
             server: None,
+            is_peer: false,
+        }
+    }
+
+    pub(super) fn beside(&self, scratch: Scratch, settings: String) -> Self {
+        Self {
+            model: self.model.clone(),
+            scratch,
+            settings,
+            address: "127.0.0.1:0".to_owned(),
+            link: String::new(),
+            log: None,
+            binary: self.binary.clone(),
+            id: self.id.clone(),
+            server: None,
+            is_peer: true,
         }
     }
 
@@ -119,8 +137,12 @@ impl Installation {
 
     /// Asks the server to stop, with SIGTERM.
     pub fn terminate(&self) {
-        let sent =
-            Command::new("sh").args(["-c", "kill $0", &self.process_id().to_string()]).status();
+        self.signal("TERM");
+    }
+
+    pub(super) fn signal(&self, name: &str) {
+        let process = self.process_id().to_string();
+        let sent = Command::new("sh").args(["-c", "kill -s $0 $1", name, &process]).status();
         assert!(sent.expect("a shell").success());
     }
 
@@ -207,6 +229,6 @@ impl Installation {
 
 impl Drop for Installation {
     fn drop(&mut self) {
-        self.wipe();
+        if self.is_peer { self.kill() } else { self.wipe() }
     }
 }

@@ -7,6 +7,7 @@ mod database;
 mod installation;
 mod issuer;
 mod mailpit;
+mod peer;
 mod preview;
 mod terminal;
 
