@@ -1,6 +1,6 @@
 //! Puts an installation together from its settings, and serves it.
 
-use std::{fs::File, net::SocketAddr, sync::Arc, time::Duration};
+use std::{fs::File, net::SocketAddr, path::Path, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
@@ -30,13 +30,7 @@ pub struct Server {
 impl Server {
     pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
         let store = Store::open(&config.data_dir, config.database_url.as_deref()).await?;
-        let data_lock = File::create(config.data_dir.join("server.lock"))?;
-        data_lock.try_lock().map_err(|_| {
-            anyhow!(
-                "another server is using {}; stop it, or choose another --data-dir",
-                config.data_dir.display()
-            )
-        })?;
+        let data_lock = lock_data_dir(&config.data_dir)?;
 
         let listener = bind(config.listen, "--listen").await?;
         let address = listener.local_addr()?;
@@ -85,6 +79,17 @@ impl Server {
         let _ =
             tokio::time::timeout(self.grace, ongoing_control::usage::flush(&self.control)).await;
     }
+}
+
+/// Keeps other servers out of a data folder, until it is dropped.
+pub(crate) fn lock_data_dir(data_dir: &Path) -> anyhow::Result<File> {
+    let folder = data_dir.display();
+    let lock = File::create(data_dir.join("server.lock"))
+        .with_context(|| format!("cannot write to {folder}; check --data-dir"))?;
+    lock.try_lock().map_err(|_| {
+        anyhow!("another server is using {folder}; stop it, or choose another --data-dir")
+    })?;
+    Ok(lock)
 }
 
 pub(crate) fn gateway(config: &Config) -> anyhow::Result<Gateway> {

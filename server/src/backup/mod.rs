@@ -1,10 +1,12 @@
-//! `ongoing backup` and `ongoing restore`. A backup's members are, in this order, the manifest, the
-//! key, the blobs, the database, and a tar archive of each volume.
+//! The commands that copy an installation: `ongoing backup`, `restore` and `migrate-database`. A
+//! backup's members are, in this order, the manifest, the key, the blobs, the database, and a tar
+//! archive of each volume.
 //!
-//! Both commands read and write on the main thread, which has nothing else to do.
+//! The commands read and write on the main thread, which has nothing else to do.
 
 mod archive;
 mod create;
+mod migrate;
 mod restore;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,6 +16,7 @@ use ongoing_sandbox::{Docker, Engine, Volume};
 use serde::{Deserialize, Serialize};
 
 pub use create::Backup;
+pub use migrate::Migrate;
 pub use restore::Restore;
 
 use crate::{Config, engines, signals::StopSignals};

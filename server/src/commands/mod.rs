@@ -54,6 +54,8 @@ enum Command {
     Backup(backup::Backup),
     /// Makes an installation from a backup, in an empty data folder
     Restore(backup::Restore),
+    /// Moves the installation from SQLite to an empty PostgreSQL database, while no server runs
+    MigrateDatabase(backup::Migrate),
 }
 
 impl Cli {
@@ -84,6 +86,7 @@ impl Command {
             Self::Image => prepare_image(&config).await?,
             Self::Backup(backup) => backup.run(&config).await?,
             Self::Restore(restore) => restore.run(&config).await?,
+            Self::MigrateDatabase(migrate) => migrate.run(&config).await?,
             Self::Doctor => return doctor::run(&config).await,
         }
         Ok(ExitCode::SUCCESS)

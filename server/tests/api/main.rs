@@ -27,6 +27,7 @@ mod logins;
 mod mail;
 mod manual;
 mod members;
+mod migration;
 mod network;
 mod oauth;
 mod operations;

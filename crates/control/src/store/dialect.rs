@@ -9,7 +9,9 @@ use sqlx::{
 };
 use url::Url;
 
-const SQLITE_FILE: &str = "ongoing.db";
+pub const SQLITE_FILE: &str = "ongoing.db";
+/// Lies beside a SQLite file whose installation has moved to PostgreSQL.
+pub const MOVED_FILE: &str = "moved-to-postgresql.txt";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// FULL syncs the log at every commit, so that what was acknowledged survives a power cut.
@@ -34,6 +36,13 @@ impl Dialect {
             );
             return Ok(Self::Postgres(url.to_owned()));
         }
+        let note = data_dir.join(MOVED_FILE);
+        ensure!(
+            !note.exists(),
+            "this installation has moved to PostgreSQL, and its SQLite file is out of date; set \
+             `database_url`, or delete {} to go back to the data as it was before the move",
+            note.display()
+        );
         let file = std::path::absolute(data_dir.join(SQLITE_FILE))?;
         let file =
             Url::from_file_path(&file).map_err(|()| anyhow!("bad path {}", file.display()))?;
@@ -91,6 +100,14 @@ impl Dialect {
                  FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
                  WHERE table_schema = current_schema() AND table_type = 'BASE TABLE'"
             }
+        }
+    }
+
+    /// Selects a text column as bytes, which can be read even if they are not UTF-8.
+    pub fn bytes_of(&self, column: &str) -> String {
+        match self {
+            Self::Sqlite(_) => format!("CAST(\"{column}\" AS BLOB)"),
+            Self::Postgres(_) => format!("convert_to(\"{column}\", 'UTF8')"),
         }
     }
 

@@ -4,11 +4,13 @@
 mod sql;
 
 pub mod dump;
+pub mod transfer;
 
 mod bus;
 mod dialect;
 mod full_text;
 mod memo;
+mod table;
 mod vault;
 mod writer;
 

@@ -104,7 +104,7 @@ fn answer(log: &Log) -> Value {
 }
 
 /// Runs the real `curl`.
-async fn curl(arguments: &[&str]) -> Answer {
+pub async fn curl(arguments: &[&str]) -> Answer {
     let mut command = tokio::process::Command::new("curl");
     command.args(["--silent", "--show-error", "--noproxy", "*", "--write-out", "\n%{http_code}"]);
     let output = Ran::fed(command.args(arguments), "").await.expect(0);
