@@ -17,6 +17,7 @@ use axum::{
 };
 use futures::{
     SinkExt, StreamExt,
+    future::join,
     stream::{SplitSink, SplitStream},
 };
 use ongoing_app::api::rest::{
@@ -90,7 +91,7 @@ async fn upgrade(
     let Connection { mut keyboard, screen, activity, seat } = found.connect().await?;
 
     Ok(upgrade.read_buffer_size(FRAME_BYTES).on_upgrade(async move |socket| {
-        let (mut to_client, from_client) = socket.split();
+        let (mut to_client, mut from_client) = socket.split();
         let (input, mut waiting) = mpsc::channel(INPUT_QUEUE);
         let (unacknowledged, used) = (watch::Sender::new(0), seat.used.clone());
         let note = || {
@@ -106,7 +107,7 @@ async fn upgrade(
         };
         let carried = async {
             tokio::select! {
-                ending = listen(from_client, input, &unacknowledged, note) => ending,
+                ending = listen(&mut from_client, input, &unacknowledged, note) => ending,
                 ending = show(screen, &mut to_client, window, &unacknowledged, note) => ending,
                 never = typing => never,
             }
@@ -118,12 +119,15 @@ async fn upgrade(
             None => (close_code::RESTART, "The server is stopping."),
         };
         let close = Message::Close(Some(CloseFrame { code, reason: reason.into() }));
-        _ = timeout(PATIENCE, to_client.send(close)).await;
+        // Until the client closes too, its acks and keys are read. One that met a closed socket
+        // would reset the connection, and the client would lose what it had not read yet.
+        let drained = async { while let Some(Ok(_)) = from_client.next().await {} };
+        _ = timeout(PATIENCE, join(to_client.send(close), drained)).await;
     }))
 }
 
 async fn listen(
-    mut client: SplitStream<WebSocket>,
+    client: &mut SplitStream<WebSocket>,
     input: mpsc::Sender<Frame<TerminalRequest>>,
     unacknowledged: &watch::Sender<usize>,
     note_activity: impl Fn(),

@@ -116,6 +116,19 @@ scenarios! {
         terminal.until("1000000").await;
     }
 
+    async fn a_reader_who_is_behind_gets_the_last_output_and_the_exit(setup) {
+        let (_installation, admin) = setup.start().await;
+        let chat = setup.thread(&admin).await;
+        let mut terminal = Terminal::open(&chat).await;
+        terminal.press("seq 40000; exit 3\r").await;
+        eventually("the exit", async || listed(&chat).await[0]["exitCode"] == 3).await;
+        while terminal.next("the exit").await["type"] != "exited" {
+            terminal.request(json!({ "type": "ack", "bytes": 1 })).await;
+        }
+        terminal.until("39999\r\n40000").await;
+        assert_eq!(terminal.message("close").await["code"], 1000);
+    }
+
     async fn typing_puts_off_sleep_and_an_open_connection_does_not(setup) {
         let (timed, admin) = setup.start_with_clock().await;
         let mut chat = setup.thread_with(&admin, json!({ "idleTimeoutSeconds": 600 })).await;
