@@ -188,11 +188,15 @@ impl Feed {
                 _ => {}
             }
         }
-        // In one change, because each change reaches every row.
-        if !stored.is_empty() {
-            let (mut window, following) =
-                (self.window.write(), self.viewport.following.get_untracked());
-            stored.into_iter().for_each(|event| window.receive(event, following));
+        if stored.is_empty() {
+            return;
         }
+        // Rows that come and go move the position too. So the reader's move is taken before the
+        // change, and the end is found right after it, before a scroll event could blame them.
+        self.viewport.scrolled();
+        let following = self.viewport.following.get_untracked();
+        // In one change, because each change reaches every row.
+        self.window.update(|it| stored.into_iter().for_each(|event| it.receive(event, following)));
+        self.once_rendered(move || self.viewport.keep_up());
     }
 }

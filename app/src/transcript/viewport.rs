@@ -148,7 +148,7 @@ impl Viewport {
         self.return_to(Place { rows: vec![(block, top + ROOM_ABOVE_A_MATCH)], focused: None });
     }
 
-    fn keep_up(self) {
+    pub fn keep_up(self) {
         let Some(scroller) = self.scroller.get_untracked() else { return };
         if self.following.get_untracked() {
             self.scroll_to(&scroller, scroller.scroll_height());
