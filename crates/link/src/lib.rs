@@ -19,6 +19,9 @@ mod runner;
 mod server;
 mod wire;
 
+#[cfg(test)]
+mod fuzz;
+
 pub use control::Encoded;
 pub use mux::{MAX_STREAMS, Opener, Stream};
 pub use runner::{RunnerLink, listen};

@@ -82,7 +82,7 @@ pub fn frames<In, Out>(stream: Stream) -> (Reader<In>, Writer<Out>) {
 pub struct Codec<T>(LengthDelimitedCodec, PhantomData<T>);
 
 impl<T> Codec<T> {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let lengths = LengthDelimitedCodec::builder().max_frame_length(FRAME_BYTES + 1).new_codec();
         Self(lengths, PhantomData)
     }

@@ -23,6 +23,8 @@ mod git;
 mod github;
 mod guardrails;
 mod lifecycle;
+#[cfg(target_os = "linux")]
+mod limits;
 mod logins;
 mod mail;
 mod manual;

@@ -20,6 +20,9 @@ mod questions;
 mod supervisor;
 mod transcript;
 
+#[cfg(test)]
+mod fuzz;
+
 use ongoing_link::{
     login::LoginTask,
     protocol::{Item, Launch, Report},

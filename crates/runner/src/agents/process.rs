@@ -53,6 +53,11 @@ impl Input {
     pub fn send(&self, line: Value) {
         _ = self.0.send(format!("{line}\n"));
     }
+
+    #[cfg(test)]
+    pub fn unread() -> Self {
+        Self(mpsc::unbounded_channel().0)
+    }
 }
 
 /// A command that runs in the workspace, with the image's environment and the thread's.

@@ -57,6 +57,40 @@ scenarios! {
         eventually("no blob to be left", async || blobs(&installation) == 0).await;
     }
 
+    async fn a_damaged_request_or_form_is_refused_or_lands_in_its_folder(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let app = App::register(&mut chat, "intake", OK, TRIGGERS).await;
+        let (token, stranger) = (app.token("lists").await, installation.anonymous());
+        let mut kept = Vec::new();
+        for seed in ongoing_fuzz::seeds(50) {
+            let mut fuzzer = ongoing_fuzz::Fuzzer::new(seed);
+            let name = String::from_utf8_lossy(&fuzzer.bytes("a/../März \"list\".csv".as_bytes())).into_owned();
+            let asking = stranger.request("POST", &format!("uploads/apps/{}", app.id)).bearer_auth(&token);
+            let grant = Answer::to(asking.json(&json!({ "filename": name }))).await;
+            if grant.status != 201 {
+                assert!(matches!(grant.status, 400 | 429), "seed {seed}: {}", grant.body);
+                continue;
+            }
+            let fields = &grant.body["fields"];
+            let parts = [("key", text(&fields["key"])), ("Policy", text(&fields["Policy"])), ("file", "apples")];
+            let parts = parts.map(|(name, value)| format!("--cut\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n"));
+            let sound = (parts.concat() + "--cut--\r\n").into_bytes();
+            let mut statuses = Vec::new();
+            for form in [fuzzer.bytes(&sound), fuzzer.bytes(&sound), fuzzer.bytes(&sound), sound] {
+                let sending = stranger.request("POST", "uploads/files").header("content-type", "multipart/form-data; boundary=cut");
+                statuses.push(Answer::to(sending.body(form)).await.status);
+            }
+            assert!(statuses.iter().all(|it| *it < 500), "seed {seed}: {statuses:?}");
+            assert_eq!(statuses.iter().filter(|it| **it == 202).count(), 1, "seed {seed}: {statuses:?}");
+            kept.push(grant.body["uploadId"].clone());
+        }
+        eventually("every file to be written", async || blobs(&installation) == 0).await;
+        let log = chat.turn("run: echo $(find supplier-lists -mindepth 4 -maxdepth 4 -type f | wc -l) of $(find . -type f | wc -l)").await;
+        assert_has(log.output(), &format!("{} of {}", kept.len(), kept.len() + 1));
+        assert!(kept.len() > 10);
+    }
+
     async fn a_grant_is_for_one_file_of_its_size_within_the_hour(setup) {
         let (timed, admin) = setup.start_with_clock().await;
         let installation = &timed.installation;

@@ -1,5 +1,5 @@
+use ongoing_fuzz::fuzz;
 use ongoing_types::Timestamp;
-use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::json;
 
 use super::*;
@@ -117,20 +117,32 @@ fn a_mismatch_names_the_place_in_the_payload() {
     assert!(mismatch.starts_with("payload/items/1: "), "{mismatch}");
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig { cases: 128, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-    #[test]
-    fn a_damaged_manifest_is_read_or_refused_with_a_line(
-        at in 0..600usize,
-        cut in 0..12usize,
-        junk in prop::collection::vec(any::<u8>(), 0..4),
-    ) {
-        let mut bytes = WHOLE.as_bytes().to_vec();
-        let at = at % (bytes.len() - cut);
-        bytes.splice(at..at + cut, junk);
-        if let Err(error) = parse(bytes) {
-            prop_assert!(error.0.message.starts_with("app.toml, line "), "{}", error);
+#[test]
+fn a_damaged_manifest_is_refused_with_a_line_or_safe_to_keep() {
+    let dateless = WHOLE.replace("2030-01-01", "1");
+    let fields: Value = toml::from_str(&dateless).unwrap();
+    let mut accepted = 0;
+    fuzz(500, |fuzzer| {
+        // TOML has no null, nor every number.
+        let saved = toml::to_string(&fuzzer.json(&fields)).ok().filter(|_| !fuzzer.one_in(3));
+        match parse(saved.map_or_else(|| fuzzer.bytes(WHOLE.as_bytes()), String::into_bytes)) {
+            Ok(manifest) => {
+                accepted += 1;
+                let stored = serde_json::to_string(&manifest).unwrap();
+                assert_eq!(
+                    serde_json::from_str::<Manifest>(&stored).unwrap().terms(),
+                    manifest.terms()
+                );
+                let files = manifest.assets.iter().flat_map(|it| &it.files).map(String::as_str);
+                for path in files.chain(manifest.endpoints.iter().map(|it| it.dir.as_str())) {
+                    assert!(
+                        !path.starts_with('/') && path.split('/').all(|part| part != ".."),
+                        "{path}"
+                    );
+                }
+            }
+            Err(error) => assert!(error.0.message.starts_with("app.toml, line "), "{error}"),
         }
-    }
+    });
+    assert!(accepted > 25, "the cases hardly get past the first check");
 }

@@ -4,7 +4,7 @@ use super::*;
 use crate::translate::{answer::Fault, answer_to, without_translated_reasoning};
 
 /// The events without their dates, and the whole answer.
-fn read(wire: Wire, chunks: &[&[u8]]) -> Result<(Vec<Value>, Value), Fault> {
+pub fn read(wire: Wire, chunks: &[&[u8]]) -> Result<(Vec<Value>, Value), Fault> {
     let patch = json!({ "type": "custom", "name": "patch" });
     let body = json!({
         "messages": [{ "role": "assistant", "content": [{ "type": "tool_use", "id": "used", "name": "a" }] }],
@@ -42,7 +42,7 @@ fn fragment(index: Option<u64>, id: Option<&str>, name: Option<&str>, arguments:
 }
 
 /// What a client puts together from the events of a message: each block's text, in order.
-fn streamed_texts(events: &[Value]) -> Vec<String> {
+pub fn streamed_texts(events: &[Value]) -> Vec<String> {
     let (mut texts, mut open) = (Vec::new(), None);
     for event in events.iter().filter(|event| event["index"].is_u64()) {
         assert_eq!(event["index"], texts.len());

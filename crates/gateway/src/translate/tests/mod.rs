@@ -1,4 +1,5 @@
 mod answers;
+mod fuzz;
 mod refusals;
 mod requests;
 

@@ -5,6 +5,9 @@ pub mod login;
 mod launch;
 mod tools;
 
+#[cfg(test)]
+mod tests;
+
 use std::{
     collections::HashMap,
     io,
@@ -43,18 +46,7 @@ pub fn spawn(
     relay_url: &str,
 ) -> io::Result<(Process, Box<dyn Adapter>)> {
     let (process, input) = Process::spawn(&mut launch::command(launch, saved.as_ref(), relay_url))?;
-    let mut claude = Claude {
-        input,
-        transcript: saved.map(|saved| saved.transcript),
-        tuning: launch.tuning.clone(),
-        requests: 0,
-        idle: true,
-        tasks: Vec::new(),
-        background_calls: HashMap::new(),
-        error: None,
-        last_entry: None,
-    };
-    claude.request("initialize", json!({}));
+    let claude = Claude::new(input, saved.map(|saved| saved.transcript), launch.tuning.clone());
     Ok((process, Box::new(claude)))
 }
 
@@ -141,6 +133,22 @@ impl Adapter for Claude {
 }
 
 impl Claude {
+    fn new(input: Input, transcript: Option<PathBuf>, tuning: Tuning) -> Self {
+        let mut claude = Self {
+            input,
+            transcript,
+            tuning,
+            requests: 0,
+            idle: true,
+            tasks: Vec::new(),
+            background_calls: HashMap::new(),
+            error: None,
+            last_entry: None,
+        };
+        claude.request("initialize", json!({}));
+        claude
+    }
+
     /// The id starts with the subtype, by which the response is known.
     fn request(&mut self, subtype: &str, mut request: Value) {
         self.requests += 1;

@@ -9,6 +9,9 @@ mod rpc;
 mod shell;
 mod threads;
 
+#[cfg(test)]
+mod tests;
+
 use std::{io, path::PathBuf};
 
 use ongoing_link::protocol::{Launch, Report};
