@@ -41,7 +41,6 @@ mod driver;
 mod error;
 mod round_trip;
 mod secrets;
-mod servers;
 mod tokens;
 mod tools;
 mod upkeep;
