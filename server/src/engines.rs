@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use ongoing_sandbox::{Docker, DockerOptions, Limits, image::Runner};
+use ongoing_sandbox::{Docker, DockerOptions, Engine, Limits, image::Runner};
 
 use crate::{Config, config::Region, embedded};
 
 pub fn configured<'a>(
     config: &'a Config,
     installation: &str,
-) -> anyhow::Result<Vec<(&'a Region, Docker)>> {
+) -> anyhow::Result<Vec<(&'a Region, Arc<dyn Engine>)>> {
     let (sandbox, runner) = (&config.sandbox, Arc::new(Runner::new(embedded::runner()?)));
-    let docker = |region: &Region| {
-        Docker::new(DockerOptions {
+    let docker = |region: &Region| -> Arc<dyn Engine> {
+        Arc::new(Docker::new(DockerOptions {
             host: region.docker_host.clone(),
             installation: installation.to_owned(),
             base_image: sandbox.base_image.clone(),
@@ -23,7 +23,7 @@ pub fn configured<'a>(
                 cpus: sandbox.cpus,
                 processes: sandbox.processes,
             },
-        })
+        }))
     };
     Ok(config.regions.iter().map(|region| (region, docker(region))).collect())
 }

@@ -1,6 +1,6 @@
 //! Puts an installation together from its settings, and serves it.
 
-use std::{fs::File, net::SocketAddr, path::Path, sync::Arc, time::Duration};
+use std::{fs::File, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
@@ -121,9 +121,9 @@ fn options(
         gateway: gateway(config)?,
         regions: engines
             .into_iter()
-            .map(|(region, docker)| {
+            .map(|(region, engine)| {
                 let capacity = region.capacity.unwrap_or(config.sandbox.capacity);
-                Region::new(region.id.clone(), capacity.into(), Arc::new(docker))
+                Region::new(region.id.clone(), capacity.into(), engine)
             })
             .collect(),
         subscriptions: config.subscriptions,

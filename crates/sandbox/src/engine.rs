@@ -1,5 +1,7 @@
 //! What the rest of the server needs from a container engine.
 
+use std::io::{Read, Write};
+
 use async_trait::async_trait;
 use ongoing_link::Link;
 use ongoing_types::{LoginId, ProjectId, ThreadId};
@@ -7,7 +9,10 @@ use ongoing_types::{LoginId, ProjectId, ThreadId};
 /// One installation's view of an engine: it never sees or touches another installation's sandboxes.
 /// A thread has at most one sandbox, so the thread's id names it.
 #[async_trait]
-pub trait Engine: Send + Sync {
+pub trait Engine: Copies + Send + Sync {
+    /// Whether the engine answers, and is set up to run sandboxes.
+    async fn check_engine(&self) -> Result<(), EngineError>;
+
     /// Makes the sandbox image from this base, or from the installation's, unless the engine has it.
     /// `progress` gets a sentence before each slow step.
     async fn prepare(&self, base: Option<&str>, progress: Progress<'_>) -> Result<(), EngineError>;
@@ -16,7 +21,9 @@ pub trait Engine: Send + Sync {
     async fn check(&self) -> Result<(), EngineError>;
 
     /// Starts a new sandbox, in place of one that the thread still has, and links to its runner.
-    async fn start(&self, spec: &SandboxSpec) -> Result<Link, EngineError>;
+    /// An engine that queues sandboxes tells `waiting` each new reason, and may then wait without
+    /// limit. From then on the call can be dropped, and `remove` clears up.
+    async fn start(&self, spec: &SandboxSpec, waiting: Progress<'_>) -> Result<Link, EngineError>;
 
     /// Links again to a sandbox that runs, ending any earlier link. `None` if none runs.
     async fn connect(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError>;
@@ -34,6 +41,30 @@ pub trait Engine: Send + Sync {
     async fn remove_volume(&self, volume: &Volume) -> Result<(), EngineError>;
 }
 
+/// Copies volumes out and in, for backups. These block on their reader or writer, so they are for
+/// commands and not for the server.
+#[async_trait(?Send)]
+pub trait Copies {
+    async fn has_volume(&self, volume: &Volume) -> Result<bool, EngineError>;
+
+    /// Writes a volume as a tar archive, with its owners, modes and links.
+    async fn export_volume(
+        &self,
+        volume: &Volume,
+        archive: &mut dyn Write,
+    ) -> Result<(), EngineError>;
+
+    /// Makes a volume from what `export_volume` wrote, on any engine.
+    async fn import_volume(
+        &self,
+        volume: &Volume,
+        archive: &mut dyn Read,
+    ) -> Result<(), EngineError>;
+
+    /// Removes a volume whose import failed, and whatever an interrupted one has left.
+    async fn discard_import(&self, volume: &Volume) -> Result<(), EngineError>;
+}
+
 pub type Progress<'a> = &'a (dyn for<'s> Fn(&'s str) + Send + Sync);
 
 #[derive(Clone, Debug)]
@@ -45,6 +76,15 @@ pub struct SandboxSpec {
     pub login: Option<LoginId>,
     /// The base of an image that was prepared. `None` is the installation's.
     pub base_image: Option<String>,
+}
+
+/// What one sandbox may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    pub memory_mib: u64,
+    pub cpus: f64,
+    /// Threads count too.
+    pub processes: u32,
 }
 
 #[derive(Clone, Debug)]

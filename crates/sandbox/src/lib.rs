@@ -5,5 +5,5 @@ pub mod image;
 mod docker;
 mod engine;
 
-pub use docker::{Docker, DockerOptions, Limits};
+pub use docker::{Docker, DockerOptions};
 pub use engine::*;

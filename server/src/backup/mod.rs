@@ -9,10 +9,13 @@ mod create;
 mod migrate;
 mod restore;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::anyhow;
-use ongoing_sandbox::{Docker, Engine, Volume};
+use ongoing_sandbox::{Engine, Volume};
 use serde::{Deserialize, Serialize};
 
 pub use create::Backup;
@@ -31,7 +34,7 @@ const FORMAT: u32 = 1;
 const PIPE: &str = "-";
 
 /// By region.
-type Engines = BTreeMap<String, Docker>;
+type Engines = BTreeMap<String, Arc<dyn Engine>>;
 
 #[derive(Serialize, Deserialize)]
 struct Manifest {

@@ -10,7 +10,6 @@ use ongoing_control::{
     mail, providers,
     store::{KEY_FILE, Store},
 };
-use ongoing_sandbox::Engine;
 
 use crate::{Config, engines, server};
 

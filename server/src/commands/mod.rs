@@ -7,7 +7,6 @@ mod user;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use ongoing_sandbox::Engine;
 
 use crate::{Config, backup, client, config::Flags, engines, logs};
 

@@ -50,7 +50,8 @@ impl Booth {
             login: Some(login.id.clone()),
             base_image: None,
         };
-        let started = region.engine.start(&spec).await.inspect_err(|_| region.doubt_image());
+        let started =
+            region.engine.start(&spec, &|_| {}).await.inspect_err(|_| region.doubt_image());
         let link = started.map_err(unavailable)?;
         _ = link.to_runner.send(ToRunner::Network(network::setup(control)));
         Ok(Self { link, vendor: Vendor::of(login.agent), connections: JoinSet::new(), place })

@@ -6,7 +6,7 @@ use std::{
 };
 
 use ongoing_link::Link;
-use ongoing_sandbox::SandboxSpec;
+use ongoing_sandbox::{EngineError, SandboxSpec};
 use ongoing_types::ThreadState;
 
 use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
@@ -209,14 +209,40 @@ impl<'a> Session<'a> {
             login: logins::to_mount(control, &self.thread).await?,
             base_image,
         };
-        let started = async {
-            prepared?;
-            region.engine.start(&spec).await
+        let started = match prepared {
+            Ok(()) => self.start_on_engine(&spec).await?,
+            Err(error) => Err(error),
         };
-        started.await.map(|link| self.sandbox(link)).map_err(|error| {
+        started.map(|link| self.sandbox(link)).map_err(|error| {
             region.doubt_image();
             Halt::Died(error.to_string())
         })
+    }
+
+    /// Shows why the engine lets the sandbox wait, if it does.
+    async fn start_on_engine(
+        &mut self,
+        spec: &SandboxSpec,
+    ) -> Result<Result<Link, EngineError>, Halt> {
+        let (latest, mut reasons) = tokio::sync::watch::channel(None);
+        let waiting = |reason: &str| _ = latest.send_replace(Some(reason.to_owned()));
+        let mut started = self.region.engine.start(spec, &waiting);
+        loop {
+            let reason = reasons.borrow_and_update().clone();
+            let news = async {
+                tokio::select! {
+                    started = &mut started => Some(started),
+                    _ = reasons.changed() => None,
+                }
+            };
+            let news = match reason {
+                Some(reason) => self.wait_for(news, &reason).await?,
+                None => news.await,
+            };
+            if let Some(started) = news {
+                return Ok(started);
+            }
+        }
     }
 
     async fn relink(&mut self) -> Result<Sandbox, Halt> {

@@ -22,7 +22,7 @@ use ongoing_types::ThreadId;
 use tokio::sync::OnceCell;
 use tokio_util::io::StreamReader;
 
-use crate::{Engine, EngineError, Progress, SandboxSpec, Volume, image};
+use crate::{Engine, EngineError, Limits, Progress, SandboxSpec, Volume, image};
 
 pub struct Docker {
     options: DockerOptions,
@@ -44,15 +44,6 @@ pub struct DockerOptions {
     pub limits: Limits,
 }
 
-/// What one sandbox may use.
-#[derive(Clone, Copy, Debug)]
-pub struct Limits {
-    pub memory_mib: u64,
-    pub cpus: f64,
-    /// Threads count too.
-    pub processes: u32,
-}
-
 /// Long enough for an engine that starts many sandboxes at once.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const RELINK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -65,21 +56,6 @@ impl Docker {
     /// Connects on first use, so that a server without Docker can start and say what is wrong.
     pub fn new(options: DockerOptions) -> Self {
         Self { options, client: OnceCell::new() }
-    }
-
-    /// Whether the engine answers, and can run the agents with the chosen runtime.
-    pub async fn check_engine(&self) -> Result<(), EngineError> {
-        let client = self.client().await?;
-        image::packages(&client.architecture)?;
-        match &self.options.runtime {
-            Some(runtime) if !client.runtimes.contains(runtime) => {
-                Err(EngineError::Failed(format!(
-                    "Docker has no runtime `{runtime}`. Install it, or set the region's `runtime` to one of: {}.",
-                    client.runtimes.join(", ")
-                )))
-            }
-            _ => Ok(()),
-        }
     }
 
     async fn client(&self) -> Result<&Client, EngineError> {
@@ -126,6 +102,20 @@ impl Docker {
 
 #[async_trait]
 impl Engine for Docker {
+    async fn check_engine(&self) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        image::packages(&client.architecture)?;
+        match &self.options.runtime {
+            Some(runtime) if !client.runtimes.contains(runtime) => {
+                Err(EngineError::Failed(format!(
+                    "Docker has no runtime `{runtime}`. Install it, or set the region's `runtime` to one of: {}.",
+                    client.runtimes.join(", ")
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     async fn prepare(&self, base: Option<&str>, progress: Progress<'_>) -> Result<(), EngineError> {
         self.build_image(base.unwrap_or(&self.options.base_image), progress).await
     }
@@ -135,7 +125,7 @@ impl Engine for Docker {
         if present { Ok(()) } else { Err(self.missing_image(None)) }
     }
 
-    async fn start(&self, spec: &SandboxSpec) -> Result<Link, EngineError> {
+    async fn start(&self, spec: &SandboxSpec, _: Progress<'_>) -> Result<Link, EngineError> {
         let client = self.client().await?;
         let id = self.create(client, spec).await?;
         let attached = attach(client, &id).await?;

@@ -1,14 +1,13 @@
 //! Copies volumes out and in, for backups. The image's `tar` does the work in a confined container:
 //! unlike the engine's own copying it bears files that change meanwhile, and nothing that an agent
 //! wrote is ever unpacked outside a container.
-//!
-//! These block on their reader or writer, so they are for commands and not for the server.
 
 use std::{
     hash::{BuildHasher, RandomState},
     io::{self, Read, Write},
 };
 
+use async_trait::async_trait;
 use bollard::{
     container::{AttachContainerResults, LogOutput},
     errors::Error,
@@ -21,7 +20,7 @@ use super::{
     Docker, attach,
     client::{Client, found},
 };
-use crate::{Engine, EngineError, Volume};
+use crate::{Copies, Engine, EngineError, Volume};
 
 /// Names the volume that a container copies.
 const COPY_LABEL: &str = "ongoing.copy";
@@ -32,34 +31,32 @@ const UNPACK: &str = "tar --extract --same-owner --same-permissions --numeric-ow
 const CAPABILITIES: [&str; 4] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID"];
 const QUOTED_BYTES: usize = 1024;
 
-impl Docker {
-    pub async fn has_volume(&self, volume: &Volume) -> Result<bool, EngineError> {
+#[async_trait(?Send)]
+impl Copies for Docker {
+    async fn has_volume(&self, volume: &Volume) -> Result<bool, EngineError> {
         let client = self.client().await?;
         let found = found(client.api.inspect_volume(&self.options.volume_name(volume)).await);
         found.map(|it| it.is_some()).map_err(|error| client.explain("look for a volume", error))
     }
 
-    /// Writes a volume as a tar archive, with its owners, modes and links.
-    pub async fn export_volume(
+    async fn export_volume(
         &self,
         volume: &Volume,
-        archive: impl Write,
+        archive: &mut dyn Write,
     ) -> Result<(), EngineError> {
         let mount = Mount { read_only: Some(true), ..self.options.mount(volume, FOLDER) };
         self.run_tar(PACK, mount, io::empty(), archive).await
     }
 
-    /// Makes a volume from what `export_volume` wrote.
-    pub async fn import_volume(
+    async fn import_volume(
         &self,
         volume: &Volume,
-        archive: impl Read,
+        archive: &mut dyn Read,
     ) -> Result<(), EngineError> {
         self.run_tar(UNPACK, self.options.mount(volume, FOLDER), archive, io::sink()).await
     }
 
-    /// Removes a volume whose import failed, and the container that an interrupted one has left.
-    pub async fn discard_import(&self, volume: &Volume) -> Result<(), EngineError> {
+    async fn discard_import(&self, volume: &Volume) -> Result<(), EngineError> {
         let client = self.client().await?;
         let label = format!("{COPY_LABEL}={}", self.options.volume_name(volume));
         for container in client.containers_labelled(label).await? {
@@ -67,7 +64,9 @@ impl Docker {
         }
         self.remove_volume(volume).await
     }
+}
 
+impl Docker {
     async fn run_tar(
         &self,
         command: &str,

@@ -55,7 +55,7 @@ impl Installation {
 
     /// Returns the link, and the runner's `boot`.
     pub async fn start(&self) -> (Link, String) {
-        greet(self.engine.start(&self.spec).await.unwrap()).await
+        greet(self.engine.start(&self.spec, &|_| {}).await.unwrap()).await
     }
 
     pub async fn connect(&self) -> (Link, String) {

@@ -72,11 +72,11 @@ async fn a_killed_sandbox_ends_its_link_and_says_why() {
 async fn a_start_that_fails_names_the_remedy() {
     let failure = async |adjust: fn(&mut DockerOptions)| {
         let installation = Installation::with(adjust).await;
-        installation.engine.start(&installation.spec).await.err().unwrap().to_string()
+        installation.engine.start(&installation.spec, &|_| {}).await.err().unwrap().to_string()
     };
     let mut unprepared = Installation::with(|_| {}).await;
     unprepared.spec.base_image = Some("ongoing-base:missing".into());
-    let error = unprepared.engine.start(&unprepared.spec).await.err().unwrap().to_string();
+    let error = unprepared.engine.start(&unprepared.spec, &|_| {}).await.err().unwrap().to_string();
     assert!(error.contains("Run `ongoing image`"), "{error}");
     let error = failure(|options| options.runtime = Some("missing".into())).await;
     assert!(error.contains("Install that runtime"), "{error}");

@@ -103,7 +103,7 @@ impl Sandbox {
 
     /// Stops the container, if one runs, and starts another on the same volumes.
     pub async fn replace_container(&mut self) {
-        let link = Docker::new(self.options.clone()).start(&self.spec).await.unwrap();
+        let link = Docker::new(self.options.clone()).start(&self.spec, &|_| {}).await.unwrap();
         let suffix = if self.launch.agent == Agent::Codex { "/v1" } else { "" };
         tokio::spawn(relay::serve(link.connections, format!("{}{suffix}", self.model.url())));
         self.link = Some((link.to_runner, link.from_runner));
