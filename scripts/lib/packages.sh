@@ -2,6 +2,9 @@
 # Installs Ongoing in each way outside the checkout, and has each make its image and run a thread.
 # OG_BINARY and OG_SCRIPTED_MODEL name binaries that are ready, and OG_INSTALLS chooses the ways.
 
+# shellcheck source=scripts/lib/containers.sh
+. scripts/lib/containers.sh
+
 check_packages() {
   need_rust
   need_node
@@ -9,16 +12,13 @@ check_packages() {
   need_base_image
   [ -n "${OG_BINARY:-}" ] || build_release
   [ -n "${OG_SCRIPTED_MODEL:-}" ] || build_scripted_model
-  OUTSIDE=$(mktemp -d)
-  at_exit "rm -rf '$OUTSIDE'"
+  prepare_outside
   OG_DIST=$OUTSIDE/dist scripts/package >&2
 
-  BASE=${ONGOING_SANDBOX_BASE_IMAGE:-$(image_constant DEFAULT_BASE)}
-  has_image "$BASE" || BASE=$(image_constant LOCAL_BASE)
   MODEL=127.0.0.1:$(free_port)
   start "$OG_SCRIPTED_MODEL" --listen "$MODEL" >/dev/null
 
-  local way ways="archive deb cargo"
+  local way ways="archive deb compose cargo"
   has dpkg-deb || ways="archive cargo"
   for way in ${OG_INSTALLS:-$ways}; do
     step "Installing with: $way"
@@ -26,6 +26,14 @@ check_packages() {
     "install_$way" "$OUTSIDE/$way"
   done
   step "Each installation made its image and ran a thread: ${OG_INSTALLS:-$ways}"
+}
+
+# Sets OUTSIDE to a folder that goes when the script ends, and BASE to the sandboxes' base image.
+prepare_outside() {
+  OUTSIDE=$(mktemp -d)
+  at_exit "rm -rf '$OUTSIDE'"
+  BASE=${ONGOING_SANDBOX_BASE_IMAGE:-$(image_constant DEFAULT_BASE)}
+  has_image "$BASE" || BASE=$(image_constant LOCAL_BASE)
 }
 
 install_archive() {
@@ -78,14 +86,12 @@ install_cargo() {
 runs_a_thread() (
   AT_EXIT=
   trap 'eval "$AT_EXIT"' EXIT
-  local ongoing=$2 server key wasm
+  local ongoing=$2 server key
   cd "$1" || exit
   server=127.0.0.1:$(free_port)
 
-  # Under a new name for the base, no layer of the image is there yet.
-  export ONGOING_SANDBOX_BASE_IMAGE=ongoing-check:$$-${1##*/} ONGOING_DATA_DIR=$1/data
-  docker tag "$BASE" "$ONGOING_SANDBOX_BASE_IMAGE"
-  at_exit "docker image rm $ONGOING_SANDBOX_BASE_IMAGE >/dev/null"
+  export ONGOING_DATA_DIR=$1/data
+  use_new_base "${1##*/}"
   "$ongoing" doctor >findings && die "\`ongoing doctor\` found an image before it was made."
   at_exit "remove_with_containers $(grep -o 'ongoing-sandbox:[0-9a-f]*' findings)"
   "$ongoing" image
@@ -93,18 +99,37 @@ runs_a_thread() (
   export ONGOING_NETWORK_ALLOW_PRIVATE=$MODEL
   start "$ongoing" serve --listen "$server" --apps-listen 127.0.0.1:0 >/dev/null
   wait_until 60 fetch "$server/healthz" || die "the server did not become ready."
-  wasm=$(fetch "$server/sign-in" | grep -o '/pkg/[^"]*\.wasm"' | tr -d '"')
-  fetch "$server$wasm" --output site.wasm
-
-  key=$("$ongoing" user add owner@example.com --org Example | sed 's/.*"apiKey":"\([^"]*\)".*/\1/')
-  fetch "$server/api/v1/gateway/providers" --header "Authorization: Bearer $key" --output /dev/null \
-    --data "{\"name\": \"Scripted\", \"kind\": \"anthropic\", \"baseUrl\": \"http://$MODEL\", \"apiKey\": \"scripted\"}"
-  # shellcheck disable=SC2016 # The sandbox works the sum out.
-  ONGOING_URL=http://$server ONGOING_API_KEY=$key "$ongoing" run --ephemeral --skip-permissions --json \
-    'run: echo answer-$((6 * 7))' >events
-  grep -q answer-42 events || die "the thread did not run its command: $(cat events)"
+  key=$(add_scripted_owner "$server" "$ongoing")
+  answers "$server" "$key" "$ongoing"
   "$ongoing" doctor >&2
 )
+
+# use_new_base WORD: under a new name for the base, no layer of the sandbox image is there yet.
+use_new_base() {
+  export ONGOING_SANDBOX_BASE_IMAGE=ongoing-check:$$-$1
+  docker tag "$BASE" "$ONGOING_SANDBOX_BASE_IMAGE"
+  at_exit "docker image rm $ONGOING_SANDBOX_BASE_IMAGE >/dev/null"
+}
+
+# add_scripted_owner SERVER COMMAND: prints the API key of a user whose provider is the scripted model.
+add_scripted_owner() {
+  local key
+  key=$("$2" user add owner@example.com --org Example | sed 's/.*"apiKey":"\([^"]*\)".*/\1/')
+  fetch "$1/api/v1/gateway/providers" --header "Authorization: Bearer $key" --output /dev/null \
+    --data "{\"name\": \"Scripted\", \"kind\": \"anthropic\", \"baseUrl\": \"http://$MODEL\", \"apiKey\": \"scripted\"}" &&
+    echo "$key"
+}
+
+# answers SERVER KEY [CLIENT]: the server has its site, and runs a thread.
+answers() {
+  local wasm
+  wasm=$(fetch "$1/sign-in" | grep -o '/pkg/[^"]*\.wasm"' | tr -d '"')
+  fetch "$1$wasm" --output site.wasm
+  # shellcheck disable=SC2016 # The sandbox works the sum out.
+  ONGOING_URL=http://$1 ONGOING_API_KEY=$2 "${3:-$OG_BINARY}" run --ephemeral --skip-permissions --json \
+    'run: echo answer-$((6 * 7))' >events
+  grep -q answer-42 events || die "the thread did not run its command: $(cat events)"
+}
 
 fetch() { curl --noproxy '*' --fail --silent --show-error "${@:2}" "http://$1"; }
 

@@ -144,6 +144,17 @@ need_peers() {
   fi
 }
 
+# Sets OG_COMPOSE. Debian's is too old for the Compose file.
+need_compose() {
+  local version=5.5.1 conda
+  export OG_COMPOSE=$CACHE/compose-$version/bin/docker-compose
+  if [ -x "$OG_COMPOSE" ]; then return; fi
+  conda=$(find_conda) || die "this check needs micromamba, to install Compose. Install it, then run this again."
+  step "Installing Docker Compose"
+  "$conda" create --yes --quiet --prefix "$CACHE/compose-$version" --override-channels --channel conda-forge \
+    "docker-compose=$version" >&2
+}
+
 find_conda() { command -v micromamba || command -v mamba || command -v conda; }
 
 find_browser() {

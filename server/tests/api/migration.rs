@@ -43,7 +43,8 @@ async fn an_installation_carries_on_in_postgres() {
     let app = app_with_a_page(&mut asleep).await;
     asleep.sleep().await;
 
-    let mut working = Setup { agent: "codex", ..SETUP }.thread(&admin).await;
+    let mut working =
+        Setup { agent: "codex", ..SETUP }.thread_with(&admin, json!({ "title": "Work" })).await;
     working.turn("say: A heron stands.").await;
     let container = installation.container_of(&working.id);
 
