@@ -102,6 +102,8 @@ test("without mail, an admin makes the link", async ({ page, chat, server }) => 
   await expect(page.getByText("This installation sends no mail")).toBeVisible();
   await chat.open(link);
   await page.getByLabel("New password").fill(PASSWORD);
+  await expect(page.getByLabel("Also revoke my API keys")).toBeChecked();
+  await check(page, "new-password");
   await chat.press("Save and sign in");
   await expect(page.locator(".account")).toContainText("member");
 });

@@ -55,3 +55,8 @@ fn new_password_field(label: &'static str) -> AnyView {
     let hint = "At least 8 characters.";
     view! { <Field label name="password" kind="password" autocomplete="new-password" hint required=true /> }.into_any()
 }
+
+pub fn revoke_keys_field(checked: bool) -> AnyView {
+    let hint = "Otherwise they keep working, also for anyone else who has one.";
+    checkbox("Also revoke my API keys", "revokeApiKeys", hint, checked)
+}

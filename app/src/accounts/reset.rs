@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_query_map;
 use ongoing_types::*;
 
-use super::{lone_page, new_password_field, refused, with_answer};
+use super::{lone_page, new_password_field, refused, revoke_keys_field, with_answer};
 use crate::{api, browser, ui::*};
 
 #[component]
@@ -59,10 +59,17 @@ fn request_form() -> AnyView {
     .into_any()
 }
 
-fn password_form(ResetOffer { email }: ResetOffer, token: StoredValue<String>) -> AnyView {
+fn password_form(
+    ResetOffer { email, api_keys }: ResetOffer,
+    token: StoredValue<String>,
+) -> AnyView {
     let task = Task::default();
     let submit = move |values: Values| {
-        let reset = PasswordReset { token: token.get_value(), password: values.exact("password") };
+        let reset = PasswordReset {
+            token: token.get_value(),
+            password: values.exact("password"),
+            revoke_api_keys: values.has("revokeApiKeys"),
+        };
         task.run(api::reset_password(reset), |_| browser::load_page("/"));
     };
     view! {
@@ -70,6 +77,7 @@ fn password_form(ResetOffer { email }: ResetOffer, token: StoredValue<String>) -
         <Form task submit label="Save and sign in">
             <input hidden autocomplete="username" value=email />
             {new_password_field("New password")}
+            {(api_keys > 0).then(|| revoke_keys_field(true))}
         </Form>
     }
     .into_any()

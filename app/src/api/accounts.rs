@@ -37,7 +37,8 @@ operations! {
     fn change_profile(; change: ProfileChange) -> Me
         = |control, caller: Caller| profile::change(control, caller, change);
 
-    /// Sets the caller's password, and ends their other sessions.
+    /// Sets the caller's password, and ends their other sessions and their one-time links. Their
+    /// API keys stay, unless `revokeApiKeys` is set.
     PUT "me/password" 204
     fn change_password(; change: PasswordChange) -> ()
         = |control, caller: Caller| profile::change_password(control, caller, change);

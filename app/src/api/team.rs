@@ -90,6 +90,7 @@ operations! {
         = |control, _visitor: Visitor| resets::offer(control, query);
 
     /// Sets a password with a link's token, ends the person's other sessions, and signs them in.
+    /// Their API keys stay, unless `revokeApiKeys` is set.
     POST "auth/reset-password" 200
     fn reset_password(; reset: PasswordReset) -> Me
         = |control, visitor: Visitor| resets::finish(control, visitor, reset);

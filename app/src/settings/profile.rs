@@ -5,6 +5,7 @@ use ongoing_types::{PasswordChange, ProfileChange};
 
 use super::{Section, layout};
 use crate::{
+    accounts::revoke_keys_field,
     api,
     ui::*,
     workspace::{Workspace, page},
@@ -50,7 +51,11 @@ fn password_form() -> AnyView {
     let submit = move |values: Values| {
         let current_password =
             values.has("currentPassword").then(|| values.exact("currentPassword"));
-        let change = PasswordChange { current_password, new_password: values.exact("newPassword") };
+        let change = PasswordChange {
+            current_password,
+            new_password: values.exact("newPassword"),
+            revoke_api_keys: values.has("revokeApiKeys"),
+        };
         task.run(api::change_password(change), move |()| {
             values.reset_form();
             me.write().has_password = true;
@@ -79,6 +84,7 @@ fn password_form() -> AnyView {
                     hint="At least 8 characters."
                     required=true
                 />
+                {revoke_keys_field(false)}
             </Form>
         </div>
     }

@@ -72,6 +72,9 @@ requests! {
         /// Required if there is one.
         pub current_password: Option<String>,
         pub new_password: String,
+        /// Also revokes all of the caller's API keys.
+        #[serde(default)]
+        pub revoke_api_keys: bool,
     }
 
     pub struct NewApiKey {

@@ -77,6 +77,8 @@ answers! {
     /// Whose password a link resets.
     pub struct ResetOffer {
         pub email: String,
+        /// How many API keys they have. These outlast the reset, unless it revokes them.
+        pub api_keys: u32,
     }
 
     /// The ways in, besides a password.
@@ -159,6 +161,9 @@ requests! {
         /// From the link.
         pub token: String,
         pub password: String,
+        /// Also revokes all of the person's API keys.
+        #[serde(default)]
+        pub revoke_api_keys: bool,
     }
 
     pub struct NewSignInProvider {

@@ -20,7 +20,7 @@ pub enum Command {
         /// Makes them the installation's owner, in place of the present one
         #[arg(long)]
         owner: bool,
-        /// Removes their password and ends their sessions, so that they can set a new one
+        /// Removes their password and ends their sessions, so that they can set a new one. Their API keys stay
         #[arg(long)]
         reset_password: bool,
     },

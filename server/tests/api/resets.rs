@@ -55,6 +55,29 @@ scenarios! {
         sign_in(&visitor, email, NEW_PASSWORD).await.expect(200);
     }
 
+    async fn a_new_password_ends_sign_in_links_and_the_keys_if_it_is_told_to(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (visitor, email) = (installation.anonymous(), "member@first.example");
+        let works = async |client: &Client| client.call("GET", "me", Value::Null).await.status == 200;
+        let added = installation.add_user(email, "first", &[]);
+        let member = Client::new(&installation.address, added["apiKey"].as_str());
+        let links = format!("{}/reset-link", path_of(&member).await);
+
+        member.call("PUT", "me/password", json!({ "newPassword": PASSWORD })).await.expect(204);
+        let followed = visitor.call("GET", &text(&added["signInUrl"])[visitor.origin.len()..], Value::Null).await;
+        assert!(!followed.headers.contains_key("set-cookie"), "{:?}", followed.headers);
+        reset(&visitor, &admin.post(&links, Value::Null).await["url"]).await.expect(200);
+        assert!(works(&member).await);
+
+        let token = token_in(&admin.post(&links, Value::Null).await["url"]).to_owned();
+        assert_eq!(visitor.get(&format!("auth/reset-password?token={token}")).await["apiKeys"], 1);
+        visitor.post("auth/reset-password", json!({ "token": token, "password": PASSWORD, "revokeApiKeys": true })).await;
+        assert!(!works(&member).await && works(&admin).await);
+
+        admin.call("PUT", "me/password", json!({ "newPassword": PASSWORD, "revokeApiKeys": true })).await.expect(204);
+        assert!(!works(&admin).await);
+    }
+
     async fn an_admins_link_never_opens_the_owners_account(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (visitor, email) = (installation.anonymous(), "member@first.example");

@@ -17,7 +17,7 @@ use crate::{
 
 const PREFIX: &str = "ogk_";
 const HINT_CHARS: usize = PREFIX.len() + 4;
-const MAX_PER_USER: i64 = 200;
+const MAX_PER_USER: u32 = 200;
 /// A key in use is written at most this often.
 const USE_NOTED_EVERY: Duration = Duration::from_mins(1);
 
@@ -47,9 +47,7 @@ pub async fn list(control: &Control, caller: &Caller) -> Result<Page<ApiKey>> {
 pub async fn create(control: &Control, caller: &Caller, new: NewApiKey) -> Result<ApiKey> {
     let mut tx = control.store.write().await?;
     require_lasting(&mut tx, caller).await?;
-    let (held,): (i64,) =
-        sql!("SELECT COUNT(*) FROM api_keys WHERE user_id = $1", caller.id()).one(&mut tx).await?;
-    if held >= MAX_PER_USER {
+    if count(&mut tx, caller.id()).await? >= MAX_PER_USER {
         let message = format!("A person has at most {MAX_PER_USER} API keys. Revoke one.");
         return Err(ErrorCode::TooLarge.because(message).into());
     }
@@ -91,6 +89,15 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
     validity.until = validity.until.min(expires_at.unwrap_or(validity.until));
     let proof = Proof::ApiKey { id: key_id, key: key.to_owned() };
     Ok(Caller { read_only: read_only.into(), ..user.into_caller(proof, validity) })
+}
+
+pub(super) async fn count(db: &mut Connection, user: &UserId) -> Result<u32> {
+    let query = sql!("SELECT COUNT(*) FROM api_keys WHERE user_id = $1", user);
+    Ok(query.one::<(i64,)>(db).await?.0 as u32)
+}
+
+pub(super) async fn revoke_all(db: &mut Connection, user: &UserId) -> Result<()> {
+    sql!("DELETE FROM api_keys WHERE user_id = $1", user).run(db).await.map(drop)
 }
 
 /// For making another way in, by which a key could outlive its own expiry.

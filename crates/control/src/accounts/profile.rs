@@ -3,7 +3,7 @@
 use ongoing_types::{ApiError, Me, PasswordChange, ProfileChange};
 
 use super::{
-    Caller, access,
+    Caller, access, api_keys,
     attempts::Attempt,
     caller::{Proof, UserRow},
     passwords, sign_in, users,
@@ -28,7 +28,7 @@ pub async fn change_password(
     caller: &Caller,
     change: PasswordChange,
 ) -> Result<()> {
-    super::api_keys::require_lasting(&mut *control.store.read().await?, caller).await?;
+    api_keys::require_lasting(&mut *control.store.read().await?, caller).await?;
     let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
     if let Some(hash) = user.and_then(|user| user.password_hash) {
         control.sign_ins.count(Attempt::Password, &caller.me.email, None, control.now())?;
@@ -43,6 +43,9 @@ pub async fn change_password(
 
     let mut tx = control.store.write().await?;
     let user = users::set_password(&mut tx, caller.id(), Some(hash)).await?;
+    if change.revoke_api_keys {
+        api_keys::revoke_all(&mut tx, caller.id()).await?;
+    }
     let Proof::Session(session) = &caller.proof else {
         access::changed(control, &mut tx);
         return tx.commit().await;

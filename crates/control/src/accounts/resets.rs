@@ -5,7 +5,8 @@ use std::time::Duration;
 use ongoing_types::*;
 
 use super::{
-    Caller, Visitor, access, attempts::Attempt, caller::UserRow, members, passwords, sign_in, users,
+    Caller, Visitor, access, api_keys, attempts::Attempt, caller::UserRow, members, passwords,
+    sign_in, users,
 };
 use crate::{
     Control, Result, idempotency,
@@ -40,8 +41,9 @@ pub async fn make_for(control: &Control, caller: &Caller, id: &UserId) -> Result
 }
 
 pub async fn offer(control: &Control, query: TokenQuery) -> Result<ResetOffer> {
-    let user = holder(&mut *control.store.read().await?, &query.token, control.now()).await?;
-    Ok(ResetOffer { email: user.email })
+    let db = &mut *control.store.read().await?;
+    let user = holder(db, &query.token, control.now()).await?;
+    Ok(ResetOffer { api_keys: api_keys::count(db, &user.id).await?, email: user.email })
 }
 
 pub async fn finish(control: &Control, visitor: &Visitor, reset: PasswordReset) -> Result<Me> {
@@ -52,6 +54,9 @@ pub async fn finish(control: &Control, visitor: &Visitor, reset: PasswordReset) 
     let mut tx = control.store.write().await?;
     let user = holder(&mut tx, &reset.token, control.now()).await?;
     let user = users::reset_password(&mut tx, &user.id, Some(hash)).await?;
+    if reset.revoke_api_keys {
+        api_keys::revoke_all(&mut tx, &user.id).await?;
+    }
     access::changed(control, &mut tx);
     control.sign_ins.forgive(&user.email);
     sign_in::complete(control, tx, visitor, user, "reset_password", "link").await

@@ -151,7 +151,7 @@ pub(super) async fn make_owner(db: &mut Connection, user: &UserId) -> Result<()>
     sql!("DELETE FROM password_resets WHERE user_id = $1", user).run(db).await.map(drop)
 }
 
-/// Also ends the user's sessions, and the links that would set another.
+/// Also ends the user's sessions, and the links that would sign them in or set another.
 pub(super) async fn set_password(
     db: &mut Connection,
     user: &UserId,
@@ -167,13 +167,13 @@ pub(super) async fn reset_password(
     user: &UserId,
     hash: Option<String>,
 ) -> Result<UserRow> {
-    delete_from(db, user, &["links", "identities"]).await?;
+    delete_from(db, user, &["identities"]).await?;
     set_password(db, user, hash).await
 }
 
 /// Leaves the user no way in.
 pub(super) async fn forget_credentials(db: &mut Connection, user: &UserId) -> Result<()> {
-    delete_from(db, user, &["links", "identities", "api_keys", "idempotent_answers"]).await?;
+    delete_from(db, user, &["identities", "api_keys", "idempotent_answers"]).await?;
     store_password(db, user, None).await
 }
 
@@ -194,7 +194,7 @@ async fn store_password(db: &mut Connection, user: &UserId, hash: Option<String>
         user,
     );
     statement.run(db).await?;
-    delete_from(db, user, &["sessions", "password_resets"]).await
+    delete_from(db, user, &["sessions", "links", "password_resets"]).await
 }
 
 async fn delete_from(db: &mut Connection, user: &UserId, tables: &[&'static str]) -> Result<()> {
