@@ -31,7 +31,7 @@ pub fn offer(open: OpenThread) {
     };
 
     let stop = move || {
-        let interrupt = api::post_event(open.id(), NewEvent::Interrupt(Some(Empty {})));
+        let interrupt = api::post_event(open.id(), NewEvent::Interrupt(Some(Default::default())));
         toasts.attempt(interrupt.map(|answer| answer.map(drop)));
     };
     offer(Command::Stop, |thread| thread.busy || thread.hold.is_some(), Arc::new(stop));
@@ -67,7 +67,7 @@ pub fn offer(open: OpenThread) {
 
     let end = move || {
         let id = open.id();
-        let consequence = "It will take no more messages, for good. The conversation and the project’s files stay.";
+        let consequence = "It will take no more messages and run no apps, for good. The conversation and the project’s files stay.";
         dialogs.confirm(question("End", consequence), move || {
             api::end_thread(id.clone()).map(move |answer| answer.map(|it| live.publish_thread(it)))
         });
@@ -76,8 +76,7 @@ pub fn offer(open: OpenThread) {
 
     let delete = move || {
         let id = open.id();
-        let consequence =
-            "Its conversation and sandbox will be gone for good. The project’s files stay.";
+        let consequence = "Its conversation, sandbox, apps and published pages will be gone for good. The project’s files stay.";
         dialogs.confirm(question("Delete", consequence), move || {
             let deleted = StreamMessage::ThreadDeleted { thread_id: id.clone() };
             api::delete_thread(id.clone())

@@ -1,9 +1,9 @@
 //! The one vocabulary of a thread's log.
 
 use crate::{
-    AppId, Attachment, Decision, Empty, InputId, PermissionRequest, PermissionResponse, PlanStep,
-    RunId, RunStatus, ThreadChange, ThreadId, ThreadState, Timestamp, TokenId, ToolCall,
-    ToolResult, TriggerType, TurnId, Usage, UserId,
+    AppId, Attachment, Decision, InputId, PermissionRequest, PermissionResponse, PlanStep, RunId,
+    RunStatus, ThreadChange, ThreadId, ThreadState, Timestamp, TokenId, ToolCall, ToolResult,
+    TriggerType, TurnId, Usage, UserId,
 };
 
 answers! {
@@ -42,6 +42,9 @@ answers! {
             /// The `Idempotency-Key` that it was posted with, by which its sender can know it.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             client_id: Option<String>,
+            /// The app's run that held the thread, and that it waits for.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            behind_run: Option<RunId>,
         },
         /// A message did not reach the agent, or may not have. Post it again to resend it.
         #[serde(rename = "input.undelivered")]
@@ -229,7 +232,7 @@ requests! {
         #[serde(rename = "input.text")]
         Message(NewMessage),
         #[serde(rename = "input.interrupt")]
-        Interrupt(Option<Empty>),
+        Interrupt(Option<Interruption>),
         #[serde(rename = "thread.title")]
         Title { title: String },
         #[serde(rename = "permission_response")]
@@ -248,6 +251,13 @@ requests! {
         /// The chat's name for this message, which it also sends as the `Idempotency-Key`.
         #[serde(skip)]
         pub client_id: Option<String>,
+    }
+
+    #[derive(Default)]
+    pub struct Interruption {
+        /// The message whose work is to stop. An app's run then goes on, and the message is
+        /// withdrawn if it still waits for that.
+        pub input_id: Option<InputId>,
     }
 
     /// Events come oldest first. With `before` alone, they are the last ones before it.

@@ -16,7 +16,7 @@ use super::{
     bring_back::bring_back,
     terminal::{self, note},
     upload::Uploads,
-    watch::{Signals, Until, Watch},
+    watch::{Signals, Watch},
 };
 
 #[derive(clap::Args)]
@@ -156,8 +156,7 @@ impl Work {
         }
 
         let mut signals = Signals::catch()?;
-        let seq = sent.seq.context("the message was not logged")?;
-        let watch = Watch::new(api, thread, seq - 1, seq, Until::SettledAfter(seq));
+        let watch = Watch::of_message(api, sent)?;
         let status = watch.supervise(&mut signals, self.timeout).await?;
         if matches!(status, Status::Interrupted | Status::Terminated) {
             return Ok(status);

@@ -75,7 +75,7 @@ impl Threads {
                 show(api, &api.list(&with_query("agents/threads", &query), limit).await?)?
             }
             Action::Show { thread } => show(api, &[api.get(&thread_path(&thread)).await?])?,
-            Action::Stop { thread } => interrupt(api, &thread).await?,
+            Action::Stop { thread } => interrupt(api, &thread, None).await?,
             Action::Sleep { thread } => _ = act(thread, "sleep").await?,
             Action::End { thread } => _ = act(thread, "end").await?,
             Action::Delete { thread } => {
@@ -105,9 +105,9 @@ pub fn is_at_work(thread: &Thread) -> bool {
     thread.busy || thread.hold.is_some()
 }
 
-pub async fn interrupt(api: &Api, thread: &ThreadId) -> Result<()> {
+pub async fn interrupt(api: &Api, thread: &ThreadId, input_id: Option<InputId>) -> Result<()> {
     let path = format!("{}/events", thread_path(thread));
-    api.post::<Event>(&path, &NewEvent::Interrupt(None)).await.map(drop)
+    api.post::<Event>(&path, &NewEvent::Interrupt(Some(Interruption { input_id }))).await.map(drop)
 }
 
 fn show(api: &Api, threads: &[Thread]) -> std::io::Result<()> {

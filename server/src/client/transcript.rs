@@ -75,6 +75,9 @@ impl Transcript {
 
 fn step(event: &EventBody) -> Option<String> {
     Some(match event {
+        EventBody::Message { text, behind_run: Some(_), .. } => {
+            format!("> {}\nIt waits until an app’s run is over.", gist(text))
+        }
         EventBody::Message { text, .. } => format!("> {}", gist(text)),
         EventBody::ToolCall(ToolCall { action, tool, input, parent_id, .. }) => {
             let indent = if parent_id.is_some() { "  " } else { "" };

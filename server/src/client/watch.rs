@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use futures::{StreamExt, stream::LocalBoxStream};
 use ongoing_types::*;
 use tokio::{
@@ -43,8 +43,12 @@ pub struct Watch<'a> {
     transcript: Transcript,
     prompts: Prompts,
     has_failed: bool,
-    /// An app's run may come between a message's turn and the settling, and is not its outcome.
+    /// The one that this command sent.
+    message: Option<InputId>,
+    /// An app's run may come before or after a message's turn, and is not its outcome.
     is_in_run: bool,
+    /// A run has begun after the message's work, which is therefore over although the thread has not settled.
+    is_overtaken: bool,
     /// Set while the work is over, which an answer to a decision may yet undo.
     status: Option<Status>,
     /// A decision has closed since the thread settled, which wakes the agent only if it is told.
@@ -69,11 +73,23 @@ impl<'a> Watch<'a> {
             may_need_sign_in: matches!(until, Until::SettledAfter(_) | Until::RunResult(_)),
             until,
             has_failed: false,
+            message: None,
             is_in_run: false,
+            is_overtaken: false,
             status: None,
             may_have_woken: false,
             at_rest: None,
         }
+    }
+
+    /// Until the work on a message that was just posted is over.
+    pub fn of_message(api: &'a Api, sent: Event) -> Result<Self> {
+        let (Some(seq), EventBody::Message { input_id, behind_run, .. }) = (sent.seq, sent.body)
+        else {
+            bail!("the message was not logged");
+        };
+        let watch = Self::new(api, &sent.thread_id, seq - 1, seq, Until::SettledAfter(seq));
+        Ok(Self { message: Some(input_id), is_in_run: behind_run.is_some(), ..watch })
     }
 
     /// Only looks on. It may be dropped and called again.
@@ -87,6 +103,11 @@ impl<'a> Watch<'a> {
                 let thread: Thread = self.api.get(&thread_path(&self.thread)).await?;
                 self.at_rest = Some(thread).filter(|it| !threads::is_at_work(it));
                 self.may_have_woken = false;
+            }
+            if self.is_overtaken {
+                let thread: Thread = self.api.get(&thread_path(&self.thread)).await?;
+                (self.status, self.is_overtaken) =
+                    (Some(self.settled(thread.open_decisions)), false);
             }
             if let Some(thread) = self.at_rest.take_if(|it| self.seen >= it.last_seq) {
                 self.status = self.status.or(Some(self.settled(thread.open_decisions)));
@@ -116,11 +137,13 @@ impl<'a> Watch<'a> {
             () = sleep(limit.unwrap_or(Duration::MAX)) => Status::TimedOut,
         };
         let why = if status == Status::TimedOut { "The time is up" } else { "Stopping" };
-        note(format!("\n{why}: interrupting the agent. Ctrl-C leaves at once."));
+        let what =
+            if self.is_in_run { "withdrawing the message" } else { "interrupting the agent" };
+        note(format!("\n{why}: {what}. Ctrl-C leaves at once."));
         self.prompts.stop_asking();
         let stop = async {
             if self.status.is_none() {
-                threads::interrupt(self.api, &self.thread).await?;
+                threads::interrupt(self.api, &self.thread, self.message.clone()).await?;
             }
             self.finish().await
         };
@@ -158,13 +181,22 @@ impl<'a> Watch<'a> {
     }
 
     fn take(&mut self, event: Received) -> Result<()> {
-        self.transcript.show(&event)?;
+        if self.api.json
+            || !(self.is_beside_run() && event.body.as_ref().is_some_and(is_the_agents_work))
+        {
+            self.transcript.show(&event)?;
+        }
         self.seen = event.seq.unwrap_or(self.seen);
         if let Some(body) = &event.body {
             self.prompts.track(body);
             self.judge(body);
         }
         Ok(())
+    }
+
+    /// Whether what the agent does now is an app's work rather than the message's.
+    fn is_beside_run(&self) -> bool {
+        self.is_in_run && self.message.is_some()
     }
 
     fn settled(&self, open_decisions: u32) -> Status {
@@ -182,12 +214,19 @@ impl<'a> Watch<'a> {
             _ => return,
         };
         match event {
-            EventBody::AppRun { .. } => self.is_in_run = true,
+            EventBody::AppRun { .. } => {
+                (self.is_in_run, self.is_overtaken) = (true, self.message.is_some())
+            }
             EventBody::TurnCompleted { status, .. } if !self.is_in_run => {
                 self.has_failed = *status != TurnStatus::Completed
             }
+            EventBody::Undelivered { input_id, .. }
+                if self.is_beside_run() && self.message.as_ref() == Some(input_id) =>
+            {
+                self.status = Some(Status::Failed)
+            }
             EventBody::Undelivered { .. } => self.has_failed = true,
-            EventBody::TurnStarted { .. } => self.status = None,
+            EventBody::TurnStarted { .. } if !self.is_beside_run() => self.status = None,
             EventBody::DecisionClosed(_) => self.may_have_woken = self.status.take().is_some(),
             EventBody::State { state: ThreadState::SpawnFailed | ThreadState::Ended, .. } => {
                 self.status = Some(Status::Failed)
@@ -206,6 +245,14 @@ impl<'a> Watch<'a> {
             _ => {}
         }
     }
+}
+
+fn is_the_agents_work(event: &EventBody) -> bool {
+    use EventBody::*;
+    matches!(
+        event,
+        Delta(_) | Text(_) | ToolCall(_) | ToolResult(_) | Plan { .. } | TurnCompleted { .. }
+    )
 }
 
 /// From when it is made, these two signals no longer end the process by themselves.

@@ -344,6 +344,35 @@ async fn threads_get_their_settings_and_are_listed_and_removed() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_apps_run_is_neither_stopped_nor_printed_by_a_message_that_waits_for_it() {
+    let (installation, admin) = SETUP.start().await;
+    let (shell, mut chat) = (Shell::of(&admin), SETUP.thread(&admin).await);
+    let app =
+        App::register(&mut chat, "slow", &format!("hold: run\n{}\nsay: Of the run.", apps::OK), "")
+            .await;
+    let send = format!("send {}", chat.id);
+    app.act("run").await;
+    chat.until("turn.started").await;
+
+    assert_eq!(shell.run(&format!("{send} --timeout 1s"), "say: Never.").await.expect(124), "");
+    assert_eq!(chat.next_of("input.undelivered").await["status"], "cancelled");
+    let waiting = shell.start(&send, "say: Mine.");
+    chat.until("input.text").await;
+    installation.model.release("run");
+    assert_eq!(chat.next_of("app.run_result").await["status"], "ok");
+    assert_eq!(Ran::of(waiting).await.expect(0), "Mine.\n");
+    chat.until("thread.settled").await;
+
+    // Nor does the command wait for a run that follows its work.
+    apps::put_file(&chat, "app.toml", apps::manifest("slow", "say: Of the run.\nhold: never", ""))
+        .await;
+    let script = apps::tool("register", json!({ "path": "app.toml" }))
+        + &apps::tool("run", json!({ "name": "slow" }))
+        + "say: Queued.";
+    assert_eq!(patiently("the command", shell.run(&send, &script)).await.expect(0), "Queued.\n");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn apps_are_listed_run_paused_and_resumed() {
     let (_installation, admin) = Setup { database: Database::Postgres, ..SETUP }.start().await;
     let (shell, mut chat) = (Shell::of(&admin), SETUP.thread(&admin).await);

@@ -33,7 +33,9 @@ pub async fn post(
         NewEvent::Message(message) => {
             send(&mut edit, caller, "payload.text", message, attached).await?
         }
-        NewEvent::Interrupt(_) => interrupt(&mut edit, caller).await?,
+        NewEvent::Interrupt(of) => {
+            interrupt(&mut edit, caller, of.and_then(|it| it.input_id)).await?
+        }
         NewEvent::Title { title } => settings::rename(&mut edit, caller, "payload.title", &title)?,
         NewEvent::PermissionResponse(response) => {
             permissions::respond(&mut edit, caller, response).await?
@@ -91,8 +93,14 @@ pub(super) async fn send(
     };
     let attachments = attached.list();
     let findings = guardrails::hidden_in_message(&edit.scrubber, &text);
-    let body =
-        EventBody::Message { input_id: input_id.clone(), text, attachments, effort, client_id };
+    let body = EventBody::Message {
+        input_id: input_id.clone(),
+        text,
+        attachments,
+        effort,
+        client_id,
+        behind_run: edit.thread.run_id().cloned(),
+    };
     let event = edit.log(caller.actor(), body);
     // The person may know that a limit is gone, and if it is not the work waits again.
     if edit.thread.is_held() && !crate::logins::is_signed_out(edit).await? {
@@ -106,10 +114,22 @@ pub(super) async fn send(
     Ok(event)
 }
 
-async fn interrupt(edit: &mut Edit<'_>, caller: &Caller) -> Result<Event> {
+async fn interrupt(
+    edit: &mut Edit<'_>,
+    caller: &Caller,
+    message: Option<InputId>,
+) -> Result<Event> {
     let event = edit.log(caller.actor(), EventBody::Interrupt {});
     if let Some(app) = edit.thread.running_app().cloned() {
-        return apps::runs::stop(edit, &app, "A person stopped it.").await.map(|()| event);
+        match message {
+            None => apps::runs::stop(edit, &app, "A person stopped it.").await?,
+            Some(id) => {
+                let is_it =
+                    |entry: &inbox::Entry| entry.id == id && entry.is_message() && !entry.insistent;
+                inbox::give_up(edit, UndeliveredStatus::Cancelled, is_it).await?
+            }
+        }
+        return Ok(event);
     }
     edit.cancel_held().await?;
     match edit.thread.state {
