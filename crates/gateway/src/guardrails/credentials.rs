@@ -96,6 +96,8 @@ const SHAPES: &[Shape] = &[
     shape("Groq key", &["gsk_"], r"[A-Za-z0-9]{40,}"),
     shape("xAI key", &["xai-"], r"[A-Za-z0-9]{40,}"),
     shape("Stripe key", &["sk_live_", "rk_live_", "sk_test_", "rk_test_"], r"[A-Za-z0-9]{20,}"),
+    // Without `-` in the first part, so that no start lies inside another's and the search is linear.
+    shape("JSON Web Token", &["eyJ"], r"[A-Za-z0-9]{10,}\.eyJ[\w-]+\.[\w-]{20,}"),
     shape("Ongoing API key", &["ogk_"], r"[a-z0-9]{40,}"),
     // A quote that ends a string is followed by punctuation, and `\n` ends a line.
     shape(

@@ -22,6 +22,7 @@ fn credentials_are_known_by_shape_in_text_and_in_printed_json() {
         ("", format!("sk-ant-api03-{RUN}"), "", "Anthropic key"),
         ("Bearer ", format!("sk-proj-{RUN}"), "", "OpenAI key"),
         ("", format!("sk_live_{}", run(24)), "", "Stripe key"),
+        ("Bearer ", format!("eyJ{}.eyJ_{RUN}.-{RUN}", run(17)), ".", "JSON Web Token"),
         ("postgres://app:", "hunter2".into(), "@db:5432/app", "Password in a URL"),
         ("redis://:", "p@ss#w0rd!é".into(), "@[::1]", "Password in a URL"),
     ];
