@@ -38,7 +38,8 @@ operations! {
     fn list_budgets() -> Page<Budget> = |control, caller: Caller| budgets::list(control, caller);
 
     /// Sets a budget, in place of one for the same subject and period. For admins. At its cap,
-    /// requests to models are refused with `budget_exceeded`, and a turn fails with that message.
+    /// requests to models are refused with `budget_exceeded`, and a turn fails with that message. Under a spending
+    /// cap, so is a model that has no price.
     POST "gateway/budgets" 201
     fn set_budget(; budget: NewBudget) -> Budget
         = |control, caller: Caller| budgets::set(control, caller, budget);

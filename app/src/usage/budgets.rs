@@ -24,7 +24,7 @@ pub fn view() -> AnyView {
     let show = move |(page, prices): (Page<Budget>, Page<Price>)| {
         let caps_spending = page.items.iter().any(|budget| budget.max_usd.is_some());
         let warning = (caps_spending && prices.items.is_empty()).then(|| {
-            let text = "No model has a price yet, so a spending cap counts nothing.";
+            let text = "No model has a price yet, and under a spending cap a model without one is refused.";
             let link = view! { <a href="/usage/prices">"Set prices"</a> };
             notice(Tone::Warning, text.to_owned(), Some(link.into_any()))
         });
@@ -143,7 +143,7 @@ fn form(subjects: Vec<Subject>, old: Option<Budget>, changed: Trigger) -> AnyVie
     view! {
         <Form task submit label="Save" cancellable=true>
             {select("For", "subject", subjects, "")}
-            <Field label="Spending cap" name="maxUsd" kind="number" value=usd placeholder="None" hint="In US dollars. Only models that have a price count." />
+            <Field label="Spending cap" name="maxUsd" kind="number" value=usd placeholder="None" hint="In US dollars. Models that have no price are then refused." />
             <Field label="Token cap" name="maxTokens" kind="number" value=tokens placeholder="None" hint="Input and output together, cached tokens included." />
             {select("Starts anew", "period", periods, period.as_str())}
         </Form>

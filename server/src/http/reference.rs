@@ -7,7 +7,7 @@ use leptos::prelude::*;
 use ongoing_app::api::rest::{PREFIX, openapi};
 use serde_json::Value;
 
-use super::{files, streams, terminals, triggers};
+use super::{files, gateway, streams, terminals, triggers};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; frame-ancestors 'none'";
@@ -28,6 +28,7 @@ fn document() -> Value {
     ];
     let mut document = openapi::document(others.into_iter().flatten());
     triggers::complete(&mut document);
+    gateway::describe(&mut document);
     document
 }
 

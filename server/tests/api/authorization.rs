@@ -61,6 +61,11 @@ impl Operation {
     }
 }
 
+/// All but those in the vendors' formats, which are tried in `gateway`.
+pub fn own_paths(document: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    document["paths"].as_object().unwrap().iter().filter(|(path, _)| !path.starts_with("/gateway/"))
+}
+
 /// Every operation, aimed at resources that `owner` has just made.
 pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let thread = setup.thread(owner).await.get().await;
@@ -69,7 +74,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     let webhook = owner.post("webhooks", webhook).await;
     let price = json!({ "model": "a", "inputUsd": 1, "outputUsd": 1 });
     let price = owner.post("gateway/prices", price).await;
-    let budget = owner.post("gateway/budgets", json!({ "maxUsd": 1 })).await;
+    let budget = owner.post("gateway/budgets", json!({ "maxTokens": 1_000_000_000 })).await;
     let invitation = owner.post("invitations", json!({ "email": "invited@example.com" })).await;
     let device =
         json!({ "endpoint": provider["baseUrl"], "keys": ongoing_testkit::push::unread_keys() });
@@ -103,7 +108,7 @@ pub async fn operations(setup: Setup, owner: &Client) -> Vec<Operation> {
     ];
     let document = owner.get("openapi.json").await;
     let mut operations = Vec::new();
-    for (template, methods) in document["paths"].as_object().unwrap() {
+    for (template, methods) in own_paths(&document) {
         // An agent is nobody's resource.
         let template = &template.replace("{agent}", setup.agent);
         let path = ids.iter().fold(template.clone(), |path, (name, id)| path.replace(name, id));

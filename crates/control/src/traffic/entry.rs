@@ -9,7 +9,9 @@ use axum::{
 };
 use futures::{Stream, StreamExt};
 use ongoing_gateway::{Call, Failure, Meter};
-use ongoing_types::{ErrorCode, GuardrailFinding, ModelRequest, Price, ProviderId, limits};
+use ongoing_types::{
+    ApiError, ErrorCode, GuardrailFinding, ModelRequest, Price, ProviderId, limits,
+};
 
 use super::{Route, Source};
 use crate::{Control, Result, fields, metrics::MODEL_REQUESTS, tokens::new_id, usage::prices};
@@ -44,6 +46,25 @@ impl Account {
         let read = async { prices::all(&mut *control.store.read().await?, &source.org).await };
         let prices = control.traffic.prices.get(control, &source.org, read).await?;
         Ok(Self { control: control.clone(), source: source.clone(), prices, findings: Vec::new() })
+    }
+
+    /// A spending cap cannot count a model that has no price, and would let it spend without end.
+    pub fn require_price(&self, route: &Route, call: &Call) -> Result<(), ApiError> {
+        let (Some(provider), true) = (route.provider(), call.endpoint.generates()) else {
+            return Ok(());
+        };
+        let model = call.model.as_deref().unwrap_or_default();
+        let is_priced =
+            prices::cost(&self.prices, &provider.id, model, Default::default()).is_some();
+        if is_priced || !self.control.ledger.caps_spending_of(&self.source) {
+            return Ok(());
+        }
+        Err(ErrorCode::BudgetExceeded.because(format!(
+            "A spending cap is in force, and cannot count “{}” at {}, which has no price. An admin \
+             can set one in Usage → Prices, 0 if the model is free.",
+            fields::shorten(model, limits::NAME_CHARS),
+            provider.name
+        )))
     }
 
     /// Logs a call that is not sent.

@@ -4,7 +4,7 @@ use axum::response::Response;
 use ongoing_gateway::{Call, Endpoint, Failure};
 use ongoing_types::{Agent, ErrorCode, OrgId, ProviderId};
 
-use super::entry::{Account, Entry};
+use super::entry::Account;
 use crate::{
     Control, Result,
     providers::{ProviderRow, oauth, routing},
@@ -87,14 +87,13 @@ pub async fn try_each(
     call: &Call,
 ) -> Result<Response, Failure> {
     let (chosen, fallbacks) = routes.split_first().expect("there is always a chosen route");
-    let mut failure = match attempt(control, account.open(chosen, call, false), chosen, call).await
-    {
+    let mut failure = match attempt(control, account, chosen, call, false).await {
         Err(failure) if failure.is_outage() && call.endpoint != Endpoint::Models => failure,
         outcome => return outcome,
     };
     for fallback in fallbacks {
         let call = &as_mapped(call, chosen, fallback).unwrap_or_else(|| call.clone());
-        match attempt(control, account.open(fallback, call, true), fallback, call).await {
+        match attempt(control, account, fallback, call, true).await {
             Ok(response) => return Ok(response),
             Err(next) => {
                 failure.error.message += &format!("\nA fallback failed too. {}", next.error)
@@ -106,10 +105,15 @@ pub async fn try_each(
 
 async fn attempt(
     control: &Control,
-    entry: Entry,
+    account: &Account,
     route: &Route,
     call: &Call,
+    is_fallback: bool,
 ) -> Result<Response, Failure> {
+    let entry = account.open(route, call, is_fallback);
+    if let Err(refusal) = account.require_price(route, call) {
+        return Err(entry.failed(refusal.into()));
+    }
     match route.send(control, call).await {
         Ok(response) => Ok(entry.answered(response)),
         Err(failure) => Err(entry.failed(failure)),

@@ -55,6 +55,10 @@ impl Cap {
         }
     }
 
+    pub fn is_on_spending(&self) -> bool {
+        self.budget.max_micro_usd.is_some()
+    }
+
     pub fn admit(&self, now: Timestamp) -> Result<(), ApiError> {
         let Some(cap) = self.reached().filter(|_| day_of(now) < self.days.end) else {
             return Ok(());

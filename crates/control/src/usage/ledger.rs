@@ -45,6 +45,12 @@ impl Ledger {
         caps.try_for_each(|cap| cap.admit(now))
     }
 
+    pub fn caps_spending_of(&self, source: &Source) -> bool {
+        let state = self.state.lock();
+        let subjects = subjects(&source.org, &source.thread, &source.app);
+        subjects.filter_map(|subject| state.caps.get(subject)).flatten().any(Cap::is_on_spending)
+    }
+
     pub fn record(&self, org: OrgId, request: ModelRequest) {
         let mut state = self.state.lock();
         for subject in subjects(&org, &request.thread_id, &request.app_id) {

@@ -37,7 +37,9 @@ async fn the_servers_operations_hold() {
         let target = Target::start(NO_DOCKER).await;
         let rest = AGENTS_TAGS.map(|tag| format!("--exclude-tag {tag}")).join(" ");
         // What removes things comes last, so that the rest finds them.
-        target.fuzz(&format!("{rest} --exclude-operation-id-regex {REMOVING}")).await;
+        target
+            .fuzz(&format!("{rest} --exclude-tag Gateway --exclude-operation-id-regex {REMOVING}"))
+            .await;
         target
             .fuzz(&format!(
                 "--include-operation-id-regex {REMOVING} --exclude-operation-id delete_project"

@@ -62,7 +62,7 @@ async fn the_whole_document_keeps_the_conventions() {
     let (installation, _) = SETUP.start_without_docker().await;
     let document = installation.anonymous().get("openapi.json").await;
     let mut faults = Vec::new();
-    for (path, methods) in document["paths"].as_object().unwrap() {
+    for (path, methods) in crate::authorization::own_paths(&document) {
         for (method, operation) in methods.as_object().unwrap() {
             let (name, answers) = (text(&operation["operationId"]), &operation["responses"]);
             let schema =

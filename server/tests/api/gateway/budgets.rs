@@ -70,6 +70,17 @@ scenarios! {
         }
     }
 
+    async fn a_spending_cap_refuses_a_model_that_it_could_not_count(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let direct = Direct::new(setup, &admin).await;
+        admin.post("gateway/budgets", json!({ "maxUsd": 5 })).await;
+        direct.ask("free", "say: Hello").await.refused(402, "budget_exceeded", "cannot count “free”");
+        assert!(installation.model.requests().is_empty());
+        admin.post("gateway/prices", json!({ "model": "fr*", "inputUsd": 0, "outputUsd": 0 })).await;
+        direct.ask("free", "say: Hello").await.expect(200);
+        direct.ask("other", "say: Hello").await.expect(402);
+    }
+
     async fn a_budget_is_an_admins_and_needs_a_cap(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (member, outsider) = (installation.user("member@first.example", "first"), installation.admin("second").await);

@@ -3,6 +3,22 @@
 use super::*;
 
 scenarios! {
+    async fn each_documented_route_is_passed_on_for_the_providers_organization_only(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (outsider, document) = (installation.admin("second").await, admin.get("openapi.json").await);
+        let (provider, mut tried) = (Direct::new(setup, &admin).await.provider, 0);
+        for (path, methods) in document["paths"].as_object().unwrap() {
+            let Some(rest) = path.strip_prefix("/gateway/{providerId}") else { continue };
+            let path = format!("/gateway/{provider}{}", rest.replace("{model}", "m"));
+            let (method, body) = if methods["get"].is_object() { ("GET", Value::Null) } else { ("POST", json!({})) };
+            installation.anonymous().call(method, &path, body.clone()).await.expect(401);
+            outsider.call(method, &path, body.clone()).await.refused(404, "not_found", "no such provider");
+            admin.call(method, &path, body).await;
+            tried += 1;
+        }
+        assert_eq!((tried, admin.list("gateway/requests").await.len()), (8, 8));
+    }
+
     async fn the_official_client_works(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let direct = Direct::new(setup, &admin).await;
