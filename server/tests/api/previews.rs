@@ -124,6 +124,10 @@ scenarios! {
             other.cookies = secret.clone();
             other.get("/").await.expect(401);
         }
+        // A sibling's script could set this one.
+        let mut planted = Preview::enter(&chat, PORT).await;
+        planted.cookies = planted.cookies.replace("__Host-", "");
+        planted.get("/").await.expect(401);
         timed.clock.advance(2 * MINUTE);
         other.get(&other.entry).await.expect(401);
 

@@ -50,6 +50,15 @@ impl Names {
         [secure].into_iter().chain(plain).collect()
     }
 
+    /// The values of a request's admission cookies. Under HTTPS, only those that no other preview's
+    /// script can have set.
+    pub fn secrets<'a>(&self, headers: &'a HeaderMap) -> Vec<&'a str> {
+        let takes_plain = self.origin.starts_with("http:");
+        let own = cookies(headers)
+            .filter_map(|it| it.strip_prefix("__Host-").or(takes_plain.then_some(it)));
+        own.filter_map(|cookie| cookie.strip_prefix(ADMISSION)?.strip_prefix('=')).collect()
+    }
+
     pub fn turn_inward(&self, request: &mut Request) {
         *request.uri_mut() = path(request).parse().unwrap_or_default();
         *request.version_mut() = Version::HTTP_11;
@@ -105,12 +114,6 @@ impl Names {
 pub fn path(request: &Request) -> &str {
     let path = request.uri().path_and_query().map(|path| path.as_str());
     path.filter(|path| path.starts_with('/')).unwrap_or("/")
-}
-
-/// The values of a request's admission cookies.
-pub fn secrets(headers: &HeaderMap) -> Vec<&str> {
-    let cookies = cookies(headers).map(|cookie| cookie.trim_start_matches("__Host-"));
-    cookies.filter_map(|cookie| cookie.strip_prefix(ADMISSION)?.strip_prefix('=')).collect()
 }
 
 fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {

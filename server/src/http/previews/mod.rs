@@ -84,7 +84,7 @@ async fn pass_on(
         let message = "Another site led you here. A preview answers only its own pages.";
         return Err(ErrorCode::CrossOrigin.because(message));
     }
-    let visit = previews::admit(control, address, &headers::secrets(request.headers())).await?;
+    let visit = previews::admit(control, address, &names.secrets(request.headers())).await?;
     names.turn_inward(&mut request);
     let mut response = visit.forward(request).await?;
     names.turn_outward(&mut response);
