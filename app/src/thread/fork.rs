@@ -54,7 +54,7 @@ pub fn form(open: OpenThread, turn: StoredValue<Option<TurnId>>) -> AnyView {
 
 /// One click that has the other agent carry the held work on, if the person has access to it.
 pub fn hand_off(open: OpenThread) -> AnyView {
-    let (is_pressed, toasts) = (StoredValue::new(false), Ui::get().toasts);
+    let (task, toasts) = (Task::default(), Ui::get().toasts);
     dynamic(move || {
         let Thread { agent, provider_id, ephemeral, .. } = open.thread.get();
         let mut sources = open.workspace.sources();
@@ -67,15 +67,10 @@ pub fn hand_off(open: OpenThread) -> AnyView {
         Some(button("primary small", &label, move || {
             let (agent, provider_id) = (Some(other.agent), Some(other.id.clone()));
             let fork = NewFork { agent, provider_id, take_over: true, ..NewFork::default() };
-            if is_pressed.try_update_value(|it| std::mem::replace(it, true)) == Some(false) {
-                // The card goes as the work is taken over, which may be before the answer comes.
-                let call = api::fork_thread(open.id(), fork);
-                toasts.attempt(async move {
-                    let forked = call.await;
-                    is_pressed.try_set_value(false);
-                    forked.map(|forked| enter(open, forked))
-                });
-            }
+            // The card goes as the work is taken over, which may be before the answer comes.
+            task.run_past_view(toasts, api::fork_thread(open.id(), fork), move |forked| {
+                enter(open, forked)
+            });
         }))
     })
 }

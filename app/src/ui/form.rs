@@ -4,7 +4,7 @@ use leptos::{context::Provider, ev::SubmitEvent, html, prelude::*, task::spawn_l
 use ongoing_types::ApiError;
 use web_sys::{FormData, HtmlFormElement};
 
-use super::{Tone, Ui, button, dynamic, notice};
+use super::{Toasts, Tone, Ui, button, dynamic, notice};
 use crate::browser;
 
 /// A call that a view waits for.
@@ -28,6 +28,22 @@ impl Task {
                     Ok(_) => {}
                     Err(error) => _ = self.end(Some(error)),
                 }
+            });
+        }
+    }
+
+    /// For a call that may take its own view away: `done` runs all the same, and a failure is a toast.
+    pub fn run_past_view<T>(
+        self,
+        toasts: Toasts,
+        call: impl Future<Output = Result<T, ApiError>> + 'static,
+        done: impl FnOnce(T) + 'static,
+    ) {
+        if self.begin() {
+            toasts.attempt(async move {
+                let outcome = call.await;
+                self.end(None);
+                outcome.map(done)
             });
         }
     }
