@@ -90,6 +90,7 @@ test("the card runs, pauses, restores, withdraws, unpublishes and deletes", asyn
   const badges = card.locator(".app-head .badge");
   await expect(badges).toHaveText(["Active", "Unpublished"]);
   await expect(card).toContainText("Tell me of big news");
+  await expect(card).toContainText("No mail server is set up");
   const run = async (count: number) => {
     await chat.press("Run", card);
     await expect(runsOf(card).filter({ hasText: "Succeeded" })).toHaveCount(count);

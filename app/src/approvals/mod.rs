@@ -16,7 +16,8 @@ pub use row::row;
 pub use wording::closing;
 
 use crate::{
-    api, browser, deferred,
+    deferred,
+    settings::mail_is_delivered,
     thread::{
         OpenThread,
         tabs::{Tab, subpath},
@@ -94,8 +95,7 @@ pub fn tab(open: OpenThread) -> AnyView {
 
 /// Promises the digest only once it is known that mail is delivered.
 fn digest_note() -> AnyView {
-    let (delivers, task) = (RwSignal::new(None), Task::default());
-    browser::on_mount(move || task.run(api::get_mail(), move |it| delivers.set(Some(it.delivers))));
+    let delivers = mail_is_delivered();
     let text = move || {
         delivers.get().map(|delivers| match delivers {
             true => "What your threads leave open for two hours is mailed to you in one digest. ",

@@ -115,9 +115,12 @@ fn facts(card: Card) -> AnyView {
     let app = card.app.read();
     let mail = app.email.as_ref().map(|email| {
         let failures = email.notify_on_failure.then_some("Also when a run fails");
+        let outbox = move || {
+            (card.mail_is_delivered.get() == Some(false)).then_some(" No mail server is set up, so its mail only goes to the outbox folder.")
+        };
         fact(
             "Mail",
-            view! { <p>{email.purpose.clone()} " " <small>{failures}</small></p> }.into_any(),
+            view! { <p>{email.purpose.clone()} " " <small>{failures}</small> <small>{dynamic(outbox)}</small></p> }.into_any(),
         )
     });
     view! {

@@ -17,6 +17,7 @@ pub use tokens::reveal_button;
 
 use crate::{
     api, deferred,
+    settings::mail_is_delivered,
     thread::{OpenThread, tabs::Tab},
     ui::*,
 };
@@ -39,13 +40,23 @@ pub fn tab(open: OpenThread) -> AnyView {
         changed.track();
         api::list_apps(open.id()).map(move |page| page.map(|page| apps.set(page.items)))
     };
+    let mail_is_delivered = mail_is_delivered();
     // A card is made once and then updated, so that it keeps the focus and what was opened.
     let card = move |first: App| {
         let ids = StoredValue::new((first.thread_id.clone(), first.id.clone()));
         let find = move || apps.get().into_iter().find(|app| app.id == ids.read_value().1);
         let app = Memo::new(move |previous| find().or(previous.cloned()).unwrap_or(first.clone()));
         let listed = Memo::new(move |times| times.unwrap_or(&0) + u32::from(find().is_some()));
-        card::view(Card { open, ui: Ui::get(), app, ids, changed, listed, task: Task::default() })
+        card::view(Card {
+            open,
+            ui: Ui::get(),
+            app,
+            ids,
+            changed,
+            listed,
+            mail_is_delivered,
+            task: Task::default(),
+        })
     };
     let show = move |()| {
         view! {
@@ -67,6 +78,7 @@ struct Card {
     changed: Trigger,
     /// Counts the answers that had this app. Its parts wait for those, since it may be deleted.
     listed: Memo<u32>,
+    mail_is_delivered: RwSignal<Option<bool>>,
     /// What a button of the card started last.
     task: Task,
 }

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use ongoing_types::*;
 
 use super::{Section, layout};
-use crate::{api, ui::*, workspace::page_with};
+use crate::{api, browser, ui::*, workspace::page_with};
 
 pub const SECTION: Section = Section {
     path: "/settings/mail",
@@ -126,4 +126,11 @@ fn smtp_form(status: RwSignal<MailStatus>, smtp: Option<SmtpSettings>) -> AnyVie
         </div>
     }
     .into_any()
+}
+
+/// For a page that promises mail. It is `None` until that is known.
+pub fn mail_is_delivered() -> RwSignal<Option<bool>> {
+    let (delivers, task) = (RwSignal::new(None), Task::default());
+    browser::on_mount(move || task.run(api::get_mail(), move |it| delivers.set(Some(it.delivers))));
+    delivers
 }

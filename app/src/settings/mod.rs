@@ -30,7 +30,7 @@ pub use audit::AuditPage;
 pub use github::GitHubPage;
 pub use guardrails::GuardrailsPage;
 use leptos::prelude::*;
-pub use mail::MailPage;
+pub use mail::{MailPage, mail_is_delivered};
 pub use members::MembersPage;
 pub use notifications::NotificationsPage;
 pub use organization::OrganizationPage;
