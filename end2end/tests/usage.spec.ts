@@ -61,9 +61,11 @@ test("a budget stops a turn until it is raised", async ({ page, chat }) => {
   await chat.open(thread);
   await chat.send("say: Second.");
   await expect(chat.transcript).toContainText("has reached its budget of 100 tokens a month");
+  await expect(chat.sidebar.getByRole("img", { name: "The last turn failed" })).toBeVisible();
 
   await chat.open("/usage/budgets");
   await chat.press("Edit the budget of Example");
+  await page.getByLabel("Spending cap").fill("");
   await page.getByLabel("Token cap").fill("5000");
   await page.getByLabel("Starts anew").selectOption("Never");
   await chat.press("Save");

@@ -139,7 +139,7 @@ fn thread_link(id: ThreadId) -> AnyView {
         // An agent may work or sleep while its decisions wait, which its own page tells apart.
         let status = match thread.open_decisions > 0 && workspace.takes_part_in(&thread) {
             true => Status::Waiting,
-            false => Status::of(&thread, workspace.is_me(&thread.owner_id)),
+            false => Status::in_list(&thread, workspace.is_me(&thread.owner_id)),
         };
         Some((status, thread.title))
     });

@@ -10,6 +10,7 @@ pub enum Status {
     Waiting,
     Held(HoldReason),
     Failed,
+    TurnFailed,
     Starting,
     Working,
     Background,
@@ -36,12 +37,23 @@ impl Status {
         }
     }
 
+    /// For a list, where the thread's transcript is not there to show a failure.
+    pub fn in_list(thread: &Thread, show_unread: bool) -> Self {
+        match Self::of(thread, show_unread) {
+            Self::Unread | Self::Ready | Self::Asleep if thread.last_turn_failed => {
+                Self::TurnFailed
+            }
+            status => status,
+        }
+    }
+
     pub fn label(self) -> &'static str {
         match self {
             Self::Waiting => "Needs an answer",
             Self::Held(HoldReason::SignIn) => "Needs a sign-in",
             Self::Held(HoldReason::UsageLimit) => "Waits for a usage limit",
             Self::Failed => "Could not start",
+            Self::TurnFailed => "The last turn failed",
             Self::Starting => "Starting",
             Self::Working => "Working",
             Self::Background => "Working in the background",
@@ -58,7 +70,7 @@ impl Status {
             Self::Waiting => ("mark waiting", icon(Icon::SHIELD)),
             Self::Held(HoldReason::SignIn) => ("mark waiting", icon(Icon::KEY)),
             Self::Held(HoldReason::UsageLimit) => ("mark waiting", icon(Icon::GAUGE)),
-            Self::Failed => ("mark failed", icon(Icon::ALERT)),
+            Self::Failed | Self::TurnFailed => ("mark failed", icon(Icon::ALERT)),
             Self::Starting | Self::Working | Self::Background => ("mark", spinner()),
             Self::Unread => ("mark unread", ().into_any()),
             Self::Ready => ("mark ready", ().into_any()),

@@ -107,6 +107,12 @@ pub fn bad_cursor() -> ApiError {
     ApiError::invalid("cursor", "is not a `nextCursor` of this list.")
 }
 
+/// For a sentence whose reader's time zone is not known.
+pub fn moment(time: ongoing_types::Timestamp) -> String {
+    let time = time.to_string();
+    format!("on {} at {} UTC", &time[..10], &time[11..16])
+}
+
 /// The start of `text`, with an ellipsis if there was more.
 pub fn shorten(text: &str, chars: usize) -> String {
     match text.char_indices().nth(chars) {

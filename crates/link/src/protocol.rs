@@ -165,6 +165,8 @@ pub enum Report {
     Checkpoint(crate::checkpoints::Checkpoint),
     /// Whether sub-agents, commands or terminals run on without a turn waiting for them.
     Background(bool),
+    /// Whether a command runs in a person's terminal.
+    TerminalBusy(bool),
     /// A finished block, or what there was of one when its turn was interrupted.
     Text(Block),
     Thinking(Block),

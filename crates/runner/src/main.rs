@@ -6,6 +6,7 @@ mod init;
 mod outbox;
 mod pause;
 mod ports;
+mod processes;
 mod relay;
 mod secrets;
 mod session;

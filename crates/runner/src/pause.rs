@@ -3,13 +3,15 @@
 
 use std::{
     collections::HashMap,
-    fs, iter,
+    iter,
     sync::{LazyLock, Mutex},
     time::Duration,
 };
 
 use libc::{SIGCONT, SIGSTOP, c_int, pid_t};
 use tokio::sync::watch;
+
+use crate::processes;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 /// A process that waits in the kernel stops only when it comes out, which it need not be seen to do.
@@ -51,18 +53,10 @@ pub fn end() {
     IS_ON.send_replace(false);
 }
 
-struct Process {
-    is_running: bool,
-    parent: pid_t,
-    session: pid_t,
-}
-
 /// The runner's descendants that run outside its session, each with its parent. Its own helpers stay
 /// inside, and nothing from a terminal can get back in.
 fn running() -> HashMap<pid_t, pid_t> {
-    let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
-    let all: HashMap<pid_t, Process> = pids.filter_map(|pid| Some((pid, read(pid)?))).collect();
+    let all = processes::all();
     let runner = std::process::id().cast_signed();
     let own_session = all.get(&runner).map(|runner| runner.session);
     let descends = |pid| {
@@ -73,17 +67,6 @@ fn running() -> HashMap<pid_t, pid_t> {
         .filter(|&(&pid, it)| it.is_running && Some(it.session) != own_session && descends(pid))
         .map(|(&pid, it)| (pid, it.parent))
         .collect()
-}
-
-fn read(pid: pid_t) -> Option<Process> {
-    let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // What follows its name, which may hold anything.
-    let status = str::from_utf8(status.rsplit(|&byte| byte == b')').next()?).ok()?;
-    let [state, parent, _, session, ..] = Vec::from_iter(status.split_whitespace())[..] else {
-        return None;
-    };
-    let is_running = !matches!(state, "T" | "t" | "Z" | "X");
-    Some(Process { is_running, parent: parent.parse().ok()?, session: session.parse().ok()? })
 }
 
 pub fn signal(pid: pid_t, signal: c_int) {

@@ -2,7 +2,10 @@
 
 use std::{collections::HashSet, fs, io, time::Duration};
 
-use ongoing_link::{Encoded, Opener, RunnerLink, protocol::ToRunner};
+use ongoing_link::{
+    Encoded, Opener, RunnerLink,
+    protocol::{Report, ToRunner},
+};
 use ongoing_types::InputId;
 use tokio::{
     sync::{mpsc, oneshot, watch},
@@ -12,6 +15,7 @@ use tokio::{
 use crate::{
     agents::{Command, Output},
     outbox::Outbox,
+    terminals::busy,
     workspace,
 };
 
@@ -45,6 +49,7 @@ impl Session {
         mut stop: oneshot::Receiver<()>,
     ) {
         let mut link: Option<RunnerLink> = None;
+        let mut terminal_is_busy = false;
         loop {
             let is_stopping = self.commands.is_none();
             // Stopping must not wait for a server to make room.
@@ -76,6 +81,10 @@ impl Session {
                     task::spawn_local(crate::tunnels::serve(stream));
                 }
                 Some(()) = send_next(&mut self.outbox, to_server) => {}
+                is_busy = busy::changed_from(terminal_is_busy), if has_room => {
+                    terminal_is_busy = is_busy;
+                    self.outbox.push_report(Report::TerminalBusy(is_busy));
+                }
                 output = outputs.recv(), if has_room => match output {
                     Some(Output::Delta(delta)) => self.outbox.push_delta(delta),
                     Some(Output::Report(report)) => self.outbox.push_report(report),

@@ -81,6 +81,7 @@ answers! {
         pub background: bool,
         /// Whether a turn has ended since its owner last read it.
         pub unread: bool,
+        pub last_turn_failed: bool,
         pub open_permissions: u32,
         pub open_decisions: u32,
         /// Whether it has ever had one.

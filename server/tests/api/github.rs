@@ -174,6 +174,27 @@ scenarios! {
         assert_has(chat.turn(&ask).await.output(), "password=[hidden: GitHub token]");
     }
 
+    async fn a_persons_pull_or_push_follows_no_remote_that_was_repointed(setup) {
+        let (github, installation, admin) = connected(setup).await;
+        let chat = setup.thread(&admin).await;
+        let [shop, site] = ["shop", "site"].map(|name| format!("{}/acme/{name}.git", github.url()));
+        chat.git("clone", json!({ "url": shop })).await;
+        chat.shell(&installation, &format!("git -C shop remote set-url origin {site}; git init -qb main new; git -C new remote add origin {site}"));
+        for (operation, body) in [
+            ("pull?repo=shop", json!({})),
+            ("push?repo=shop", json!({})),
+            ("pull-request?repo=shop", json!({ "title": "A" })),
+            ("pull?repo=new", json!({})),
+        ] {
+            chat.attempt(operation, body).await.refused(400, "invalid_input", &format!("nobody has used {site}"));
+        }
+        assert!(github.records().tokens.iter().all(|token| token.repositories == ["acme/shop"]));
+
+        chat.git("pull?repo=new", json!({ "url": site })).await;
+        assert_eq!(chat.git("pull?repo=new", json!({})).await["repo"], "new");
+        chat.attempt("pull?repo=new", json!({ "repo": "shop" })).await.refused(400, "invalid_input", "`repo`");
+    }
+
     async fn an_agents_pull_request_asks_first_and_never_pushes_the_default_branch(setup) {
         let (github, installation, admin) = connected(setup).await;
         let mut chat = setup.thread_with(&admin, json!({ "permissionMode": "ask" })).await;

@@ -87,10 +87,12 @@ scenarios! {
             assert_eq!(turn["status"], "failed");
             assert_has(text(&turn["error"]), "kill");
             chat.until("thread.settled").await;
+            assert_eq!(chat.get().await["lastTurnFailed"], true);
 
             let log = chat.turn("recall: word-\nrun: cat draft.txt").await;
             assert_has(log.text(), "word-tern");
             assert_has(log.output(), "uncommitted");
+            assert_eq!(chat.get().await["lastTurnFailed"], false);
         }
     }
 

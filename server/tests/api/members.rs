@@ -5,7 +5,7 @@ use tokio_tungstenite::{connect_async, tungstenite::client::IntoClientRequest};
 
 use crate::{
     accounts::{PASSWORD, cookie, sign_in, with_cookie},
-    apps::{App, OK},
+    apps::App,
     decisions::ask,
     support::*,
 };
@@ -172,8 +172,11 @@ scenarios! {
         let member = installation.user(MEMBER, "first");
         let (path, mut theirs) = (path_of(&member).await, setup.thread(&member).await);
         theirs.turn("run: echo kept > notes.txt").await;
-        let app = App::register(&mut theirs, "nightly", OK, "").await;
+        let app = App::register(&mut theirs, "nightly", "run: sleep 600", "").await;
         let decision = ask(&mut theirs, "Go on?", json!({})).await;
+        app.act("run").await;
+        app.act("run").await;
+        theirs.until("tool.call").await;
         let take_over = format!("{path}/take-over");
         admin.call("POST", &take_over, Value::Null).await.refused(409, "conflict", "former member");
 
@@ -182,7 +185,11 @@ scenarios! {
         chat.seen = theirs.seen;
         assert_has(text(&chat.until_state("idle").await.last_payload()["reason"]), "removed");
         assert_eq!(admin.get(&decision).await["status"], "cancelled");
-        assert_eq!(admin.get(&app.path).await["state"], "paused");
+        let (view, runs) = (admin.get(&app.path).await, admin.list(&format!("{}/runs", app.path)).await);
+        assert_eq!([&view["state"], &runs[1]["status"], &runs[0]["status"]], ["paused", "failed", "skipped"]);
+        assert_eq!(view["granted"], false);
+        chat.seen = chat.get().await["lastSeq"].as_u64().unwrap();
+        chat.disconnect();
         chat.post("input.text", json!({ "text": "Hello" })).await.refused(403, "forbidden", "owner");
         let former = admin.list("members").await.remove(1);
         assert!(former["removedAt"].is_string() && former["projects"] == 1 && former["threads"] == 1, "{former}");

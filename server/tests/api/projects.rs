@@ -152,3 +152,20 @@ async fn only_the_owner_names_a_private_registry() {
     installation.owner("first").patch(&path, private.clone()).await;
     admin.patch(&path, private).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_registry_is_judged_again_at_each_start() {
+    let setup = Setup { agent: "claude", database: Database::Sqlite };
+    let (mut installation, (_held, url)) = (setup.prepare().await, closed_port());
+    let (registry, strict) = (url.trim_start_matches("http://"), installation.settings.clone());
+    installation.allow_private(registry);
+    installation.start().await;
+    let admin = installation.admin("first").await;
+    let (within, _) = project(&admin, json!({ "baseImage": format!("{registry}/base:1") })).await;
+
+    installation.kill();
+    installation.settings = strict;
+    installation.start().await;
+    let failed = setup.thread_with(&admin, within).await.until_state("spawn_failed").await;
+    assert_has(text(&failed.last_payload()["reason"]), "names a registry that cannot be used");
+}

@@ -151,6 +151,31 @@ scenarios! {
         .await;
     }
 
+    async fn a_silent_command_keeps_its_thread_awake_and_shares_the_projects_turns(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);
+        chat.turn("say: Hello.").await;
+        let mut terminal = Terminal::open(&chat).await;
+        let before = chat.get().await["revision"].take();
+        terminal.run("(until [ -e stop ]; do sleep 0.1; done &)").await;
+        drop(terminal);
+        eventually("the command to be seen", async || chat.get().await["revision"] != before).await;
+        for thread in [&mut chat, &mut other] {
+            thread.turn("say: Meanwhile.").await;
+            assert_eq!(admin.list(&format!("{}/turns", thread.path)).await[0]["shared"], true);
+        }
+
+        timed.clock.advance(60 * MINUTE);
+        other.until_state("idle").await;
+        crate::apps::put_file(&chat, "stop", "").await;
+        assert!(chat.history().await.all("thread.state").iter().all(|it| it["state"] != "idle"));
+        eventually("sleep", async || {
+            timed.clock.advance(20 * MINUTE);
+            chat.get().await["state"] == "idle"
+        })
+        .await;
+    }
+
     async fn a_terminal_is_its_openers_for_as_long_as_they_may_act(setup) {
         let (installation, admin) = setup.start().await;
         let (chat, project) = team_thread(setup, &admin).await;

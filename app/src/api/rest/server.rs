@@ -50,6 +50,10 @@ pub fn parse_query<T: DeserializeOwned>(query: &str) -> Result<T, ApiError> {
 }
 
 pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    Ok(fields::parse(object(body)?)?)
+}
+
+fn object(body: &[u8]) -> Result<serde_json::Value, ApiError> {
     let body: &[u8] = if body.is_empty() { b"{}" } else { body };
     let value: serde_json::Value = serde_json::from_slice(body).map_err(|why| {
         ErrorCode::MalformedJson.because(format!("The body is not valid JSON: {why}."))
@@ -58,7 +62,7 @@ pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     if !value.is_object() {
         return Err(ErrorCode::InvalidInput.because("The body must be a JSON object."));
     }
-    Ok(fields::parse(value)?)
+    Ok(value)
 }
 
 /// An id of the wrong shape names nothing, like any other unknown id.
@@ -129,7 +133,17 @@ impl Incoming {
         if self.operation.method == Method::GET {
             return parse_query(&self.query);
         }
-        parse_body(&self.body)
+        let mut body = object(&self.body)?;
+        // Git's reads take it in the query, and a change must not pass over it there.
+        for (_, repo) in
+            form_urlencoded::parse(self.query.as_bytes()).filter(|(name, _)| name == "repo")
+        {
+            if !body["repo"].is_null() && body["repo"] != *repo {
+                return Err(ApiError::invalid("repo", "is given twice. Give it once."));
+            }
+            body["repo"] = repo.into();
+        }
+        Ok(fields::parse(body)?)
     }
 
     pub fn answer(&self, outcome: Result<impl Serialize, ApiError>) -> Response {
@@ -153,7 +167,8 @@ async fn dispatch(
     if let (Some(caller), Some(key), &Method::POST) =
         (caller, request.headers.get("idempotency-key"), &request.method)
     {
-        let caller = idempotency::claim(caller, key.as_bytes(), request.uri.path(), &body)?;
+        let target = request.uri.path_and_query().map_or("", |target| target.as_str());
+        let caller = idempotency::claim(caller, key.as_bytes(), target, &body)?;
         if let Some(answer) = idempotency::recall(&control, &caller).await? {
             return Ok(succeed(operation, answer));
         }

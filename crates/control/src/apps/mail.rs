@@ -71,6 +71,13 @@ pub(super) async fn waits(edit: &mut Edit<'_>, app: &AppRow, reason: HoldReason)
     send(edit, app, &format!("{} is waiting for {cause}", app.name), blocks).await
 }
 
+/// The owner hears of it whatever the manifests say, since no run could tell them afterwards.
+pub(super) async fn ending(edit: &mut Edit<'_>, warning: String) -> Result<()> {
+    let subject = format!("The thread “{}” and its apps end soon", edit.thread.title);
+    let blocks = vec![Block::Paragraph(warning), card(edit, "Open its apps".into(), "")];
+    to_owner(edit, subject, blocks).await
+}
+
 fn wants_failures(app: &AppRow) -> bool {
     app.manifest.0.email.as_ref().is_some_and(|email| email.notify_on_failure)
 }
@@ -81,9 +88,15 @@ fn card(edit: &Edit<'_>, text: String, detail: &str) -> Block {
 }
 
 async fn send(edit: &mut Edit<'_>, app: &AppRow, subject: &str, blocks: Vec<Block>) -> Result<()> {
-    let owner = sql!("SELECT email FROM users WHERE id = $1", edit.thread.owner_id);
-    let (to,) = owner.one(&mut edit.tx).await?;
     let prefix = app.manifest.0.email.as_ref().map_or("", |email| &email.subject_prefix);
-    let letter = edit.scrubber.value(Letter { to, subject: [prefix, subject].concat(), blocks });
+    to_owner(edit, [prefix, subject].concat(), blocks).await
+}
+
+async fn to_owner(edit: &mut Edit<'_>, subject: String, blocks: Vec<Block>) -> Result<()> {
+    let owner = "SELECT email FROM users WHERE id = $1 AND removed_at IS NULL";
+    let Some((to,)) = sql!(owner, edit.thread.owner_id).optional(&mut edit.tx).await? else {
+        return Ok(());
+    };
+    let letter = edit.scrubber.value(Letter { to, subject, blocks });
     mail::enqueue(edit.control, &mut edit.tx, letter).await
 }

@@ -140,6 +140,25 @@ pub(crate) async fn keep_scheduled(edit: &mut Edit<'_>) -> Result<bool> {
     Ok(!apps.is_empty())
 }
 
+/// For a thread whose time to live will soon be up. Tells its owner, if that would stop any app.
+pub(crate) async fn warn_of_end(edit: &mut Edit<'_>) -> Result<()> {
+    let end = edit.thread.expires_at();
+    edit.thread.warned_of_end = Some(end);
+    let apps = AppRow::of_thread(&mut edit.tx, &edit.thread.id).await?;
+    if apps.is_empty() || keep_scheduled(edit).await? {
+        return Ok(());
+    }
+    let names = Vec::from_iter(apps.iter().map(|app| app.name.as_str())).join(", ");
+    let warning = format!(
+        "This thread has been quiet, and ends {}. That stops its apps for good: {names}. To keep \
+         it, send it a message or give it a longer time to live.",
+        fields::moment(end)
+    );
+    edit.notice(&warning);
+    edit.thread.unread = true;
+    mail::ending(edit, warning).await
+}
+
 /// The pages of a thread that has ended stay published.
 pub(crate) async fn retire_all(edit: &mut Edit<'_>) -> Result<()> {
     const REASON: &str = "Its thread has ended.";

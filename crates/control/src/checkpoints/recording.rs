@@ -62,9 +62,23 @@ pub async fn turn_ended(edit: &mut Edit<'_>, cut_short: bool) -> Result<u32> {
     let Some(turn) = edit.thread.timeline.0.turn.take() else { return Ok(0) };
     // Of two turns that overlap, the first to end finds the other at work.
     let had_company = mark_neighbours(&mut edit.tx, &edit.thread).await?;
-    let turn = Step { shared: edit.thread.turn_is_shared || had_company, cut_short, ..turn };
+    let turn = Step {
+        shared: edit.thread.turn_is_shared || edit.thread.terminal_is_busy || had_company,
+        cut_short,
+        ..turn
+    };
     turn.insert(&mut edit.tx, &edit.thread.id).await?;
     Ok(turn.changed_files)
+}
+
+/// A command in a terminal may write at any time without printing anything. A turn that ends first
+/// finds it running, and those that outlast it are marked here.
+pub async fn terminal_changed(edit: &mut Edit<'_>, is_busy: bool) -> Result<()> {
+    if std::mem::replace(&mut edit.thread.terminal_is_busy, is_busy) && !is_busy {
+        (edit.thread.turn_is_shared, edit.thread.quiet_since) = (true, edit.now);
+        mark_neighbours(&mut edit.tx, &edit.thread).await?;
+    }
+    Ok(())
 }
 
 /// A person or the platform is changing this thread's workspace, so the turns that run in it cannot
@@ -81,15 +95,18 @@ pub async fn note_outsider(control: &Control, thread: &ThreadRow) -> Result<()> 
 /// Marks the other threads that are at work in this one's workspace, and says whether there are any.
 pub(super) async fn mark_neighbours(db: &mut Connection, thread: &ThreadRow) -> Result<bool> {
     let others = in_workspace(MARK, thread).push_with(" AND id <> ", &thread.id);
-    Ok(others.push(" AND (turn_id IS NOT NULL OR background = 1)").run(db).await? > 0)
+    Ok(others
+        .push(" AND (turn_id IS NOT NULL OR background = 1 OR terminal_is_busy = 1)")
+        .run(db)
+        .await?
+        > 0)
 }
 
 const MARK: &str = "UPDATE threads SET turn_is_shared = 1";
 
 /// Written so that the planner stays on the small index of threads that are awake.
 fn in_workspace(statement: &'static str, thread: &ThreadRow) -> Sql {
-    let workspace = thread.project_id.as_ref().map_or(thread.id.to_string(), ToString::to_string);
     Sql::new(statement)
         .push_with(" WHERE state IN ('starting', 'live') AND region_id = ", &thread.region_id)
-        .push_with(" AND COALESCE(project_id, id) = ", &workspace)
+        .push_with(" AND COALESCE(project_id, id) = ", &thread.workspace_id())
 }

@@ -75,6 +75,7 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
         Report::Checkpoint(checkpoint) => recording::reported(edit, checkpoint),
         Report::Login(_) => {}
         Report::Background(running) => edit.thread.background = running,
+        Report::TerminalBusy(is_busy) => recording::terminal_changed(edit, is_busy).await?,
         Report::Text(block) => event = Some(EventBody::Text(block)),
         Report::Thinking(block) => event = Some(EventBody::Thinking(block)),
         Report::Plan(steps) => event = Some(EventBody::Plan { steps }),

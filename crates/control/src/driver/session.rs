@@ -198,9 +198,8 @@ impl<'a> Session<'a> {
         }
         let preparing =
             "The sandbox image is being prepared. That happens once, and takes a few minutes.";
-        let project =
-            projects::load(&mut *control.store.read().await?, &self.thread.project_id).await?;
-        let base_image = project.and_then(|project| project.base_image);
+        let base_image = projects::image::to_start(control, &self.thread.project_id).await?;
+        let base_image = base_image.map_err(Halt::Died)?;
         let prepared = self.wait_for(region.ensure_image(&base_image), preparing).await?;
 
         let spec = SandboxSpec {

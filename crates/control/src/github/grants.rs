@@ -43,7 +43,7 @@ pub async fn list_for_thread(
     id: &ThreadId,
 ) -> Result<Page<RepositoryGrant>> {
     let thread = ThreadRow::find(&mut *control.store.read().await?, caller, id).await?;
-    held_by(control, holder(&thread)).await
+    held_by(control, thread.workspace_id()).await
 }
 
 pub async fn revoke_for_thread(
@@ -59,7 +59,7 @@ pub async fn revoke_for_thread(
     if thread.owner_id != *caller.id() {
         caller.require_admin("change another person's thread")?;
     }
-    delete(control, caller, holder(&thread), id).await
+    delete(control, caller, thread.workspace_id(), id).await
 }
 
 /// Does nothing if the app was removed meanwhile.
@@ -76,7 +76,7 @@ pub(crate) async fn add(
         new_id::<GrantId>(),
         thread.project_id,
         ephemeral,
-        holder(thread),
+        thread.workspace_id(),
         repository.to_string(),
         control.now(),
         thread.org_id,
@@ -85,6 +85,22 @@ pub(crate) async fn add(
         network::changed(control, tx, &thread.org_id);
     }
     Ok(())
+}
+
+/// Whether the thread's agent may use it.
+pub(crate) async fn is_granted(
+    db: &mut Connection,
+    thread: &ThreadRow,
+    repository: &Repository,
+) -> Result<bool> {
+    let query = sql!(
+        "SELECT 1 FROM github_apps WHERE org_id = $1 AND open_to_agents = 1
+         UNION ALL SELECT 1 FROM repository_grants WHERE holder = $2 AND repository = $3",
+        thread.org_id,
+        thread.workspace_id(),
+        repository.to_string()
+    );
+    query.exists(db).await
 }
 
 /// GitHub's host, if the thread may use any repository there.
@@ -104,12 +120,10 @@ pub(crate) async fn host(db: &mut Connection, thread: &ThreadId) -> Result<Optio
 /// A repository as the subject of a decision.
 impl Repository {
     pub(crate) async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
-        let Some(app) = app::App::of(&mut edit.tx, &edit.thread.org_id).await? else {
+        if app::App::of(&mut edit.tx, &edit.thread.org_id).await?.is_none() {
             return Ok(Some(false));
-        };
-        let query = "SELECT 1 FROM repository_grants WHERE holder = $1 AND repository = $2";
-        let query = sql!(query, holder(&edit.thread), self.to_string());
-        let granted = app.open_to_agents || query.exists(&mut edit.tx).await?;
+        }
+        let granted = is_granted(&mut edit.tx, &edit.thread, self).await?;
         Ok((granted || edit.thread.unattended).then_some(granted))
     }
 
@@ -147,10 +161,6 @@ impl Repository {
             false => format!("You may not use {self} on GitHub. Do without, or say what you need."),
         }
     }
-}
-
-fn holder(thread: &ThreadRow) -> &str {
-    thread.project_id.as_ref().map_or(thread.id.as_str(), ProjectId::as_str)
 }
 
 async fn held_by(control: &Control, holder: &str) -> Result<Page<RepositoryGrant>> {

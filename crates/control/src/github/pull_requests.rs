@@ -51,7 +51,9 @@ pub async fn create(
     request: NewPullRequest,
 ) -> Result<PullRequest> {
     let git = Git::for_changes(control, caller, id).await?;
-    git.answer(caller, Proposal::new(&git, request).await?.open(&git).await?).await
+    let proposal = Proposal::new(&git, request).await?;
+    git.require_known(&proposal.route, &proposal.remote).await?;
+    git.answer(caller, proposal.open(&git).await?).await
 }
 
 impl Proposal {

@@ -11,7 +11,7 @@ use ongoing_link::tunnel::{Destination, Refusal};
 use ongoing_types::{ApiError, ErrorCode, ThreadState};
 use tokio::{io::copy_bidirectional, sync::oneshot};
 
-use crate::{Result, threads, workspace::Presence};
+use crate::{Result, checkpoints::recording::note_outsider, threads, workspace::Presence};
 
 /// A request that may go to a preview.
 pub struct Visit {
@@ -34,6 +34,10 @@ impl Visit {
                       again or ask the agent to.";
         let runner = presence.runner().await?;
         let runner = runner.ok_or_else(|| ErrorCode::Unavailable.because(asleep))?;
+        // The dev server may store what the person sends it.
+        if !request.method().is_safe() {
+            note_outsider(&presence.control, &presence.thread).await?;
+        }
         let opened = runner.tunnel(&Destination::Port(port)).await?;
         let (stream, place) = opened.map_err(|refusal| refused(refusal, port))?;
         // Some small servers know their headers in one spelling only.

@@ -2,12 +2,13 @@
 
 pub mod variables;
 
+pub(crate) mod image;
+
 mod removal;
 mod row;
 
 use ongoing_types::{
-    ApiError, ErrorCode, Network, NewProject, Page, Project, ProjectChange, ProjectId,
-    StreamMessage,
+    ErrorCode, Network, NewProject, Page, Project, ProjectChange, ProjectId, StreamMessage,
 };
 
 pub(crate) use removal::remove_deleted_workspaces;
@@ -37,7 +38,7 @@ pub async fn get(control: &Control, caller: &Caller, id: &ProjectId) -> Result<P
 
 pub async fn create(control: &Control, caller: &Caller, new: NewProject) -> Result<Project> {
     let NewProject { name, region_id, team, trusted, base_image, instructions, network } = new;
-    vet_registry(control, caller, base_image.as_deref()).await?;
+    image::vet_registry(control, base_image.as_deref(), caller.me.is_owner).await?;
     let mut tx = control.store.write().await?;
     let mut project = blank(control, &mut tx, caller, region_id.as_deref()).await?;
     apply(
@@ -52,6 +53,7 @@ pub async fn create(control: &Control, caller: &Caller, new: NewProject) -> Resu
         },
     )?;
     row::save(&mut tx, caller.org(), &project).await?;
+    image::note_entry(&mut tx, caller, &project.id).await?;
     idempotency::commit(control, caller, tx, project).await
 }
 
@@ -64,7 +66,7 @@ pub async fn change(
     if let Some(image) = &change.base_image
         && *image != get(control, caller, id).await?.base_image
     {
-        vet_registry(control, caller, image.as_deref()).await?;
+        image::vet_registry(control, image.as_deref(), caller.me.is_owner).await?;
     }
     let (mut tx, mut project) = manage(control, caller, id).await?;
     let before = project.clone();
@@ -75,6 +77,9 @@ pub async fn change(
         crate::logins::require_own_or_none(&mut tx, caller, &before).await?;
     }
     row::save(&mut tx, caller.org(), &project).await?;
+    if project.base_image != before.base_image {
+        image::note_entry(&mut tx, caller, id).await?;
+    }
     if project.team && !was_teams {
         crate::logins::require_none_in(&mut tx, id).await?;
     }
@@ -168,7 +173,7 @@ fn apply(project: &mut Project, change: ProjectChange) -> Result<()> {
     if let Some(image) = change.base_image {
         project.base_image = image
             .filter(|image| !image.trim().is_empty())
-            .map(|image| check_image(&image))
+            .map(|image| image::check(&image))
             .transpose()?;
     }
     if let Some(instructions) = change.instructions {
@@ -179,32 +184,4 @@ fn apply(project: &mut Project, change: ProjectChange) -> Result<()> {
         project.network = network;
     }
     network::check(&mut project.network)
-}
-
-fn check_image(image: &str) -> Result<String> {
-    let image = fields::name("baseImage", image)?;
-    if image.starts_with(char::is_alphanumeric)
-        && image.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
-    {
-        return Ok(image);
-    }
-    Err(ApiError::invalid("baseImage", "must be an image's name, like python:3.13-bookworm.")
-        .into())
-}
-
-/// The engine dials an image's registry, so that is held to the rules for any address entered.
-async fn vet_registry(control: &Control, caller: &Caller, image: Option<&str>) -> Result<()> {
-    let first = image.and_then(|image| image.trim().split_once('/')).map(|(first, _)| first);
-    // Docker takes any other first part for an account on its default registry.
-    let is_host = |first: &&str| {
-        *first == "localhost" || first.contains(|c: char| ".:".contains(c) || c.is_uppercase())
-    };
-    let Some(registry) = first.filter(is_host) else { return Ok(()) };
-    let refusal = |why: String| {
-        ApiError::invalid("baseImage", format!("names a registry that cannot be used: {why}."))
-    };
-    let url =
-        url::Url::parse(&format!("https://{registry}")).map_err(|why| refusal(why.to_string()))?;
-    let vetted = control.options.gateway.vet_url(&url, caller.me.is_owner).await;
-    Ok(vetted.map_err(|why| refusal(why.to_string()))?)
 }

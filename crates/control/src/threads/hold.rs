@@ -210,7 +210,8 @@ impl Edit<'_> {
 }
 
 fn limit_notice(until: Timestamp) -> String {
-    let time = until.to_string();
-    let (day, time) = (&time[..10], &time[11..16]);
-    format!("The work continues by itself when the usage limit resets, on {day} at {time} UTC.")
+    format!(
+        "The work continues by itself when the usage limit resets, {}.",
+        crate::fields::moment(until)
+    )
 }

@@ -133,6 +133,8 @@ impl Edit<'_> {
             if !apps::keep_scheduled(&mut self).await? {
                 self.end(Some("It had no activity for as long as its time to live.")).await?;
             }
+        } else if self.thread.warns_at().is_some_and(|warning| warning <= self.now) {
+            apps::warn_of_end(&mut self).await?;
         } else if self.control.is_in_use(&self.thread.id) {
             self.thread.quiet_since = self.now;
         } else {
@@ -177,6 +179,7 @@ impl Edit<'_> {
         self.thread.usage.0 += usage;
         self.thread.active_at = self.now;
         self.thread.unread = true;
+        self.thread.last_turn_failed = status == TurnStatus::Failed;
         Ok(())
     }
 
@@ -184,6 +187,7 @@ impl Edit<'_> {
     async fn forget_sandbox(&mut self, status: TurnStatus, error: Option<String>) -> Result<()> {
         permissions::withdraw(self, None).await?;
         self.complete_turn(Actor::Platform, status, Usage::default(), error).await?;
+        checkpoints::recording::terminal_changed(self, false).await?;
         inbox::keep_only_messages(self).await?;
         outputs::abandon(self).await?;
         let thread = &mut self.thread;

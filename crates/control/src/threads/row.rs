@@ -13,6 +13,7 @@ use crate::{
 };
 
 pub const PLACEHOLDER_TITLE: &str = "New thread";
+const WARNING_AHEAD: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone, sqlx::FromRow)]
 pub struct ThreadRow {
@@ -88,6 +89,13 @@ pub struct ThreadRow {
     pub runs: Json<Runs>,
     /// Its apps keep it from ending before then.
     pub kept_until: Timestamp,
+    /// The `expires_at` that its owner has been warned of.
+    pub warned_of_end: Option<Timestamp>,
+    /// A command runs in one of its terminals.
+    #[sqlx(try_from = "Flag")]
+    pub terminal_is_busy: bool,
+    #[sqlx(try_from = "Flag")]
+    pub last_turn_failed: bool,
     #[sqlx(try_from = "i64")]
     pub open_permissions: u32,
     #[sqlx(try_from = "i64")]
@@ -139,6 +147,11 @@ impl ThreadRow {
         }
         let message = "You can read this thread, but only its owner acts in it, and only in their own or a team's project. Start one of your own.";
         Err(ErrorCode::Forbidden.because(message).into())
+    }
+
+    /// Its project's id, or for an ephemeral thread its own.
+    pub fn workspace_id(&self) -> &str {
+        self.project_id.as_ref().map_or(self.id.as_str(), ProjectId::as_str)
     }
 
     /// Whether it has, or is to have, a sandbox.
@@ -210,8 +223,9 @@ impl ThreadRow {
     }
 
     pub fn sleeps_at(&self) -> Option<Timestamp> {
-        let may_idle =
-            (self.state == ThreadState::Live || self.spare) && self.sleep_after_seq.is_none();
+        let may_idle = (self.state == ThreadState::Live || self.spare)
+            && self.sleep_after_seq.is_none()
+            && !self.terminal_is_busy;
         may_idle.then(|| self.quiet_since + Duration::from_secs(self.idle_timeout_seconds.into()))
     }
 
@@ -220,10 +234,27 @@ impl ThreadRow {
         (self.open_decisions == 0).then(|| self.expires_at())
     }
 
+    /// Whether an app has ever been registered in it.
+    pub fn has_had_apps(&self) -> bool {
+        self.kept_until > self.created_at
+    }
+
+    /// When its owner is to hear that its apps will end with it: a week before, or halfway through
+    /// a shorter life.
+    pub fn warns_at(&self) -> Option<Timestamp> {
+        let end =
+            self.ends_at().filter(|&end| self.has_had_apps() && self.warned_of_end != Some(end))?;
+        let ahead = WARNING_AHEAD.min(Duration::from_secs(self.ttl_seconds.into()) / 2);
+        Some(Timestamp(end.0 - ahead.as_millis() as i64))
+    }
+
     /// When it next changes by itself. Work in progress keeps it from both sleeping and ending.
     pub fn due_at(&self) -> Option<Timestamp> {
         let at_rest = self.state != ThreadState::Ended && !self.is_busy();
-        let rests = self.sleeps_at().into_iter().chain(self.ends_at()).filter(|_| at_rest);
+        let rests = [self.sleeps_at(), self.warns_at(), self.ends_at()]
+            .into_iter()
+            .flatten()
+            .filter(|_| at_rest);
         let works = [self.continues_at(), self.runs.0.due_at, self.timeline.0.due_at()];
         rests.chain(works.into_iter().flatten()).min()
     }
@@ -254,6 +285,7 @@ impl ThreadRow {
             hold: self.hold.0,
             background: self.background && !self.is_working(),
             unread: self.unread,
+            last_turn_failed: self.last_turn_failed,
             open_permissions: self.open_permissions,
             open_decisions: self.open_decisions,
             has_decisions: self.has_decisions,
@@ -308,7 +340,7 @@ columns! {
         turn_id background waiting_messages open_permissions open_decisions has_decisions
         hold is_retrying
         branch_point rewinds timeline turn_is_shared
-        runs kept_until
+        runs kept_until warned_of_end terminal_is_busy last_turn_failed
         unread usage last_seq revision
         created_at active_at quiet_since;
     derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at(),

@@ -102,6 +102,10 @@ pub(super) async fn apply(
     if change.ttl_seconds.is_some_and(|ttl| ttl < thread.ttl_seconds) {
         thread.active_at = edit.now;
     }
+    // The time for which its apps keep it is measured by that too.
+    if let Some(ttl) = change.ttl_seconds.filter(|_| thread.has_had_apps()) {
+        thread.kept_until.0 += (i64::from(ttl) - i64::from(thread.ttl_seconds)) * 1000;
+    }
     Ok(ThreadChange {
         title: None,
         provider_id: set(&mut thread.provider_id, change.provider_id),

@@ -1,5 +1,7 @@
 //! People's terminals. Each is a task that outlasts its connections, and the links that carry them.
 
+pub mod busy;
+
 mod history;
 mod shell;
 

@@ -20,7 +20,7 @@ use tokio::{
     time::timeout,
 };
 
-use super::history::History;
+use super::{busy, history::History};
 use crate::{agents, pause, workspace::git::helper};
 
 const STARTUP_FILE: &str = "/tmp/.ongoing-bashrc";
@@ -66,6 +66,9 @@ impl Shell {
             .kill_on_drop(true)
             .spawn(far_end)
             .map_err(io::Error::other)?;
+        if let Some(pid) = child.id() {
+            tokio::task::spawn_local(busy::follow(pid.cast_signed()));
+        }
         let (buffer, history) = (vec![0; FRAME_BYTES], History::default());
         let output = Output { child, exit_code, last_reads: LAST_READS, buffer, history };
         Ok(Self { pty, output })

@@ -5,7 +5,7 @@ use super::*;
 const EMAIL: &str =
     "[email]\npurpose = 'Tell me'\nsubject_prefix = 'Prices: '\nnotify_on_failure = true";
 
-async fn mailpit(installation: &Installation) -> Mailpit {
+pub async fn mailpit(installation: &Installation) -> Mailpit {
     let mut mailpit = Mailpit::new();
     mailpit.start().await;
     installation.owner("first").call("PUT", "mail/smtp", mailpit.settings()).await.expect(200);
@@ -207,22 +207,6 @@ scenarios! {
         assert_eq!(dump(&installation, &["resume_points"]).await, points);
         let kept = chat.turn("run: find ~/.claude/projects ~/.codex/sessions -type f 2>/dev/null | wc -l").await;
         assert!(kept.output().lines().any(|line| line == "1"), "only the chat's should be left: {kept:?}");
-    }
-
-    async fn removing_a_member_stops_their_apps(setup) {
-        let (installation, admin) = setup.start().await;
-        let member = installation.user("member@first.example", "first");
-        let mut chat = setup.thread(&member).await;
-        let theirs = App::register(&mut chat, "watch", "run: sleep 600", "").await;
-        theirs.act("run").await;
-        theirs.act("run").await;
-        chat.until("tool.call").await;
-
-        admin.delete(&format!("members/{}", text(&chat.get().await["ownerId"]))).await;
-        let app = App { client: admin, ..theirs };
-        eventually("the run to end", async || app.statuses().await == ["failed", "skipped"]).await;
-        let view = app.get().await;
-        assert_eq!((&view["state"], &view["granted"]), (&json!("paused"), &json!(false)));
     }
 
     async fn an_app_mails_its_owner_within_its_cap(setup) {

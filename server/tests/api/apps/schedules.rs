@@ -87,6 +87,30 @@ scenarios! {
         chat.until_state("ended").await;
     }
 
+    async fn the_owner_is_warned_once_a_week_before_a_thread_with_apps_ends(setup) {
+        let (mut timed, admin) = setup.start_with_clock().await;
+        let mailpit = runs::mailpit(&timed.installation).await;
+        let (mut chat, mut plain) = (setup.thread(&admin).await, setup.thread(&admin).await);
+        App::register(&mut chat, "by-hand", OK, "").await;
+        chat.change(json!({ "title": "Prices", "ttlSeconds": 30 * DAY.as_secs() })).await;
+        plain.change(json!({ "ttlSeconds": 30 * DAY.as_secs() })).await;
+        let warnings = async |chat: &Chat| chat.history().await.joined("notice", "message").matches("stops its apps").count();
+
+        timed.clock.advance(22 * DAY);
+        chat.until_state("idle").await;
+        assert_eq!(warnings(&chat).await, 0);
+        timed.clock.advance(DAY + MINUTE);
+        let mail = mailpit.received(1).await.remove(0);
+        assert_eq!([&mail["To"][0]["Address"], &mail["Subject"]], ["admin@first.example", "The thread “Prices” and its apps end soon"]);
+        assert_has(text(&mail["Text"]), "by-hand");
+
+        timed.restart_after(DAY).await;
+        timed.clock.advance(7 * DAY);
+        chat.until_state("ended").await;
+        plain.until_state("ended").await;
+        assert_eq!((warnings(&chat).await, warnings(&plain).await, mailpit.received(1).await.len()), (1, 0, 1));
+    }
+
     async fn a_crash_while_many_fall_due_leaves_one_record_for_each(setup) {
         use sqlx::Row;
         let (mut installation, admin) = setup.start().await;

@@ -1,5 +1,6 @@
 //! Git in a workspace. The runner runs it; the server decides who may, and reaches the remotes.
 
+mod known;
 mod remote;
 mod tunnel;
 
@@ -93,15 +94,17 @@ pub async fn clone(
     let remote = Remote::parse("url", &url, username, token)?;
     let remote = remote.or_through_app(control, &thread.org_id).await?;
     let path = path.filter(|path| !path.is_empty()).unwrap_or_else(|| remote.name());
-    let (url, covered) = (remote.url.to_string(), remote.covered().map(|it| it.repository.clone()));
+    let (url, covered) = (remote.url.clone(), remote.covered().map(|it| it.repository.clone()));
 
     let git = Git::of(control, thread).await?;
     let tunnel = Tunnel::open(control, id, remote, Direction::Pull);
-    let clone = GitCall::Clone { url, path, branch, tunnel: tunnel.key.clone() };
+    let clone = GitCall::Clone { url: url.to_string(), path, branch, tunnel: tunnel.key.clone() };
     let status = presented(git.call(clone).await.map_err(|error| tunnel.explain(error))?);
     git.note_change().await?;
 
     let mut tx = control.store.write().await?;
+    known::forget(&mut tx, &git.thread, &status.repo).await?;
+    known::add(&mut tx, &git.thread, &status.repo, &url).await?;
     if let Some(repository) = covered {
         grants::add(control, &mut tx, &git.thread, &repository).await?;
     }
@@ -210,9 +213,15 @@ impl<'a> Git<'a> {
         let remote = remote.or_through_app(self.control, &self.thread.org_id).await?;
         match url {
             Some(expected) => remote.require_at(&expected)?,
-            None => remote.require_evident(&route, has_token)?,
+            None if has_token => remote.require_evident(&route)?,
+            None => {}
         }
         Ok((route, remote))
+    }
+
+    /// For a person who named no address.
+    pub async fn require_known(&self, route: &Route, remote: &Remote) -> Result<()> {
+        known::require(&mut *self.control.store.read().await?, &self.thread, route, remote).await
     }
 
     pub async fn transfer(&self, route: Route, remote: Remote) -> Result<GitStatus> {
@@ -262,8 +271,16 @@ async fn transfer(
     wish: GitTransfer,
 ) -> Result<GitStatus> {
     let git = Git::for_changes(control, caller, id).await?;
+    let is_named = wish.url.is_some();
     let (route, remote) = git.route(direction, wish).await?;
-    git.answer(caller, git.transfer(route, remote).await?).await
+    if !is_named {
+        git.require_known(&route, &remote).await?;
+    }
+    let (repo, url) = (route.repo.clone(), remote.url.clone());
+    let status = git.transfer(route, remote).await?;
+    let mut tx = control.store.write().await?;
+    known::add(&mut tx, &git.thread, &repo, &url).await?;
+    idempotency::commit(control, caller, tx, status).await
 }
 
 fn presented(mut status: GitStatus) -> GitStatus {

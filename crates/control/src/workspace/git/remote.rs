@@ -92,18 +92,12 @@ impl Remote {
         Err(ErrorCode::Conflict.because(message).at("url").into())
     }
 
-    /// For a person who named no address: refuses credentials to one that they may have mistaken.
-    pub(super) fn require_evident(&self, route: &Route, has_token: bool) -> Result<()> {
+    /// For a person who named no address: refuses their token to one that they may have mistaken.
+    pub(super) fn require_evident(&self, route: &Route) -> Result<()> {
         let opposite = Self::parse("remote", &route.opposite_url, None, None).ok().map(|it| it.url);
-        let is_evident = if has_token {
-            let written = without_credentials(&route.url);
-            opposite.is_some_and(|opposite| opposite.origin() == self.url.origin())
-                && Url::parse(&written).is_ok_and(|written| written == self.url)
-        } else {
-            // The app's token would bring any covered repository within the agent's reach.
-            let is_apps_pull = self.covered().is_some() && route.direction == Direction::Pull;
-            !is_apps_pull || opposite.as_ref() == Some(&self.url)
-        };
+        let written = without_credentials(&route.url);
+        let is_evident = opposite.is_some_and(|opposite| opposite.origin() == self.url.origin())
+            && Url::parse(&written).is_ok_and(|written| written == self.url);
         if is_evident {
             return Ok(());
         }
