@@ -1,20 +1,5 @@
-# The two namespaces, and all that the server may do in the cluster. It has no right in its own
-# namespace, and none to a Secret anywhere.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: ongoing
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
----
-# Put nothing else here. Whoever may create pods in a namespace can read all that it holds.
-apiVersion: v1
-kind: Namespace
-metadata:
-  name: ongoing-sandboxes
-  labels:
-    pod-security.kubernetes.io/enforce: restricted
----
+# All that the server may do in the cluster. It has no right in its own namespace, and none to a
+# Secret anywhere.
 apiVersion: v1
 kind: ServiceAccount
 metadata:
