@@ -6,6 +6,7 @@
 
 pub mod checkpoints;
 pub mod conversations;
+pub mod dial;
 pub mod files;
 pub mod git;
 pub mod login;

@@ -36,7 +36,7 @@ pub fn listen(
     receiver
 }
 
-async fn accept(
+pub(crate) async fn accept(
     mut wire: Wire<impl AsyncRead + Unpin, impl AsyncWrite + Unpin>,
     links: mpsc::Sender<RunnerLink>,
 ) -> io::Result<()> {

@@ -23,6 +23,11 @@ pub fn take_link() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok((take(io::stdin())?, take(io::stdout())?))
 }
 
+pub fn forbid_core_dumps() -> io::Result<()> {
+    // SAFETY: The limit outlives the call.
+    check(unsafe { libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 }) })
+}
+
 /// Runs `work` and exits when it returns. Its argument says when the engine asks for a stop.
 ///
 /// The work gets a thread of its own, because each child belongs to the thread that spawned it,

@@ -5,6 +5,7 @@ mod images;
 mod init;
 mod outbox;
 mod pause;
+mod pod;
 mod ports;
 mod processes;
 mod relay;
@@ -14,8 +15,9 @@ mod terminals;
 mod tunnels;
 mod workspace;
 
-use std::{io, os::fd::OwnedFd};
+use std::io;
 
+use ongoing_link::RunnerLink;
 use tokio::{
     net::unix::pipe,
     sync::{mpsc, oneshot, watch},
@@ -30,21 +32,26 @@ fn main() -> io::Result<()> {
         return served;
     }
     let (input, output) = init::take_link()?;
+    let dialling = pod::enter()?;
     init::supervise(move |stop| {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let outcome = LocalSet::new().block_on(&runtime, run(input, output, stop));
+        let outcome = LocalSet::new().block_on(&runtime, async {
+            let links = match dialling {
+                Some((address, greeting)) => ongoing_link::dial::dial(address, greeting),
+                // Unchecked, because some engines connect a container with sockets, which work as well.
+                None => ongoing_link::listen(
+                    pipe::Receiver::from_owned_fd_unchecked(input)?,
+                    pipe::Sender::from_owned_fd_unchecked(output)?,
+                ),
+            };
+            run(links, stop).await
+        });
         runtime.shutdown_background();
         outcome
     })
 }
 
-async fn run(input: OwnedFd, output: OwnedFd, stop: oneshot::Receiver<()>) -> io::Result<()> {
-    // Unchecked, because some engines connect a container with sockets, which work as well.
-    let links = ongoing_link::listen(
-        pipe::Receiver::from_owned_fd_unchecked(input)?,
-        pipe::Sender::from_owned_fd_unchecked(output)?,
-    );
-
+async fn run(links: mpsc::Receiver<RunnerLink>, stop: oneshot::Receiver<()>) -> io::Result<()> {
     let listener = ports::listen().await?;
     let relay_url = format!("http://localhost:{}", listener.local_addr()?.port());
     workspace::git::RELAY_URL.get_or_init(|| relay_url.clone());

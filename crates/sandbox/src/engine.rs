@@ -1,10 +1,12 @@
 //! What the rest of the server needs from a container engine.
 
-use std::io::{Read, Write};
+use std::io::{self, Read, Write};
 
 use async_trait::async_trait;
-use ongoing_link::Link;
+use ongoing_link::{Link, login};
 use ongoing_types::{LoginId, ProjectId, ThreadId};
+
+use crate::image;
 
 /// One installation's view of an engine: it never sees or touches another installation's sandboxes.
 /// A thread has at most one sandbox, so the thread's id names it.
@@ -102,4 +104,46 @@ pub enum EngineError {
     Unreachable(String),
     #[error("{0}")]
     Failed(String),
+}
+
+/// How long the agent has to save its state before it is killed.
+pub(crate) const GRACE_SECONDS: i64 = 5;
+
+impl SandboxSpec {
+    /// Each volume with its folder.
+    pub(crate) fn mounts(&self) -> Vec<(Volume, &'static str)> {
+        let lasting = self.project.iter().flat_map(|project| {
+            [
+                (Volume::Workspace(project.clone()), image::WORKSPACE),
+                (Volume::Home(self.thread.clone()), image::HOME),
+            ]
+        });
+        lasting.chain(self.login.clone().map(|id| (Volume::Login(id), login::FOLDER))).collect()
+    }
+}
+
+impl Limits {
+    pub(crate) fn out_of_memory(&self) -> String {
+        format!(
+            "The sandbox ran out of memory at its limit of {} MiB. Raise `sandbox.memory_mib` if \
+             the work needs more.",
+            self.memory_mib
+        )
+    }
+}
+
+impl EngineError {
+    pub(crate) fn unlinkable(error: &io::Error) -> Self {
+        Self::Failed(format!(
+            "The sandbox's runner could not be reached: {error}. Put the thread to sleep and wake \
+             it to get a new sandbox."
+        ))
+    }
+}
+
+pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
 }

@@ -10,6 +10,7 @@ use std::{
     process::Stdio,
 };
 
+use ongoing_link::dial::fingerprint;
 use sha2::{Digest, Sha256, Sha512};
 
 use crate::EngineError;
@@ -24,20 +25,36 @@ pub const LOCAL_BASE: &str = "ongoing-base:local";
 /// The runner's binary, hashed once for the names of all the images that hold it.
 pub struct Runner {
     pub(crate) binary: Cow<'static, [u8]>,
-    hash: String,
+    pub(crate) hash: String,
 }
 
 impl Runner {
     pub fn new(binary: impl Into<Cow<'static, [u8]>>) -> Self {
         let binary = binary.into();
-        Self { hash: tag([&*binary]), binary }
+        Self { hash: fingerprint(&binary), binary }
     }
 }
 
 /// The image that `Engine::prepare` makes from this base and runner.
 pub fn name(base: &str, runner: &Runner) -> String {
-    format!("ongoing-sandbox:{}", tag([agents_name(base).as_bytes(), runner.hash.as_bytes()]))
+    format!("{REPOSITORY}:{}", tag([agents_name(base).as_bytes(), runner.hash.as_bytes()]))
 }
+
+/// Where a cluster finds an image. A repository without a tag gets the image's own, so that each
+/// release asks for the image that it makes.
+pub fn published(repository: &str, base: &str, runner: &Runner) -> String {
+    match is_tagged(repository) {
+        true => repository.to_owned(),
+        false => name(base, runner).replacen(REPOSITORY, repository, 1),
+    }
+}
+
+/// Whether it names a version, by tag or by digest.
+pub(crate) fn is_tagged(image: &str) -> bool {
+    image.rsplit('/').next().is_some_and(|name| name.contains(':'))
+}
+
+const REPOSITORY: &str = "ongoing-sandbox";
 
 pub(crate) const USER: &str = "1000:1000";
 pub(crate) const USER_ID: u64 = 1000;
@@ -190,6 +207,18 @@ mod tests {
         assert_eq!(name("debian", b"one"), name("debian", b"one"));
         assert_ne!(name("debian", b"one"), name("debian", b"two"));
         assert_ne!(name("debian", b"one"), name("ubuntu", b"one"));
+    }
+
+    #[test]
+    fn a_published_image_has_the_images_tag_unless_it_names_one() {
+        let runner = Runner::new(b"one".as_slice());
+        let published = |repository| published(repository, "debian", &runner);
+        let own = name("debian", &runner);
+        assert_eq!(
+            published("example.com:5000/ongoing-sandbox"),
+            format!("example.com:5000/{own}")
+        );
+        assert_eq!(published("example.com/sandbox:7"), "example.com/sandbox:7");
     }
 
     #[tokio::test]

@@ -2,8 +2,12 @@
 
 pub mod image;
 
+mod copying;
 mod docker;
 mod engine;
+mod kubernetes;
+mod names;
 
 pub use docker::{Docker, DockerOptions};
 pub use engine::*;
+pub use kubernetes::{Kubernetes, KubernetesOptions, LinkPort, Requests, Servers, Storage};

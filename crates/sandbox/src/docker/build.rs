@@ -10,7 +10,8 @@ use bollard::{
     errors::Error,
     models::{ContainerConfig, ContainerCreateBody, HostConfig, HostConfigLogConfig},
     query_parameters::{
-        CommitContainerOptions, CreateImageOptions, LogsOptions, UploadToContainerOptions,
+        CommitContainerOptions, CreateImageOptions, LogsOptions, TagImageOptions,
+        UploadToContainerOptions,
     },
 };
 use futures::{StreamExt, TryStreamExt, future};
@@ -28,6 +29,18 @@ const QUOTED_LINES: usize = 20;
 const QUOTED_LINE_CHARS: usize = 200;
 
 impl Docker {
+    /// Gives the installation's image a second name, under which it can be pushed.
+    pub async fn tag_image(&self, name: &str) -> Result<(), EngineError> {
+        let client = self.client().await?;
+        let (repo, tag) =
+            name.rsplit_once(':').map(|(repo, tag)| (repo.into(), tag.into())).unzip();
+        let tagged = client
+            .api
+            .tag_image(&self.options.image(None), Some(TagImageOptions { repo, tag }))
+            .await;
+        tagged.map_err(|error| client.explain(&format!("name the image {name}"), error))
+    }
+
     pub(super) async fn build_image(
         &self,
         base: &str,
@@ -82,10 +95,9 @@ impl Builder<'_> {
         }
         (self.progress)(&format!("Pulling the base image {base}"));
         // Without a tag, Docker would pull every one.
-        let is_tagged = base.rsplit('/').next().is_some_and(|name| name.contains(':'));
         let options = CreateImageOptions {
             from_image: Some(base.into()),
-            tag: (!is_tagged).then(|| "latest".into()),
+            tag: (!image::is_tagged(base)).then(|| "latest".into()),
             ..Default::default()
         };
         let pull =

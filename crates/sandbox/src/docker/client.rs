@@ -9,7 +9,7 @@ use bollard::{
     query_parameters::{InspectImageOptions, ListContainersOptions, RemoveContainerOptions},
 };
 
-use crate::EngineError;
+use crate::{EngineError, engine::root_cause};
 
 /// An engine that has answered.
 pub struct Client {
@@ -138,11 +138,7 @@ fn default_host() -> String {
 }
 
 fn unreachable(host: &str, error: &Error) -> EngineError {
-    let mut cause: &dyn std::error::Error = error;
-    while let Some(source) = cause.source() {
-        cause = source;
-    }
-    let cause = cause.to_string();
+    let cause = root_cause(error);
     let remedy = if cause.contains("Permission denied") {
         "Add this user to the `docker` group, then sign in again."
     } else {

@@ -6,17 +6,15 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType,
     MountVolumeOptions, ResourcesUlimits,
 };
-use ongoing_link::login;
 use ongoing_types::ThreadId;
 
 use super::DockerOptions;
-use crate::{SandboxSpec, Volume, image};
-
-pub const INSTALLATION_LABEL: &str = "ongoing.installation";
-pub const THREAD_LABEL: &str = "ongoing.thread";
-
-/// How long the agent has to save its state before it is killed.
-const GRACE_SECONDS: i64 = 5;
+use crate::{
+    SandboxSpec, Volume,
+    engine::GRACE_SECONDS,
+    image,
+    names::{self, INSTALLATION_LABEL, THREAD_LABEL},
+};
 
 impl DockerOptions {
     pub(super) fn image(&self, base: Option<&str>) -> String {
@@ -24,15 +22,11 @@ impl DockerOptions {
     }
 
     pub(super) fn container_name(&self, thread: &ThreadId) -> String {
-        format!("ongoing-{}-{thread}", self.installation)
+        names::sandbox(&self.installation, thread)
     }
 
     pub(super) fn volume_name(&self, volume: &Volume) -> String {
-        match volume {
-            Volume::Workspace(project) => format!("ongoing-{}-{project}", self.installation),
-            Volume::Home(thread) => format!("ongoing-{}-{thread}-home", self.installation),
-            Volume::Login(login) => format!("ongoing-{}-{login}-login", self.installation),
-        }
+        names::volume(&self.installation, volume)
     }
 
     pub(super) fn container(&self, spec: &SandboxSpec, cpus: Option<i64>) -> ContainerCreateBody {
@@ -91,14 +85,7 @@ impl DockerOptions {
 
     /// Docker makes a missing volume along with the container, which saves two requests.
     fn mounts(&self, spec: &SandboxSpec) -> Vec<Mount> {
-        let lasting = spec.project.iter().flat_map(|project| {
-            [
-                self.mount(&Volume::Workspace(project.clone()), image::WORKSPACE),
-                self.mount(&Volume::Home(spec.thread.clone()), image::HOME),
-            ]
-        });
-        let login = spec.login.clone().map(|id| self.mount(&Volume::Login(id), login::FOLDER));
-        lasting.chain(login).collect()
+        spec.mounts().iter().map(|(volume, folder)| self.mount(volume, folder)).collect()
     }
 
     pub(super) fn mount(&self, volume: &Volume, target: &str) -> Mount {

@@ -15,14 +15,16 @@ use bollard::{
     query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveVolumeOptions},
 };
 use client::{CONFLICT, Client, NOT_FOUND, found, status};
-use container::{INSTALLATION_LABEL, THREAD_LABEL};
 use futures::{StreamExt, TryStreamExt, future};
 use ongoing_link::Link;
 use ongoing_types::ThreadId;
 use tokio::sync::OnceCell;
 use tokio_util::io::StreamReader;
 
-use crate::{Engine, EngineError, Limits, Progress, SandboxSpec, Volume, image};
+use crate::{
+    Engine, EngineError, Limits, Progress, SandboxSpec, Volume, image,
+    names::{INSTALLATION_LABEL, THREAD_LABEL},
+};
 
 pub struct Docker {
     options: DockerOptions,
@@ -137,7 +139,9 @@ impl Engine for Docker {
         let linked = async {
             match link(attached, &spec.thread, START_TIMEOUT).await {
                 Ok(link) => Ok(link),
-                Err(error) if error.kind() == io::ErrorKind::Unsupported => Err(unlinkable(&error)),
+                Err(error) if error.kind() == io::ErrorKind::Unsupported => {
+                    Err(EngineError::unlinkable(&error))
+                }
                 Err(_) => Err(EngineError::Failed(self.cause_of_death(&spec.thread).await)),
             }
         };
@@ -156,7 +160,9 @@ impl Engine for Docker {
         let linked = async {
             let attached =
                 attach(self.client().await?, &self.options.container_name(thread)).await?;
-            link(attached, thread, RELINK_TIMEOUT).await.map_err(|error| unlinkable(&error))
+            link(attached, thread, RELINK_TIMEOUT)
+                .await
+                .map_err(|error| EngineError::unlinkable(&error))
         };
         match linked.await {
             Err(_) if !self.is_running(thread).await? => Ok(None),
@@ -179,11 +185,7 @@ impl Engine for Docker {
         }
         // Docker also sets the flag when only a command ran out, and the sandbox lived on.
         if state.oom_killed == Some(true) && state.exit_code == Some(137) {
-            let limit = self.options.limits.memory_mib;
-            return format!(
-                "The sandbox ran out of memory at its limit of {limit} MiB. Raise \
-                 `sandbox.memory_mib` if the work needs more."
-            );
+            return self.options.limits.out_of_memory();
         }
         match (state.error.filter(|error| !error.is_empty()), state.exit_code.unwrap_or(0)) {
             (Some(error), _) => format!("Docker could not run the sandbox: {error}."),
@@ -252,11 +254,4 @@ async fn link(
     });
     let linked = ongoing_link::connect(StreamReader::new(output), attached.input);
     tokio::time::timeout(timeout, linked).await?
-}
-
-fn unlinkable(error: &io::Error) -> EngineError {
-    EngineError::Failed(format!(
-        "The sandbox's runner could not be reached: {error}. Put the thread to sleep and wake it \
-         to get a new sandbox."
-    ))
 }

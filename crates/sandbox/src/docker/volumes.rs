@@ -14,18 +14,17 @@ use bollard::{
     models::{ContainerCreateBody, HostConfig, Mount},
 };
 use futures::{Stream, TryStreamExt};
-use tokio::io::AsyncWriteExt;
 
 use super::{
     Docker, attach,
     client::{Client, found},
 };
-use crate::{Copies, Engine, EngineError, Volume};
+use crate::{
+    Copies, Engine, EngineError, Volume,
+    copying::{self, FOLDER, PACK},
+    names::COPY_LABEL,
+};
 
-/// Names the volume that a container copies.
-const COPY_LABEL: &str = "ongoing.copy";
-const FOLDER: &str = "/volume";
-const PACK: &str = "tar --create --format=posix --sparse --numeric-owner --file=- .";
 const UNPACK: &str = "tar --extract --same-owner --same-permissions --numeric-owner --file=-";
 /// What root needs in order to read any file, and to give it back its owner and mode.
 const CAPABILITIES: [&str; 4] = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID"];
@@ -71,12 +70,12 @@ impl Docker {
         &self,
         command: &str,
         mount: Mount,
-        mut source: impl Read,
+        source: impl Read,
         sink: impl Write,
     ) -> Result<(), EngineError> {
         let client = self.client().await?;
         // The engine may drop the last output of a container that has exited, so this one says when
-        // it is done and then waits. Status 1 means only that a file changed while it was read.
+        // it is done and then waits.
         let marker = format!("{:016x}", RandomState::new().hash_one(command));
         let script = format!("{command}; printf {marker}$(($? > 1)); cat >/dev/null");
         let created = client.api.create_container(None, self.tar_container(client, script, mount));
@@ -86,13 +85,7 @@ impl Docker {
             let AttachContainerResults { output, mut input } = attach(client, &id).await?;
             let started = client.api.start_container(&id, None).await;
             started.map_err(|error| client.explain("copy a volume", error))?;
-            let feed = async {
-                let mut buffer = vec![0; 1 << 18];
-                while let length @ 1.. = source.read(&mut buffer)? {
-                    input.write_all(&buffer[..length]).await?;
-                }
-                input.flush().await
-            };
+            let feed = copying::feed(source, &mut input);
             let both = tokio::try_join!(feed, receive(output, marker.as_bytes(), sink));
             both.map(drop).map_err(|error| EngineError::Failed(error.to_string()))
         };
@@ -145,9 +138,5 @@ async fn receive(
             _ => {}
         }
     }
-    let said = String::from_utf8_lossy(&said);
-    Err(io::Error::other(format!(
-        "tar failed in Docker ({}). Check that Docker's disk has room, and that the base image has GNU tar.",
-        said.trim().escape_debug()
-    )))
+    Err(io::Error::other(copying::failure(&String::from_utf8_lossy(&said))))
 }
