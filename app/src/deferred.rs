@@ -110,6 +110,7 @@ deferred! {
         fn subscriptions() = || crate::settings::SubscriptionsPage().into_any();
         fn members() = || crate::settings::MembersPage().into_any();
         fn audit() = || crate::settings::AuditPage().into_any();
+        fn regions() = || crate::settings::RegionsPage().into_any();
         fn plans() = || crate::settings::PlansPage().into_any();
         fn single_sign_on() = || crate::settings::SingleSignOnPage().into_any();
         fn projects() = || crate::settings::ProjectsPage().into_any();

@@ -56,6 +56,7 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/settings/plans") view=page(deferred::plans) />
                     <Route path=path!("/settings/single-sign-on") view=page(deferred::single_sign_on) />
                     <Route path=path!("/settings/api-keys") view=page(deferred::api_keys) />
+                    <Route path=path!("/settings/regions") view=page(deferred::regions) />
                     <Route path=path!("/settings/webhooks") view=page(deferred::webhooks) />
                     <Route path=path!("/settings/organization") view=page(deferred::organization) />
                     <Route path=path!("/settings/subscriptions") view=page(deferred::subscriptions) />

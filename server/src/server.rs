@@ -4,9 +4,7 @@ use std::{fs::File, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
-use ongoing_control::{
-    Clock, Control, Options, providers::KEY_VARIABLES, regions::Region, store::Store,
-};
+use ongoing_control::{Clock, Control, Options, providers::KEY_VARIABLES, store::Store};
 use ongoing_gateway::{Gateway, Settings};
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -106,7 +104,6 @@ fn options(
     apps_origin: String,
     listening: SocketAddr,
 ) -> anyhow::Result<Options> {
-    let engines = engines::configured(config, &store.installation_id)?;
     let offered = |(kind, variable)| {
         let key = std::env::var(variable).ok().filter(|key| !key.is_empty())?;
         Some((kind, key.into()))
@@ -119,13 +116,7 @@ fn options(
         limits: config.limits.clone(),
         clock,
         gateway: gateway(config)?,
-        regions: engines
-            .into_iter()
-            .map(|(region, engine)| {
-                let capacity = region.capacity.unwrap_or(config.sandbox.capacity);
-                Region::new(region.id.clone(), capacity.into(), engine)
-            })
-            .collect(),
+        regions: engines::serving(config, &store.installation_id)?,
         subscriptions: config.subscriptions,
         banner: config.banner.clone(),
         max_file_bytes: u64::from(config.max_file_mib) << 20,

@@ -33,27 +33,30 @@ operations! {
     fn remove_thread_login(id: ThreadId) -> ()
         = |control, caller: Caller| logins::sign_out(control, caller, Subject::Thread(id));
 
-    /// Lists the subscriptions that the caller may connect, with their status in the default region.
+    /// Lists the subscriptions that the caller may connect, with their status in each region.
     GET "agents/logins" 200
     fn list_logins() -> Page<LoginSummary> = |control, caller: Caller| logins::list(control, caller);
 
     /// Describes the caller's login for `claude` or `codex`.
     GET "agents/logins/{agent}" 200
-    fn get_login(agent: Agent) -> Login
-        = |control, caller: Caller| logins::get(control, caller, Subject::Own(agent));
+    fn get_login(agent: Agent; place: LoginPlace) -> Login
+        = |control, caller: Caller| logins::get(control, caller, Subject::Own(agent, place));
 
     /// Starts a sign-in without a thread.
     POST "agents/logins/{agent}/login" 200
-    fn begin_login(agent: Agent) -> Login
-        = |control, caller: Caller| logins::begin(control, caller, Subject::Own(agent));
+    fn begin_login(agent: Agent; place: LoginPlace) -> Login
+        = |control, caller: Caller| logins::begin(control, caller, Subject::Own(agent, place));
 
     /// Finishes a sign-in to Claude without a thread.
     POST "agents/logins/{agent}/code" 200
-    fn enter_login_code(agent: Agent; code: LoginCode) -> Login
-        = |control, caller: Caller| logins::enter_code(control, caller, Subject::Own(agent), code);
+    fn enter_login_code(agent: Agent; entered: PlacedLoginCode) -> Login
+        = |control, caller: Caller| {
+            let PlacedLoginCode { code, region_id } = entered;
+            logins::enter_code(control, caller, Subject::Own(agent, LoginPlace { region_id }), LoginCode { code })
+        };
 
-    /// Signs out without a thread.
+    /// Signs out without a thread, in every region.
     DELETE "agents/logins/{agent}" 204
     fn remove_login(agent: Agent) -> ()
-        = |control, caller: Caller| logins::sign_out(control, caller, Subject::Own(agent));
+        = |control, caller: Caller| logins::sign_out(control, caller, Subject::Own(agent, LoginPlace::default()));
 }

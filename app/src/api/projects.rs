@@ -65,7 +65,7 @@ operations! {
     fn change_organization(; change: OrganizationChange) -> Organization
         = |control, caller: Caller| organization::change(control, caller, change);
 
-    /// Lists the container engines, and says which of them cannot start sandboxes and why.
+    /// Lists the regions with their health, capacity and use. It never waits for an engine.
     GET "agents/regions" 200
-    fn list_regions() -> Page<Region> = |control, _caller: Caller| regions::list(control);
+    fn list_regions() -> Page<Region> = |control, caller: Caller| regions::list(control, caller);
 }

@@ -70,7 +70,7 @@ fn begin(connection: Connection, task: Task) {
     let call = async move {
         match connection.thread_id() {
             Some(id) => api::begin_thread_login(id).await,
-            None => api::begin_login(connection.agent).await,
+            None => api::begin_login(connection.agent, connection.place()).await,
         }
     };
     task.run(call, move |login| connection.show(login));
@@ -135,11 +135,14 @@ fn device_code(code: String) -> AnyView {
 fn code_form(connection: Connection) -> AnyView {
     let task = Task::default();
     let submit = move |values: Values| {
-        let code = LoginCode { code: values.text("code") };
+        let (code, region_id) = (values.text("code"), connection.place().region_id);
         let call = async move {
             match connection.thread_id() {
-                Some(id) => api::enter_thread_login_code(id, code).await,
-                None => api::enter_login_code(connection.agent, code).await,
+                Some(id) => api::enter_thread_login_code(id, LoginCode { code }).await,
+                None => {
+                    api::enter_login_code(connection.agent, PlacedLoginCode { code, region_id })
+                        .await
+                }
             }
         };
         task.run(call, move |login| connection.show(login));

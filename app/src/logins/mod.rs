@@ -21,7 +21,8 @@ const POLL_EVERY: Duration = Duration::from_millis(1_500);
 #[derive(Clone, Copy)]
 pub struct Connection {
     agent: Agent,
-    /// Which says in what region. Without one, it is the default.
+    region: StoredValue<String>,
+    /// Whose owner's login it is. Without one, it is the person's own.
     thread: Option<RwSignal<Thread>>,
     login: RwSignal<Option<Login>>,
     workspace: Workspace,
@@ -30,9 +31,12 @@ pub struct Connection {
 
 /// The two buttons of the first run.
 pub fn first_run() -> AnyView {
-    let logins = Workspace::get().logins.get_untracked();
-    let connect = |login: &LoginSummary| Connection::new(login.agent, None).connect_button("");
-    let buttons: Vec<_> = logins.iter().map(connect).collect();
+    let workspace = Workspace::get();
+    let (logins, regions) = (workspace.logins.get_untracked(), workspace.regions.get_untracked());
+    let connect =
+        |it: &LoginSummary| Connection::in_region(it.agent, &it.region_id).connect_button("");
+    let buttons: Vec<_> =
+        logins.iter().filter(|it| it.region_id == regions[0].id).map(connect).collect();
     (!buttons.is_empty())
         .then(|| view! { <div class="login-buttons">{buttons}</div> <p class="login-or">"or use an API key"</p> })
         .into_any()
@@ -67,9 +71,22 @@ pub fn status(open: OpenThread) -> AnyView {
 }
 
 impl Connection {
-    pub fn new(agent: Agent, thread: Option<RwSignal<Thread>>) -> Self {
+    pub fn in_region(agent: Agent, region: &str) -> Self {
+        Self::new(agent, region, None)
+    }
+
+    /// With its region, if there are several.
+    pub fn name(self) -> String {
+        let region = self.region.try_get_value().and_then(|id| self.workspace.region_name(&id));
+        let vendor = self.agent.subscription();
+        region.map_or_else(|| vendor.to_owned(), |region| format!("{vendor} in {region}"))
+    }
+
+    fn new(agent: Agent, region: &str, thread: Option<RwSignal<Thread>>) -> Self {
+        let region = StoredValue::new(region.to_owned());
         let (workspace, dialogs) = (Workspace::get(), Ui::get().dialogs);
-        let connection = Self { agent, thread, login: RwSignal::new(None), workspace, dialogs };
+        let connection =
+            Self { agent, region, thread, login: RwSignal::new(None), workspace, dialogs };
         let signs = Memo::new(move |_| thread.map(|thread| thread.with(|it| (it.hold, it.state))));
         effect(move || {
             workspace.logins.track();
@@ -120,8 +137,8 @@ impl Connection {
     }
 
     fn of(open: OpenThread) -> Self {
-        let agent = open.thread.read_untracked().agent;
-        Self::new(agent, Some(open.thread))
+        let Thread { agent, region_id, .. } = open.thread.get_untracked();
+        Self::new(agent, &region_id, Some(open.thread))
     }
 
     fn status(self) -> Option<LoginStatus> {
@@ -134,7 +151,7 @@ impl Connection {
     }
 
     fn connect_label(self) -> String {
-        format!("Connect {}", self.agent.subscription())
+        format!("Connect {}", self.name())
     }
 
     fn connect_button(self, style: &str) -> AnyView {
@@ -146,12 +163,16 @@ impl Connection {
         self.thread?.try_read_untracked().map(|thread| thread.id.clone())
     }
 
+    fn place(self) -> LoginPlace {
+        LoginPlace { region_id: self.region.try_get_value() }
+    }
+
     /// On failure the last status stays.
     fn fetch(self) {
         spawn_local(async move {
             let answer = match self.thread_id() {
                 Some(id) => api::get_thread_login(id).await,
-                None => api::get_login(self.agent).await,
+                None => api::get_login(self.agent, self.place()).await,
             };
             _ = answer.map(|login| self.show(login));
         });
@@ -171,7 +192,8 @@ impl Connection {
 
     fn ask_to_sign_out(self) {
         self.fetch();
-        let title = format!("Sign out of {}?", self.agent.subscription());
+        let extent = if self.workspace.has_several_regions() { " in every region" } else { "" };
+        let title = format!("Sign out of {}{extent}?", self.agent.subscription());
         self.dialogs.open(&title, move || flow::sign_out(self));
     }
 }

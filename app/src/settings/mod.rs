@@ -18,6 +18,7 @@ mod projects;
 mod provider_form;
 mod provider_oauth;
 mod providers;
+mod regions;
 mod reloading;
 mod routing;
 mod single_sign_on;
@@ -40,6 +41,7 @@ pub use project::ProjectPage;
 pub use projects::ProjectsPage;
 pub use provider_form::provider_form;
 pub use providers::ProvidersPage;
+pub use regions::RegionsPage;
 pub use single_sign_on::SingleSignOnPage;
 pub use subscriptions::SubscriptionsPage;
 pub use webhooks::WebhooksPage;
@@ -80,7 +82,10 @@ const GROUPS: [(&str, &[&Section]); 3] = [
             &audit::SECTION,
         ],
     ),
-    ("Installation", &[&plans::SECTION, &single_sign_on::SECTION, &mail::SECTION]),
+    (
+        "Installation",
+        &[&regions::SECTION, &plans::SECTION, &single_sign_on::SECTION, &mail::SECTION],
+    ),
 ];
 
 /// The sections that have something to show this person.

@@ -31,7 +31,7 @@ fn view(first: Project) -> AnyView {
     let (variables, project) = (variables::view(first.id.clone(), manages), RwSignal::new(first));
     let facts = move || {
         let others = if manages { "" } else { " · Its owner and admins manage it" };
-        summary(&project.read()) + others
+        summary(workspace, &project.read()) + others
     };
     let delete = move || {
         let title = format!("Delete “{}”?", project.read_untracked().name);

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use ongoing_types::*;
 
-use super::{Section, entry, layout, list};
+use super::{Section, entry, layout, list, regions};
 use crate::{
     api, browser,
     ui::*,
@@ -22,6 +22,7 @@ pub fn ProjectsPage() -> AnyView {
     page(|| {
         let (workspace, dialogs) = (Workspace::get(), Ui::get().dialogs);
         browser::on_mount(move || workspace.refresh());
+        workspace.follow_regions(|regions| regions.len() > 1);
         let add = move || dialogs.open("New project", form);
         let projects = move || {
             let entries =
@@ -33,9 +34,11 @@ pub fn ProjectsPage() -> AnyView {
     })
 }
 
-pub fn summary(project: &Project) -> String {
+pub fn summary(workspace: Workspace, project: &Project) -> String {
     let kind = if project.team { "Team" } else { "Personal" };
-    format!("{kind} project · {} of files", format::bytes(project.size_bytes))
+    let region = workspace.region_name(&project.region_id).map(|name| format!(" in {name}"));
+    let (region, size) = (region.unwrap_or_default(), format::bytes(project.size_bytes));
+    format!("{kind} project{region} · {size} of files")
 }
 
 fn project_entry(workspace: Workspace, project: Project) -> AnyView {
@@ -50,14 +53,21 @@ fn project_entry(workspace: Workspace, project: Project) -> AnyView {
             {icon(Icon::CHEVRON_RIGHT)}
         </a>
     };
-    entry(&project.name, badges.into_any(), summary(&project).into_any(), link.into_any())
+    entry(
+        &project.name,
+        badges.into_any(),
+        summary(workspace, &project).into_any(),
+        link.into_any(),
+    )
 }
 
 fn form() -> AnyView {
     let (workspace, task) = (Workspace::get(), Task::default());
     let submit = move |values: Values| {
         let (name, team) = (values.text("name"), Some(values.has("team")));
-        task.run(api::create_project(NewProject { name, team, ..Default::default() }), move |it| {
+        let new =
+            NewProject { name, team, region_id: values.optional("regionId"), ..Default::default() };
+        task.run(api::create_project(new), move |it| {
             workspace.go(&path_of(&it));
             workspace.projects.write().push(it);
         });
@@ -66,6 +76,7 @@ fn form() -> AnyView {
         <Form task submit label="Create" cancellable=true>
             <Field label="Name" name="name" required=true />
             {team_field(false)}
+            {regions::field(workspace)}
         </Form>
     }
     .into_any()

@@ -21,15 +21,16 @@ pub const SECTION: Section = Section {
 pub fn SubscriptionsPage() -> AnyView {
     page(|| {
         let workspace = Workspace::get();
-        let agents = move || workspace.logins.get().into_iter().map(|login| login.agent);
+        let logins = move || workspace.logins.get().into_iter().map(|it| (it.agent, it.region_id));
+        let regions = "A login cannot leave its region, so sign in wherever your projects are. ";
         let content = if workspace.logins.read_untracked().is_empty() {
             let advice =
                 "The operator has turned them off. Threads use the organization’s providers.";
             empty_state(Icon::AGENT, "Subscriptions are off", advice, None)
         } else {
             view! {
-                <ul class="list">{each(agents, Agent::clone, subscription)}</ul>
-                <p class="footnote">{logins::TERMS}</p>
+                <ul class="list">{each(logins, Clone::clone, subscription)}</ul>
+                <p class="footnote">{workspace.has_several_regions().then_some(regions)} {logins::TERMS}</p>
             }
             .into_any()
         };
@@ -37,8 +38,8 @@ pub fn SubscriptionsPage() -> AnyView {
     })
 }
 
-fn subscription(agent: Agent) -> AnyView {
-    let connection = Connection::new(agent, None);
+fn subscription((agent, region): (Agent, String)) -> AnyView {
+    let connection = Connection::in_region(agent, &region);
     let detail = move || connection.account().unwrap_or_else(|| format!("For {}", agent.product()));
-    entry(agent.subscription(), connection.badge(), dynamic(detail), connection.buttons())
+    entry(&connection.name(), connection.badge(), dynamic(detail), connection.buttons())
 }

@@ -34,7 +34,7 @@ pub fn offer(open: OpenThread) {
         let interrupt = api::post_event(open.id(), NewEvent::Interrupt(Some(Default::default())));
         toasts.attempt(interrupt.map(|answer| answer.map(drop)));
     };
-    offer(Command::Stop, |thread| thread.busy || thread.hold.is_some(), Arc::new(stop));
+    offer(Command::Stop, |thread| thread.can_be_stopped() || thread.hold.is_some(), Arc::new(stop));
 
     let wake = move || apply(open, toasts, api::resume_thread(open.id()));
     let is_down =

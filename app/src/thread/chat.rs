@@ -43,6 +43,7 @@ fn activity(open: OpenThread) -> AnyView {
             Status::Starting if thread.busy => {
                 Some(thread.state_reason.clone().unwrap_or_else(|| format!("Starting {name}…")))
             }
+            Status::OutOfReach => thread.state_reason.clone(),
             Status::Working => {
                 Some(open.feed.current_step().unwrap_or_else(|| format!("{name} is working…")))
             }
@@ -88,7 +89,7 @@ fn controls(open: OpenThread, draft: Draft) -> AnyView {
                 class="round-button stop"
                 aria-label="Stop"
                 title="Stop"
-                hidden=move || !thread.read().busy
+                hidden=move || !thread.read().can_be_stopped()
                 on:click=move |_| {
                     commands.run(Command::Stop);
                     draft.focus();

@@ -19,11 +19,13 @@ pub fn view(open: OpenThread) -> AnyView {
     let status = Memo::new(move |_| Status::of(&thread.read(), false));
     let usage =
         Memo::new(move |_| Some(thread.read().usage).filter(|usage| *usage != Usage::default()));
+    let region = open.workspace.region_name(&thread.read_untracked().region_id);
     let reason = move || thread.get().state_reason;
     view! {
         {title(open)}
         <div class="thread-facts">
             <span class="wide-only">{thread.read_untracked().agent.product()}</span>
+            {region.map(|name| view! { <span class="wide-only" title="Region">{name}</span> })}
             {open.when(|thread| thread.provider_id.is_subscription(), deferred::login_status)}
             {dynamic(move || usage.get().map(usage_view))}
             <span class="state" title=reason>

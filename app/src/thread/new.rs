@@ -14,7 +14,7 @@ use crate::{
     files::Batch,
     transcript::own_message,
     ui::*,
-    workspace::{Workspace, page, page_header, thread_path},
+    workspace::{Workspace, page, page_header, region_health, thread_path},
 };
 
 /// After this long without typing, the warmed sandbox may have been put away.
@@ -26,6 +26,9 @@ pub fn new_thread_page() -> AnyView {
     page(|| {
         let workspace = Workspace::get();
         set_title("New thread");
+        workspace.follow_regions(|regions| {
+            regions.len() > 1 || regions.iter().any(|it| it.health != RegionHealth::Healthy)
+        });
         let has_model = Memo::new(move |_| workspace.sources().iter().any(|it| it.is_ready));
         let content =
             move |has_model| if has_model { start(workspace) } else { connect_model(workspace) };
@@ -34,7 +37,6 @@ pub fn new_thread_page() -> AnyView {
             <div class="start">
                 <div class="column">
                     {each(move || [has_model.get()], bool::clone, content)}
-                    {region_problems()}
                 </div>
             </div>
         }
@@ -61,6 +63,7 @@ fn connect_model(workspace: Workspace) -> AnyView {
             {dynamic(move || hydrated.get().then(|| untrack(deferred::first_login)))}
             {content}
         </div>
+        {problem_of(Signal::derive(move || workspace.regions.read().first().cloned()))}
     }
     .into_any()
 }
@@ -94,6 +97,7 @@ fn start(workspace: Workspace) -> AnyView {
             permission_mode: Some(permission_mode),
             project_id: picks.project().map(|project| project.id),
             ephemeral: picks.wanted.read().ephemeral,
+            region_id: picks.region().filter(|_| picks.wanted.read().ephemeral).map(|it| it.id),
             ..Default::default()
         }
     });
@@ -125,7 +129,8 @@ fn start(workspace: Workspace) -> AnyView {
         <Composer draft placeholder send typed held=Signal::derive(move || sent.read().is_some())>
             {options(choices, Callback::new(move |change| picks.apply(choices.get_untracked(), change)))}
         </Composer>
-        <div class="chips">{picks.agent_chip(choices)} {picks.project_chip()}</div>
+        <div class="chips">{picks.agent_chip(choices)} {picks.project_chip()} {picks.region_chip()}</div>
+        {problem_of(Signal::derive(move || picks.region()))}
     }
     .into_any()
 }
@@ -208,6 +213,19 @@ impl Picks {
         picked.or(projects.iter().find(|it| it.is_default)).filter(|_| !wanted.ephemeral).cloned()
     }
 
+    /// The project's. Only an ephemeral thread has the choice.
+    fn region(self) -> Option<Region> {
+        let (wanted, regions) = (self.wanted.read(), self.workspace.regions.read());
+        let id = match self.project() {
+            Some(project) => Some(project.region_id),
+            None => wanted
+                .region_id
+                .clone()
+                .filter(|id| wanted.ephemeral && regions.iter().any(|it| it.id == *id)),
+        };
+        regions.iter().find(|it| id.as_ref().is_none_or(|id| it.id == *id)).cloned()
+    }
+
     fn pick(self, change: impl FnOnce(&mut NewThread)) {
         self.wanted.update(change);
         storage::set(
@@ -271,10 +289,14 @@ impl Picks {
                 projects.iter().all(|it| !it.is_default).then(|| item(UNNAMED, None, false));
             let projects = projects.into_iter().map(|it| {
                 let item = item(&it.name, Some(it.id), false);
-                if it.team {
-                    item.icon(Icon::PEOPLE).hint("Every member can act in it")
-                } else {
-                    item
+                let region = self.workspace.region_name(&it.region_id);
+                match (it.team, region) {
+                    (true, None) => item.icon(Icon::PEOPLE).hint("Every member can act in it"),
+                    (true, Some(region)) => {
+                        item.icon(Icon::PEOPLE).hint(&(region + " · Every member can act in it"))
+                    }
+                    (false, Some(region)) => item.hint(&region),
+                    (false, None) => item,
                 }
             });
             let ephemeral =
@@ -292,23 +314,48 @@ impl Picks {
         });
         chip("Project", current, Callback::new(entries))
     }
+
+    /// A thread follows its project, so another region means a project there, or else none.
+    fn region_chip(self) -> Option<AnyView> {
+        let item = move |region: Region| {
+            let chosen = self.region().is_some_and(|it| it.id == region.id);
+            let moves = !chosen && !self.wanted.read().ephemeral;
+            let project =
+                self.open_projects().into_iter().find(|it| moves && it.region_id == region.id);
+            let health = region_health(&region).1;
+            let hint = match &project {
+                Some(project) => [health, " · In the project ", &project.name].concat(),
+                None if moves => [health, " · As an ephemeral thread"].concat(),
+                None => health.to_owned(),
+            };
+            let (label, symbol) = (region.name.clone(), symbol_of(&region));
+            let pick = move || {
+                self.pick(|wanted| {
+                    wanted.region_id = Some(region.id.clone());
+                    if moves {
+                        wanted.project_id = project.as_ref().map(|it| it.id.clone());
+                        wanted.ephemeral = project.is_none();
+                    }
+                })
+            };
+            MenuItem::new(&label, pick).icon(symbol).hint(&hint).chosen(chosen).into()
+        };
+        let entries = move |()| self.workspace.regions.get().into_iter().map(item).collect();
+        let current = Signal::derive(move || {
+            self.region()
+                .map_or((Icon::ALERT, "Unknown region".to_owned()), |it| (symbol_of(&it), it.name))
+        });
+        self.workspace
+            .has_several_regions()
+            .then(|| chip("Region", current, Callback::new(entries)))
+    }
 }
 
-/// Asked for after the page is shown, because an engine that is down can be slow to say so.
-fn region_problems() -> AnyView {
-    let (problems, task) = (RwSignal::new(Vec::<String>::new()), Task::default());
-    let check = move || {
-        task.run(api::list_regions(), move |page| {
-            problems.set(page.items.into_iter().filter_map(|region| region.problem).collect());
-        });
-    };
-    browser::on_mount(move || {
-        check();
-        browser::every(Duration::from_secs(3), move || {
-            if !problems.read_untracked().is_empty() {
-                check();
-            }
-        });
-    });
-    each(move || problems.get(), Clone::clone, |text| notice(Tone::Warning, text, None))
+fn symbol_of(region: &Region) -> Icon {
+    if region.problem.is_some() { Icon::ALERT } else { Icon::PLACE }
+}
+
+fn problem_of(region: Signal<Option<Region>>) -> AnyView {
+    let problem = move || region.get().and_then(|region| region.problem);
+    each(problem, Clone::clone, |text| notice(Tone::Warning, text, None))
 }

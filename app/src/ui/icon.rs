@@ -88,6 +88,9 @@ impl Icon {
     );
     pub const PERSON: Self = Self("M7 7a3 3 0 1 0 6 0a3 3 0 1 0-6 0M4 17q.5-4.5 6-4.5t6 4.5");
     pub const PIN: Self = Self("M6.5 3h7M8 3v5l-3 4h10l-3-4V3M10 12v5.5");
+    pub const PLACE: Self = Self(
+        "M10 17.5q-5.5-5-5.5-9a5.5 5.5 0 0 1 11 0q0 4-5.5 9zM8.2 8.5a1.8 1.8 0 1 0 3.6 0a1.8 1.8 0 1 0-3.6 0",
+    );
     pub const PLAY: Self = Self("M6.5 4l9 6-9 6z");
     pub const PLUG: Self = Self("M7.5 3v4M12.5 3v4M5 7h10v2a5 5 0 0 1-10 0zM10 14v3.5");
     pub const PLUS: Self = Self("M10 4.5v11M4.5 10h11");

@@ -61,17 +61,19 @@ pub(super) struct Snapshot {
     pub projects: Vec<Project>,
     pub providers: Vec<Provider>,
     pub logins: Vec<LoginSummary>,
+    pub regions: Vec<Region>,
     pub threads: Page<Thread>,
     pub badges: Badges,
 }
 
 impl Snapshot {
     async fn load() -> Result<Self, ApiError> {
-        let (me, projects, providers, logins, threads, badges) = futures::try_join!(
+        let (me, projects, providers, logins, regions, threads, badges) = futures::try_join!(
             api::get_me(),
             api::list_projects(),
             api::list_providers(),
             api::list_logins(),
+            api::list_regions(),
             api::list_threads(ThreadQuery { mine: Some(true), ..Default::default() }),
             api::get_badges(),
         )?;
@@ -80,6 +82,7 @@ impl Snapshot {
             projects: projects.items,
             providers: providers.items,
             logins: logins.items,
+            regions: regions.items,
             threads,
             badges,
         })

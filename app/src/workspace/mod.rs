@@ -5,6 +5,7 @@ mod catalogue;
 mod frame;
 mod live;
 mod loading;
+mod regions;
 mod sidebar;
 mod status;
 mod thread_index;
@@ -15,6 +16,7 @@ use leptos::{prelude::*, task::spawn_local};
 pub use live::Live;
 pub use loading::{page, page_with};
 use ongoing_types::*;
+pub use regions::region_health;
 pub use status::Status;
 pub use thread_index::{ThreadIndex, has_words};
 
@@ -25,8 +27,10 @@ pub struct Workspace {
     pub me: RwSignal<Me>,
     pub projects: RwSignal<Vec<Project>>,
     pub providers: RwSignal<Vec<Provider>>,
-    /// The subscriptions that the person may connect.
+    /// The subscriptions that the person may connect, in each region.
     pub logins: RwSignal<Vec<LoginSummary>>,
+    /// The first is the default.
+    pub regions: RwSignal<Vec<Region>>,
     pub threads: ThreadIndex,
     /// How many decisions and permission requests are open in the person's own threads.
     pub waiting: RwSignal<u32>,
@@ -89,9 +93,12 @@ impl Workspace {
         }
         for is_ready in [true, false] {
             let logins = self.logins.read();
-            for &LoginSummary { agent, .. } in
-                logins.iter().filter(|it| it.status.is_connected() == is_ready)
-            {
+            for &agent in Agent::ALL {
+                let of_agent = logins.iter().filter(|it| it.agent == agent);
+                // One region's login is enough here. A thread in another asks for its own.
+                if of_agent.map(|it| it.status.is_connected()).max() != Some(is_ready) {
+                    continue;
+                }
                 let name = ["Your ", agent.subscription(), " subscription"].concat();
                 sources.push(Source { agent, id: ProviderId::subscription(), name, is_ready });
             }
@@ -125,6 +132,7 @@ impl Workspace {
             projects,
             providers: RwSignal::new(snapshot.providers),
             logins: RwSignal::new(snapshot.logins),
+            regions: RwSignal::new(snapshot.regions),
             catalogue: Catalogue::default(),
             live: Live::new(),
             navigate: Callback::new(move |path: String| navigate(&path, Default::default())),

@@ -2,14 +2,19 @@
 //! they are asked for. No label holds an id, so their number stays small.
 
 use metrics::{describe_counter, describe_gauge, describe_histogram, gauge};
+use ongoing_types::RegionHealth;
 
-use crate::{Control, Result, store::Sql};
+use crate::{Control, Result, regions, store::Sql};
 
 pub(crate) const EVENTS: &str = "ongoing_events_total";
 pub(crate) const TURNS: &str = "ongoing_turns_total";
 pub(crate) const MODEL_REQUESTS: &str = "ongoing_model_requests_total";
 pub(crate) const COMMIT_SECONDS: &str = "ongoing_database_commit_seconds";
 const FREE_SLOTS: &str = "ongoing_sandbox_slots_free";
+const CAPACITY: &str = "ongoing_sandbox_capacity";
+const QUEUED: &str = "ongoing_sandboxes_queued";
+const REACHABLE: &str = "ongoing_region_reachable";
+const HEALTHY: &str = "ongoing_region_healthy";
 
 /// Gauges that count rows, each through an index: name, meaning and query.
 const COUNTS: [(&str, &str, &str); 5] = [
@@ -42,15 +47,26 @@ pub fn describe() {
     describe_counter!(TURNS, "Turns that ended.");
     describe_histogram!(COMMIT_SECONDS, "Time to commit a batch of transactions.");
     describe_gauge!(FREE_SLOTS, "How many more sandboxes a region has room for.");
+    describe_gauge!(CAPACITY, "How many sandboxes may run at once in a region.");
+    describe_gauge!(QUEUED, "Sandboxes that wait for room in a region.");
+    describe_gauge!(REACHABLE, "1 while a region's engine answers this server.");
+    describe_gauge!(HEALTHY, "1 while sandboxes can start in a region.");
     for (name, meaning, _) in COUNTS {
         describe_gauge!(name, meaning);
     }
 }
 
 pub async fn measure(control: &Control) -> Result<()> {
-    for region in &control.options.regions {
-        let free = region.slots.available_permits();
-        gauge!(FREE_SLOTS, "region" => region.id.clone()).set(free as f64);
+    for region in regions::describe(control, false).await? {
+        for (name, value) in [
+            (CAPACITY, region.capacity),
+            (FREE_SLOTS, region.capacity - region.used),
+            (QUEUED, region.queued),
+            (REACHABLE, (region.health != RegionHealth::Unreachable).into()),
+            (HEALTHY, (region.health == RegionHealth::Healthy).into()),
+        ] {
+            gauge!(name, "region" => region.id.clone()).set(value);
+        }
     }
     let mut db = control.store.read().await?;
     for (name, _, query) in COUNTS {

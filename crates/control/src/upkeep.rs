@@ -4,9 +4,7 @@ use std::time::Duration;
 
 use ongoing_types::{ThreadId, Timestamp};
 
-use crate::{
-    Control, Result, apps, decisions, mail, permissions, projects, store::Sql, threads::Edit,
-};
+use crate::{Control, Result, apps, decisions, mail, permissions, store::Sql, threads::Edit};
 
 const RECONCILE_EVERY: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -22,7 +20,7 @@ pub fn start(control: &Control) {
     apps::start(control);
     control.spawn(reconcile_forever(control.clone()));
     control.spawn(crate::logins::remove_given_up(control.clone()));
-    control.spawn(prepare_images(control.clone()));
+    crate::regions::start(control);
 }
 
 /// Returns the time of the next one.
@@ -67,17 +65,11 @@ async fn reconcile_forever(control: Control) {
     }
 }
 
-/// Gives a driver to every thread that should have a sandbox, or that has one. Recovering from a
-/// crash is this same pass.
+/// Gives a driver to every thread that should have a sandbox. Recovering from a crash is this same
+/// pass. It asks no engine: each region looks over its own containers.
 async fn reconcile(control: &Control) -> Result<()> {
-    let wanted = sql!(
-        "SELECT id FROM threads WHERE state IN ('starting', 'live') UNION SELECT id FROM deleted_threads"
-    );
+    let wanted = sql!("SELECT id FROM threads WHERE state IN ('starting', 'live')");
     ids(control, wanted).await?.iter().for_each(|id| control.rouse(id));
-    for region in &control.options.regions {
-        region.engine.list().await.iter().flatten().for_each(|id| control.rouse(id));
-    }
-    projects::remove_deleted_workspaces(control).await?;
     apps::tidy(control).await?;
 
     let mut tx = control.store.write().await?;
@@ -93,14 +85,6 @@ async fn reconcile(control: &Control) -> Result<()> {
     tx.commit().await
 }
 
-async fn prepare_images(control: Control) {
-    for region in &control.options.regions {
-        if let Err(error) = region.ensure_image(&None).await {
-            tracing::warn!("Sandboxes cannot start in the region `{}`. {error}", region.id);
-        }
-    }
-}
-
-async fn ids(control: &Control, query: Sql) -> Result<Vec<ThreadId>> {
+pub async fn ids(control: &Control, query: Sql) -> Result<Vec<ThreadId>> {
     Ok(query.all(&mut *control.store.read().await?).await?.into_iter().map(|(id,)| id).collect())
 }

@@ -8,6 +8,6 @@ mod engine;
 mod kubernetes;
 mod names;
 
-pub use docker::{Docker, DockerOptions};
+pub use docker::{Docker, DockerOptions, DockerTls};
 pub use engine::*;
 pub use kubernetes::{Kubernetes, KubernetesOptions, LinkPort, Requests, Servers, Storage};

@@ -35,6 +35,7 @@ impl LoginStatus {
 answers! {
     pub struct LoginSummary {
         pub agent: Agent,
+        pub region_id: String,
         pub status: LoginStatus,
     }
 
@@ -71,8 +72,22 @@ answers! {
 }
 
 requests! {
+    /// A login cannot leave its region, so a person signs in once in each.
+    #[derive(Default)]
+    pub struct LoginPlace {
+        /// By default the first.
+        pub region_id: Option<String>,
+    }
+
     pub struct LoginCode {
         /// As Claude's page shows it. It goes to the CLI, and is neither stored nor logged.
         pub code: String,
+    }
+
+    pub struct PlacedLoginCode {
+        /// As Claude's page shows it. It goes to the CLI, and is neither stored nor logged.
+        pub code: String,
+        /// The one that the sign-in was started in. By default the first.
+        pub region_id: Option<String>,
     }
 }

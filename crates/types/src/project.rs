@@ -1,4 +1,4 @@
-//! Projects, whose threads share a workspace, and the regions where they run.
+//! Projects, whose threads share a workspace.
 
 use crate::{Network, ProjectId, Timestamp, UserId, page::nullable};
 
@@ -39,19 +39,13 @@ answers! {
         pub variables: u32,
         pub size_bytes: u64,
     }
-
-    /// A container engine that the operator configured.
-    pub struct Region {
-        pub id: String,
-        /// Why sandboxes cannot start there, with the remedy. Null when they can.
-        pub problem: Option<String>,
-    }
 }
 
 requests! {
     #[derive(Default)]
     pub struct NewProject {
         pub name: String,
+        /// By default the first. It cannot be changed later.
         pub region_id: Option<String>,
         pub team: Option<bool>,
         pub trusted: Option<bool>,

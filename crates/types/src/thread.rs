@@ -74,6 +74,8 @@ answers! {
         pub state: ThreadState,
         /// Why it is in that state, in plain words.
         pub state_reason: Option<String>,
+        /// Whether its region is out of reach. It goes on by itself once that is back.
+        pub awaits_region: bool,
         /// True from a message until `thread.settled`, except while its work is on hold.
         pub busy: bool,
         pub hold: Option<Hold>,
@@ -232,5 +234,12 @@ requests! {
         pub cursor: Option<String>,
         /// 50 by default.
         pub limit: Option<u32>,
+    }
+}
+
+impl Thread {
+    /// Whether it works, or has work that it will start by itself when its region is back.
+    pub fn can_be_stopped(&self) -> bool {
+        self.busy || (self.awaits_region && self.state == ThreadState::SpawnFailed)
     }
 }

@@ -83,6 +83,9 @@ struct Settings {
     /// Works in an empty workspace that goes when the sandbox does
     #[arg(long, conflicts_with = "project")]
     ephemeral: bool,
+    /// A region's name or id, for an ephemeral thread. Any other runs where its project lives
+    #[arg(long)]
+    region: Option<String>,
     /// Decisions take their default at once, and unknown hosts are refused at once
     #[arg(long)]
     unattended: bool,
@@ -189,6 +192,13 @@ impl Settings {
                 Some(named("project", name, projects(api).await?, |it| (it.id.as_str(), &it.name))?)
             }
         };
+        let region = match &self.region {
+            None => None,
+            Some(name) => {
+                let all = api.get::<Page<Region>>("agents/regions").await?.items;
+                Some(named("region", name, all, |it| (&it.id, &it.name))?)
+            }
+        };
         let network = match self.network {
             Some(policy) => Some(Network { policy, hosts: self.allow_host }),
             None if self.allow_host.is_empty() => None,
@@ -208,6 +218,7 @@ impl Settings {
             network,
             project_id: project.map(|project| project.id),
             ephemeral: self.ephemeral,
+            region_id: region.map(|region| region.id),
             title: self.title,
             ..Default::default()
         })

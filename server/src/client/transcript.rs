@@ -105,7 +105,9 @@ fn step(event: &EventBody) -> Option<String> {
         EventBody::State { state: ThreadState::Ended, reason } => {
             with_detail("The thread has ended", reason.as_deref())
         }
-        EventBody::State { state: ThreadState::Starting, reason } => reason.clone()?,
+        EventBody::State { state: ThreadState::Starting | ThreadState::Live, reason } => {
+            reason.clone()?
+        }
         EventBody::TurnCompleted { status: TurnStatus::Interrupted, .. } => "Interrupted.".into(),
         EventBody::TurnCompleted { status: TurnStatus::Failed, error, .. } => {
             with_detail("The turn failed", error.as_deref())

@@ -17,6 +17,9 @@ pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
     let mut findings = Findings::default();
     for (region, engine) in engines::configured(config, "")? {
         let of_region = |what| format!("{what} of the region `{}`", region.id);
+        if region.docker_url().is_some() {
+            findings.check(of_region("privacy"), region.check_privacy());
+        }
         if findings.check(of_region("engine"), engine.check_engine().await)
             && !findings.check(of_region("image"), engine.check().await)
         {

@@ -94,8 +94,12 @@ impl Command {
 
 async fn prepare_image(config: &Config) -> anyhow::Result<()> {
     // Installations share images, so this needs no database.
-    for (_, engine) in engines::configured(config, "")? {
-        engine.prepare(None, &|step| eprintln!("{step}")).await?;
+    let mut failures = Vec::new();
+    for (region, engine) in engines::configured(config, "")? {
+        if let Err(error) = engine.prepare(None, &|step| eprintln!("{step}")).await {
+            failures.push(format!("the region `{}` has no image. {error}", region.id));
+        }
     }
+    anyhow::ensure!(failures.is_empty(), failures.join("\n"));
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! A booth: a sandbox in which a CLI only signs in or out. It has the installation's own image, a
 //! login and nothing else, and reaches only that login's vendor.
 
-use std::{convert::Infallible, time::Duration};
+use std::convert::Infallible;
 
 use axum::{body::Body, http::Request};
 use hyper::{body::Incoming, server::conn::http1, service::service_fn};
@@ -14,12 +14,10 @@ use ongoing_link::{
 };
 use ongoing_sandbox::{EngineError, SandboxSpec};
 use ongoing_types::{ErrorCode, ThreadId};
-use tokio::{sync::OwnedSemaphorePermit, task::JoinSet};
+use tokio::task::JoinSet;
 
 use super::capacity;
-use crate::{Control, Result, logins::LoginRow, network, tokens::new_id};
-
-const REMOVAL_TIMEOUT: Duration = Duration::from_secs(60);
+use crate::{Control, Result, logins::LoginRow, network, regions::Slot, tokens::new_id};
 
 /// Dropping it removes the sandbox. One that a crash leaves goes with the next reconciliation.
 pub struct Booth {
@@ -33,7 +31,7 @@ struct Place {
     control: Control,
     region: String,
     id: ThreadId,
-    slot: Option<OwnedSemaphorePermit>,
+    slot: Option<Slot>,
 }
 
 impl Booth {
@@ -41,17 +39,22 @@ impl Booth {
         let unavailable = |error: EngineError| ErrorCode::Unavailable.because(error.to_string());
         let region = control.region(Some(&login.region_id))?;
         region.ensure_image(&None).await.map_err(unavailable)?;
-        let (id, slot): (ThreadId, _) = (new_id(), Some(capacity::slot(control, region).await?));
+        let id: ThreadId = new_id();
+        let (slot, _) = Slot::queue(control, region, &id).await?;
+        capacity::await_turn(control, region, &slot).await?;
         control.drivers.booths.lock().insert(id.clone());
-        let place = Place { control: control.clone(), region: region.id.clone(), id, slot };
+        let place =
+            Place { control: control.clone(), region: region.id.clone(), id, slot: Some(slot) };
         let spec = SandboxSpec {
             thread: place.id.clone(),
             project: None,
             login: Some(login.id.clone()),
             base_image: None,
         };
-        let started =
-            region.engine.start(&spec, &|_| {}).await.inspect_err(|_| region.doubt_image());
+        let started = region
+            .ask(region.engine.start(&spec, &|_| {}))
+            .await
+            .inspect_err(|_| region.doubt_image());
         let link = started.map_err(unavailable)?;
         _ = link.to_runner.send(ToRunner::Network(network::setup(control)));
         Ok(Self { link, vendor: Vendor::of(login.agent), connections: JoinSet::new(), place })
@@ -96,7 +99,7 @@ impl Drop for Place {
         let slot = self.slot.take();
         self.control.spawn(async move {
             if let Ok(region) = control.region(Some(&region)) {
-                _ = tokio::time::timeout(REMOVAL_TIMEOUT, region.engine.remove(&id)).await;
+                _ = region.remove(&id).await;
             }
             control.drivers.booths.lock().remove(&id);
             drop(slot);

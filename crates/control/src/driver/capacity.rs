@@ -1,54 +1,94 @@
 //! Making room in a full region: unused visits go first, then spares, and then the thread that has
 //! been idle longest. A sandbox that a request uses or awaits stays.
+//!
+//! Only the server that drives a sandbox knows whether it is in use. So the search goes down one
+//! list, and passes to another server when it comes to one of theirs.
 
 use std::time::Duration;
 
-use tokio::sync::OwnedSemaphorePermit;
-
 use crate::{
     Control, Result,
-    regions::Region,
+    regions::{Region, Slot, slots},
+    servers::Notice,
     threads::{Edit, ThreadRow},
 };
 
-/// Whoever was first in the queue gets a freed slot, so those still waiting look again this often.
+/// Whoever is first in the queue gets a freed slot, so those still waiting look again this often.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
 
-/// Waits its turn for a slot.
-pub async fn slot(control: &Control, region: &Region) -> Result<OwnedSemaphorePermit> {
-    let queued = region.slots.clone().acquire_owned();
-    let evictions = async {
-        loop {
-            if let Err(error) = evict_one(control, region).await {
-                return error;
+#[derive(sqlx::FromRow)]
+struct Candidate {
+    driven_by: String,
+    #[sqlx(flatten)]
+    thread: ThreadRow,
+}
+
+/// Waits until the slot's turn has come.
+pub async fn await_turn(control: &Control, region: &Region, slot: &Slot) -> Result<()> {
+    let mut admitted = region.admitted.subscribe();
+    while !slot.may_run(&mut *control.store.read().await?).await? {
+        evict_one(control, region, 0).await?;
+        let called = async {
+            while admitted.changed().await.is_ok() && *admitted.borrow_and_update() < slot.ticket {}
+        };
+        _ = tokio::time::timeout(LOOK_AGAIN, called).await;
+    }
+    Ok(())
+}
+
+impl Control {
+    /// Goes on with another server's search. If that fails, the sandbox that waits starts a new one.
+    pub(crate) fn make_room(&self, region: String, passed_over: usize) {
+        let control = self.clone();
+        self.spawn(async move {
+            if let Ok(region) = control.region(Some(&region)) {
+                _ = evict_one(&control, region, passed_over).await;
             }
-            tokio::time::sleep(LOOK_AGAIN).await;
-        }
-    };
-    tokio::select! {
-        biased;
-        slot = queued => Ok(slot.expect("the semaphore is never closed")),
-        error = evictions => Err(error),
+        });
     }
 }
 
-async fn evict_one(control: &Control, region: &Region) -> Result<()> {
-    if control.drivers.crowding(&region.id).send(()).is_ok() {
-        return Ok(());
-    }
+async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Result<()> {
     let mut tx = control.store.write().await?;
+    slots::sweep(control, &mut tx, region).await?;
+    let (_, queued) = slots::count(&mut tx, region).await?;
     let query = sql!(
-        "SELECT * FROM threads WHERE state IN ('starting', 'live') AND region_id = $1
-         ORDER BY spare DESC, quiet_since",
+        "SELECT server_slots.server_id AS driven_by, threads.*
+         FROM server_slots JOIN threads ON id = sandbox_id
+         WHERE server_slots.region_id = $1 AND turn_id IS NULL
+         ORDER BY state IN ('starting', 'live'), spare DESC, quiet_since, id",
         region.id,
     );
-    let awake: Vec<ThreadRow> = query.all(&mut tx).await?;
-    let Some(idlest) = awake.into_iter().find(|thread| {
-        !thread.is_busy() && thread.sleeps_at().is_some() && !control.is_wanted(&thread.id)
-    }) else {
-        return Ok(());
-    };
-    let mut edit = Edit::new(control, tx, idlest);
+    let candidates: Vec<Candidate> =
+        if queued > 0 { query.all(&mut tx).await? } else { Vec::new() };
+    for (place, Candidate { driven_by, thread }) in
+        candidates.into_iter().enumerate().skip(passed_over)
+    {
+        let is_visit = !thread.is_awake();
+        if !is_visit && (thread.is_busy() || thread.sleeps_at().is_none()) {
+            continue;
+        }
+        if driven_by != control.server_id() {
+            if !control.is_alive(&mut tx, &driven_by).await? {
+                continue;
+            }
+            let region = region.id.clone();
+            tx.notify_others(&Notice::RoomWanted { region, server: driven_by, passed_over: place });
+            break;
+        }
+        if is_visit {
+            if control.drivers.crowding(&region.id).send(()).is_ok() {
+                break;
+            }
+        } else if !control.is_wanted(&thread.id) {
+            return evict(Edit::new(control, tx, thread)).await;
+        }
+    }
+    tx.spare_memos();
+    tx.commit().await
+}
+
+async fn evict(mut edit: Edit<'_>) -> Result<()> {
     if edit.thread.spare {
         return edit.discard().await;
     }

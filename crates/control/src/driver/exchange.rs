@@ -1,6 +1,6 @@
 //! The traffic on one link: the inbox goes out, and reports come in.
 
-use std::{collections::HashSet, io, sync::Arc, time::Duration};
+use std::{collections::HashSet, io, pin::pin, sync::Arc, time::Duration};
 
 use ongoing_link::{
     Link,
@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{
     launch::launch,
+    outage,
     relay::Relay,
     reports::{self, Sequel},
     session::{Halt, Sandbox, Session},
@@ -95,6 +96,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             }
         }
         self.hand_over().await?;
+        let mut cut_off = pin!(outage::cut_off(self.session.region, self.link.opener.clone()));
         loop {
             let deadline =
                 self.ready_by.into_iter().chain(self.stopping.as_ref().map(|(_, by)| *by)).min();
@@ -104,6 +106,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
                 message = self.link.from_runner.recv() => if !self.receive(message).await? {
                     return Ok(());
                 },
+                () = &mut cut_off => return Ok(()),
                 () = sleep_until(deadline.unwrap_or_else(Instant::now)), if deadline.is_some() => {
                     let what = if deadline == self.ready_by { "start" } else { "stop" };
                     let product = self.session.thread.agent.product();
@@ -286,7 +289,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
     /// Removes the sandbox while still listening, so that the agent's last words are stored, and
     /// it is known which messages it took.
     async fn say_goodbye(&mut self) {
-        let (engine, id) = (&self.session.region.engine, self.session.thread.id.clone());
+        let (region, id) = (self.session.region, self.session.thread.id.clone());
         let listen = async {
             loop {
                 let message = self.link.from_runner.recv().await;
@@ -295,7 +298,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
                 }
             }
         };
-        let _ = tokio::join!(engine.remove(&id), timeout(GOODBYE_TIMEOUT, listen));
+        let _ = tokio::join!(region.remove(&id), timeout(GOODBYE_TIMEOUT, listen));
     }
 
     /// A closed link is noticed on the receiving side.

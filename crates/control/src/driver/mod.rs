@@ -7,6 +7,7 @@ mod door;
 mod exchange;
 mod launch;
 mod model;
+mod outage;
 pub(crate) mod recap;
 mod relay;
 mod reports;
@@ -19,10 +20,11 @@ use std::{
     time::Duration,
 };
 
+use futures::future::join_all;
 use ongoing_sandbox::{EngineError, Volume};
 use ongoing_types::{ApiError, ErrorCode, ThreadId, Timestamp};
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::sync::watch;
 
 pub(crate) use booth::Booth;
 pub use door::Activity;
@@ -30,7 +32,7 @@ use door::Door;
 pub(crate) use door::Pass;
 use session::Sandbox;
 
-use crate::{Control, Result, threads::ThreadRow};
+use crate::{Control, Result, regions::Slot, threads::ThreadRow};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// For this long after its last activity, a terminal or a preview keeps a sandbox in a full region.
@@ -112,7 +114,7 @@ struct Driver {
     /// On its way from a visit to a session, or back.
     sandbox: Option<Sandbox>,
     /// Its share of the region's capacity, held until the container is gone.
-    slot: Option<OwnedSemaphorePermit>,
+    slot: Option<Slot>,
 }
 
 impl Driver {
@@ -163,7 +165,7 @@ impl Driver {
     /// If it fails, the next reconciliation finds the container and tries again.
     async fn remove_sandbox(&self, region: &str) -> Result<(), EngineError> {
         match self.control.region(Some(region)) {
-            Ok(region) => region.engine.remove(&self.id).await,
+            Ok(region) => region.remove(&self.id).await,
             Err(_) => Ok(()),
         }
     }
@@ -178,16 +180,15 @@ impl Driver {
         let query = sql!("SELECT region_id FROM deleted_threads WHERE id = $1", id);
         let deleted_in: Option<(String,)> =
             query.optional(&mut *control.store.read().await?).await?;
-        for region in &control.options.regions {
-            if region.engine.remove(id).await.is_ok()
-                && deleted_in.as_ref().is_some_and(|(deleted_in,)| *deleted_in == region.id)
-                && region.engine.remove_volume(&Volume::Home(id.clone())).await.is_ok()
-            {
-                control
-                    .store
-                    .execute(sql!("DELETE FROM deleted_threads WHERE id = $1", id))
-                    .await?;
-            }
+        let Some((region,)) = deleted_in else {
+            join_all(control.options.regions.iter().map(|region| region.remove(id))).await;
+            return Ok(());
+        };
+        if let Ok(region) = control.region(Some(&region))
+            && region.remove(id).await.is_ok()
+            && region.remove_volume(&Volume::Home(id.clone())).await.is_ok()
+        {
+            control.store.execute(sql!("DELETE FROM deleted_threads WHERE id = $1", id)).await?;
         }
         Ok(())
     }

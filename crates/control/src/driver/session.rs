@@ -12,7 +12,7 @@ use ongoing_types::ThreadState;
 use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
 use crate::{
     Control, Error, Result, logins, projects,
-    regions::Region,
+    regions::{Region, Slot},
     threads::{Edit, ThreadRow},
 };
 
@@ -20,7 +20,7 @@ use crate::{
 const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How often in a row a link may break while its container keeps running.
 const MAX_RELINKS: usize = 3;
-/// How long an engine may be out of reach before its sandbox, which may be in mid-turn, is given up.
+/// How long an engine that answers may fail to link to a sandbox before that is given up.
 const RELINK_PATIENCE: Duration = Duration::from_secs(30);
 const RELINK_PAUSE: Duration = Duration::from_secs(1);
 /// How long requests may go on using a sandbox that has to stop.
@@ -32,6 +32,8 @@ pub enum Halt {
     Sleep,
     /// The sandbox is of no more use, for this cause.
     Died(String),
+    /// No sandbox could start, because its engine is out of reach.
+    Unreachable(String),
     /// The thread ended, was deleted, or has another driver.
     Superseded,
     Failed(Error),
@@ -40,6 +42,15 @@ pub enum Halt {
 impl From<Error> for Halt {
     fn from(error: Error) -> Self {
         Self::Failed(error)
+    }
+}
+
+impl From<EngineError> for Halt {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::Unreachable(cause) => Self::Unreachable(cause),
+            other => Self::Died(other.to_string()),
+        }
     }
 }
 
@@ -72,9 +83,10 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
     if driver.sandbox.is_none() {
         driver.door.close();
     }
+    let is_unreachable = matches!(halt, Halt::Unreachable(_));
     let cause = match halt {
         Halt::Sleep => None,
-        Halt::Died(cause) => Some(cause),
+        Halt::Died(cause) | Halt::Unreachable(cause) => Some(cause),
         Halt::Superseded => return Ok(()),
         Halt::Failed(error) => return Err(error),
     };
@@ -90,6 +102,7 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
     match cause {
         // A spare died as it was being claimed, which is no failure of the new thread's.
         _ if thread.spare => edit.start_over().await?,
+        Some(cause) if is_unreachable => edit.found_no_engine(&cause).await?,
         Some(cause) => edit.died(cause).await?,
         None => edit.slept().await?,
     }
@@ -167,10 +180,14 @@ impl<'a> Session<'a> {
             relinks = if linked_at.elapsed() > RELINK_PATIENCE { 0 } else { relinks + 1 };
             if relinks > MAX_RELINKS {
                 return Err(Halt::Died(
-                    "The link to the sandbox keeps breaking. Check the Docker engine.".to_owned(),
+                    "The link to the sandbox keeps breaking. Check the region's engine.".to_owned(),
                 ));
             }
             sandbox = self.relink().await?;
+            // A network that comes and goes is not the sandbox's fault.
+            if self.region.last_outage().is_some_and(|outage| outage > linked_at) {
+                relinks = 0;
+            }
         }
     }
 
@@ -189,12 +206,9 @@ impl<'a> Session<'a> {
     pub async fn start(&mut self) -> Result<Sandbox, Halt> {
         let (control, region) = (self.control, self.region);
         self.refresh().await?;
-        if !self.take_free_slot() {
-            if self.thread.spare && !self.driver.door.is_awaited() {
-                return Err(Halt::Died("There is no room for a spare.".to_owned()));
-            }
-            let queued = "Every sandbox is at work. This one starts as soon as another is free.";
-            self.driver.slot = Some(self.wait_for(capacity::slot(control, region), queued).await??);
+        region.require_reach().await?;
+        if self.driver.slot.is_none() {
+            self.driver.slot = Some(self.queue().await?);
         }
         let preparing =
             "The sandbox image is being prepared. That happens once, and takes a few minutes.";
@@ -214,7 +228,7 @@ impl<'a> Session<'a> {
         };
         started.map(|link| self.sandbox(link)).map_err(|error| {
             region.doubt_image();
-            Halt::Died(error.to_string())
+            error.into()
         })
     }
 
@@ -225,7 +239,8 @@ impl<'a> Session<'a> {
     ) -> Result<Result<Link, EngineError>, Halt> {
         let (latest, mut reasons) = tokio::sync::watch::channel(None);
         let waiting = |reason: &str| _ = latest.send_replace(Some(reason.to_owned()));
-        let mut started = self.region.engine.start(spec, &waiting);
+        let region = self.region;
+        let mut started = pin!(region.ask(region.engine.start(spec, &waiting)));
         loop {
             let reason = reasons.borrow_and_update().clone();
             let news = async {
@@ -245,14 +260,20 @@ impl<'a> Session<'a> {
     }
 
     async fn relink(&mut self) -> Result<Sandbox, Halt> {
-        // The sandbox is there whether or not the region has room for it.
-        self.take_free_slot();
-        let engine = &self.region.engine;
-        let since = Instant::now();
+        if self.driver.slot.is_none() {
+            self.driver.slot =
+                Some(Slot::occupy(self.control, self.region, &self.thread.id).await?);
+        }
+        let (region, id) = (self.region, self.thread.id.clone());
+        let mut since = Instant::now();
         loop {
-            match engine.connect(&self.thread.id).await {
-                Ok(Some(link)) => return Ok(self.sandbox(link)),
-                Ok(None) => return Err(Halt::Died(engine.cause_of_death(&self.thread.id).await)),
+            match region.ask(region.engine.connect(&id)).await {
+                Ok(Some(link)) => return self.end_wait().await.map(|()| self.sandbox(link)),
+                Ok(None) => return Err(Halt::Died(region.engine.cause_of_death(&id).await)),
+                Err(EngineError::Unreachable(cause)) => {
+                    self.wait_out(&cause).await?;
+                    since = Instant::now();
+                }
                 Err(_) if since.elapsed() < RELINK_PATIENCE => {
                     tokio::time::sleep(RELINK_PAUSE).await
                 }
@@ -265,10 +286,18 @@ impl<'a> Session<'a> {
         Sandbox { link, relay: Relay::new(self.control, &self.thread), is_spent: false }
     }
 
-    fn take_free_slot(&mut self) -> bool {
-        let slot = self.driver.slot.take();
-        self.driver.slot = slot.or_else(|| self.region.slots.clone().try_acquire_owned().ok());
-        self.driver.slot.is_some()
+    /// Waits for room in the region.
+    async fn queue(&mut self) -> Result<Slot, Halt> {
+        let (control, region) = (self.control, self.region);
+        let (slot, may_run) = Slot::queue(control, region, &self.thread.id).await?;
+        if !may_run {
+            if self.thread.spare && !self.driver.door.is_awaited() {
+                return Err(Halt::Died("There is no room for a spare.".to_owned()));
+            }
+            let queued = "Every sandbox is at work. This one starts as soon as another is free.";
+            self.wait_for(capacity::await_turn(control, region, &slot), queued).await??;
+        }
+        Ok(slot)
     }
 
     /// Waits for something that may take long, saying why, unless the sandbox is called off.

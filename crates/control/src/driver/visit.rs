@@ -6,7 +6,7 @@ use std::time::Duration;
 use ongoing_types::{ApiError, ErrorCode};
 
 use super::{
-    Driver,
+    Driver, outage,
     session::{Halt, Sandbox, Session},
 };
 use crate::{
@@ -34,7 +34,7 @@ pub(super) async fn run(driver: &mut Driver, thread: ThreadRow) -> Result<()> {
     };
     match visited.await {
         Ok(()) | Err(Halt::Sleep) => {}
-        Err(Halt::Died(cause)) => door.refuse(&unavailable(&cause)),
+        Err(Halt::Died(cause) | Halt::Unreachable(cause)) => door.refuse(&unavailable(&cause)),
         Err(Halt::Superseded) => return Ok(()),
         Err(Halt::Failed(error)) => return Err(error),
     }
@@ -83,11 +83,13 @@ async fn attend(session: &mut Session<'_>, sandbox: &mut Sandbox) -> Result<(), 
             }
         }
     });
+    let mut cut_off = std::pin::pin!(outage::cut_off(region, link.opener.clone()));
     loop {
         tokio::select! {
             _ = session.driver.roused.changed() => session.refresh().await?,
             Some(stream) = link.connections.recv() => relay.serve(stream),
             () = link.opener.closed() => return Ok(()),
+            () = &mut cut_off => return Ok(()),
             () = &mut unused => return Ok(()),
         }
     }

@@ -32,8 +32,8 @@ pub(crate) struct State {
 
 /// Which login a request means.
 pub enum Subject {
-    /// The caller's, in the default region.
-    Own(Agent),
+    /// The caller's.
+    Own(Agent, LoginPlace),
     /// The one that this thread runs on.
     Thread(ThreadId),
 }
@@ -50,9 +50,12 @@ pub(crate) struct Key {
 pub async fn list(control: &Control, caller: &Caller) -> Result<Page<LoginSummary>> {
     let db = &mut *control.store.read().await?;
     let mut logins = Vec::new();
-    for &agent in Agent::ALL {
-        let login = describe(control, db, &Key::own(control, caller, agent)?).await?;
-        logins.push(LoginSummary { agent, status: login.status });
+    for region in &control.options.regions {
+        for &agent in Agent::ALL {
+            let key = Key { user: caller.id().clone(), agent, region: region.id.clone() };
+            let status = describe(control, db, &key).await?.status;
+            logins.push(LoginSummary { agent, region_id: key.region, status });
+        }
     }
     logins.retain(|login| control.options.subscriptions || login.status.is_connected());
     Ok(logins.into_iter().collect())
@@ -61,7 +64,7 @@ pub async fn list(control: &Control, caller: &Caller) -> Result<Page<LoginSummar
 pub async fn get(control: &Control, caller: &Caller, subject: Subject) -> Result<Login> {
     let db = &mut *control.store.read().await?;
     let key = match subject {
-        Subject::Own(agent) => Key::own(control, caller, agent)?,
+        Subject::Own(agent, place) => Key::own(control, caller, agent, &place)?,
         Subject::Thread(id) => match ThreadRow::find(db, caller, &id).await? {
             thread if thread.subscription().is_some() => Key::of(&thread),
             thread => return Ok(bare(thread.agent, LoginStatus::NotRequired)),
@@ -138,13 +141,14 @@ impl Key {
         }
     }
 
-    fn own(control: &Control, caller: &Caller, agent: Agent) -> Result<Self> {
-        Ok(Self { user: caller.id().clone(), agent, region: control.region(None)?.id.clone() })
+    fn own(control: &Control, caller: &Caller, agent: Agent, place: &LoginPlace) -> Result<Self> {
+        let region = control.region(place.region_id.as_deref())?.id.clone();
+        Ok(Self { user: caller.id().clone(), agent, region })
     }
 
     async fn to_change(control: &Control, caller: &Caller, subject: Subject) -> Result<Self> {
         let thread = match subject {
-            Subject::Own(agent) => return Self::own(control, caller, agent),
+            Subject::Own(agent, place) => return Self::own(control, caller, agent, &place),
             Subject::Thread(id) => {
                 ThreadRow::find(&mut *control.store.read().await?, caller, &id).await?
             }

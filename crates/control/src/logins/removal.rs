@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use ongoing_link::login::LoginTask;
 use ongoing_sandbox::Volume;
 use ongoing_types::{Agent, LoginId, Timestamp, UserId};
@@ -44,18 +45,20 @@ pub async fn remove_given_up(control: Control) {
 async fn remove_what_can_be(control: &Control) -> Result<Option<Timestamp>> {
     let query = sql!("SELECT * FROM logins WHERE user_id IS NULL");
     let given_up: Vec<LoginRow> = query.all(&mut *control.store.read().await?).await?;
-    let mut again = None;
-    for login in given_up {
-        let Ok(region) = control.region(Some(&login.region_id)) else { continue };
-        let is_revoked = login.signed_in_at.is_none() || revoke(control, &login).await.is_ok();
-        if is_revoked && region.engine.remove_volume(&Volume::Login(login.id.clone())).await.is_ok()
-        {
-            control.store.execute(sql!("DELETE FROM logins WHERE id = $1", login.id)).await?;
-        } else {
-            again = Some(control.now() + RETRY_AFTER);
-        }
+    let removed = try_join_all(given_up.iter().map(|login| remove(control, login))).await?;
+    Ok(removed.contains(&false).then(|| control.now() + RETRY_AFTER))
+}
+
+/// Says whether there is nothing more to try.
+async fn remove(control: &Control, login: &LoginRow) -> Result<bool> {
+    let Ok(region) = control.region(Some(&login.region_id)) else { return Ok(true) };
+    let is_removed = region.reach().is_ok()
+        && (login.signed_in_at.is_none() || revoke(control, login).await.is_ok())
+        && region.remove_volume(&Volume::Login(login.id.clone())).await.is_ok();
+    if is_removed {
+        control.store.execute(sql!("DELETE FROM logins WHERE id = $1", login.id)).await?;
     }
-    Ok(again)
+    Ok(is_removed)
 }
 
 /// The CLI gets one try, since a vendor that is out of reach must not keep the login on the disk.

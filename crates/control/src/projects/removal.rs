@@ -8,6 +8,7 @@ use ongoing_types::{ProjectContents, ProjectId};
 use super::{manage, row};
 use crate::{
     Caller, Control, Result,
+    regions::Region,
     threads::{self, ThreadRow},
 };
 
@@ -48,32 +49,36 @@ pub async fn delete(control: &Control, caller: &Caller, id: &ProjectId) -> Resul
         .run(&mut tx)
         .await?;
     let control = control.clone();
-    tx.after_commit(move || control.clone().spawn(remove_soon(control)));
+    tx.after_commit(move || {
+        control.clone().spawn(async move {
+            if let Ok(region) = control.region(Some(&project.region_id)) {
+                remove_deleted_workspaces(&control, region).await;
+            }
+        })
+    });
     tx.commit().await
 }
 
+/// What this does not manage, the region's next reconciliation does.
+pub async fn remove_deleted_workspaces(control: &Control, region: &Region) {
+    for attempt in 1..=ATTEMPTS {
+        if matches!(remove_unused(control, region).await, Ok(true)) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(250) * attempt).await;
+    }
+}
+
 /// Says whether none is left.
-pub async fn remove_deleted_workspaces(control: &Control) -> Result<bool> {
-    let query = sql!("SELECT id, region_id FROM deleted_projects");
-    let deleted: Vec<(ProjectId, String)> = query.all(&mut *control.store.read().await?).await?;
+async fn remove_unused(control: &Control, region: &Region) -> Result<bool> {
+    let query = sql!("SELECT id FROM deleted_projects WHERE region_id = $1", region.id);
+    let deleted: Vec<(ProjectId,)> = query.all(&mut *control.store.read().await?).await?;
     let mut left = deleted.len();
-    for (id, region) in deleted {
-        if let Ok(region) = control.region(Some(&region))
-            && region.engine.remove_volume(&Volume::Workspace(id.clone())).await.is_ok()
-        {
+    for (id,) in deleted {
+        if region.remove_volume(&Volume::Workspace(id.clone())).await.is_ok() {
             control.store.execute(sql!("DELETE FROM deleted_projects WHERE id = $1", id)).await?;
             left -= 1;
         }
     }
     Ok(left == 0)
-}
-
-/// What this does not manage, reconciliation does.
-async fn remove_soon(control: Control) {
-    for attempt in 1..=ATTEMPTS {
-        tokio::time::sleep(Duration::from_millis(250) * attempt).await;
-        if matches!(remove_deleted_workspaces(&control).await, Ok(true)) {
-            break;
-        }
-    }
 }

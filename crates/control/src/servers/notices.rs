@@ -20,6 +20,17 @@ pub enum Notice {
     PushQueued,
     PermissionClosed,
     NetworkChanged,
+    /// A slot was given up, and the sandbox with this ticket may run.
+    Admitted {
+        region: String,
+        ticket: i64,
+    },
+    /// That server is to go on looking for a sandbox that can make room.
+    RoomWanted {
+        region: String,
+        server: String,
+        passed_over: usize,
+    },
 }
 
 /// Has the server act on notices from now on.
@@ -42,6 +53,15 @@ impl Audience for Server {
             Notice::ParcelsDue(time) => control.apps.courier.alarm.set(time),
             Notice::PushQueued => control.push.courier.rouse(),
             Notice::PermissionClosed => control.closings.0.send_replace(()),
+            // Those who queue also look again by themselves.
+            Notice::Admitted { region, ticket } => {
+                _ = control.region(Some(&region)).map(|it| it.admitted.send_replace(ticket))
+            }
+            Notice::RoomWanted { region, server, passed_over } => {
+                if server == control.server_id() {
+                    control.make_room(region, passed_over);
+                }
+            }
             Notice::NetworkChanged => control.network.changes.send_replace(()),
         }
     }

@@ -77,8 +77,12 @@ pub(super) async fn blank(
         (None, control.region(new.region_id.as_deref())?.id.clone())
     } else {
         let project = projects::for_thread(control, caller, new.project_id.as_ref()).await?;
-        if new.region_id.as_ref().is_some_and(|region| *region != project.region_id) {
-            let problem = format!("must be the project's, which is `{}`.", project.region_id);
+        if let Some(other) = new.region_id.as_deref().filter(|id| *id != project.region_id) {
+            control.region(Some(other))?;
+            let problem = format!(
+                "must be the project's, which is `{}`. Name a project in `{other}`, or make the thread ephemeral.",
+                project.region_id
+            );
             return Err(ApiError::invalid("regionId", problem).into());
         }
         (Some(project.id), project.region_id)
@@ -106,6 +110,7 @@ pub(super) async fn blank(
         ttl_seconds: TTL_SECONDS,
         state: ThreadState::Starting,
         state_reason: None,
+        awaits_region: false,
         lease_epoch: 0,
         sleep_after_seq: None,
         wake_again: false,

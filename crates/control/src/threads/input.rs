@@ -135,7 +135,10 @@ async fn interrupt(
     match edit.thread.state {
         ThreadState::Ended => return Err(state::ended().into()),
         ThreadState::SpawnFailed => {
-            inbox::give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.insistent).await?
+            inbox::give_up(edit, UndeliveredStatus::Cancelled, |entry| !entry.insistent).await?;
+            if !edit.thread.has_messages_due() {
+                edit.stop_awaiting_start();
+            }
         }
         _ if !edit.thread.is_busy() => {}
         ThreadState::Live if edit.thread.sleep_after_seq.is_none() => {

@@ -18,6 +18,7 @@ impl Edit<'_> {
     pub fn enter(&mut self, state: ThreadState, reason: Option<String>) {
         self.thread.state = state;
         self.thread.state_reason = self.scrubber.value(reason.clone());
+        self.thread.awaits_region = false;
         self.thread.quiet_since = self.now;
         self.log(Actor::Platform, EventBody::State { state, reason });
     }
@@ -34,6 +35,7 @@ impl Edit<'_> {
     /// Asks the driver to remove the sandbox. The thread is `idle` only once it has.
     pub fn fall_asleep(&mut self, reason: Option<&str>) -> Result<()> {
         Trigger::Slept.after(self.thread.state)?;
+        self.stop_awaiting_start();
         if self.thread.is_awake() {
             self.thread.sleep_after_seq = Some(self.thread.last_seq as i64);
             self.thread.wake_again = false;

@@ -12,6 +12,7 @@ mod input;
 mod lifecycle;
 mod list;
 mod neighbours;
+mod outage;
 mod row;
 mod settings;
 mod state;
@@ -89,7 +90,7 @@ pub(crate) async fn shut_out_others(
 /// Stops these threads and their apps, and closes their decisions and holds, whose end would wake them.
 async fn put_to_rest(control: &Control, mut tx: Tx, threads: Sql, reason: &str) -> Result<Tx> {
     let query = threads.push(
-        " AND (state IN ('starting', 'live') OR open_decisions > 0 OR hold <> 'null'
+        " AND (state IN ('starting', 'live') OR awaits_region = 1 OR open_decisions > 0 OR hold <> 'null'
          OR (state <> 'ended' AND id IN (SELECT thread_id FROM apps)))",
     );
     for thread in query.all(&mut tx).await? {

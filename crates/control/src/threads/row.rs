@@ -50,6 +50,9 @@ pub struct ThreadRow {
 
     pub state: ThreadState,
     pub state_reason: Option<String>,
+    /// Its engine is out of reach, and it goes on by itself once that answers.
+    #[sqlx(try_from = "Flag")]
+    pub awaits_region: bool,
     /// Grows whenever a driver takes the thread, and only that driver's writes are accepted.
     #[sqlx(try_from = "i64")]
     pub lease_epoch: u64,
@@ -157,6 +160,11 @@ impl ThreadRow {
     /// Whether it has, or is to have, a sandbox.
     pub fn is_awake(&self) -> bool {
         matches!(self.state, ThreadState::Starting | ThreadState::Live)
+    }
+
+    /// Whether it could not start, and is to try again when its region is back.
+    pub fn awaits_start(&self) -> bool {
+        self.awaits_region && self.state == ThreadState::SpawnFailed
     }
 
     /// Whether its sandbox has answered, and is not to stop.
@@ -281,6 +289,7 @@ impl ThreadRow {
             title: self.title.clone(),
             state: self.state,
             state_reason: self.state_reason.clone(),
+            awaits_region: self.awaits_region,
             busy: self.is_busy(),
             hold: self.hold.0,
             background: self.background && !self.is_working(),
@@ -336,7 +345,7 @@ columns! {
         spare wants_agent title renamed
         agent provider_id model effort permission_mode unattended network
         idle_timeout_seconds permission_timeout_seconds ttl_seconds
-        state state_reason lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
+        state state_reason awaits_region lease_epoch sleep_after_seq wake_again runner_boot last_report conversation
         turn_id background waiting_messages open_permissions open_decisions has_decisions
         hold is_retrying
         branch_point rewinds timeline turn_is_shared

@@ -9,6 +9,7 @@ use bollard::{
     query_parameters::{InspectImageOptions, ListContainersOptions, RemoveContainerOptions},
 };
 
+use super::remote::{self, DockerTls};
 use crate::{EngineError, engine::root_cause};
 
 /// An engine that has answered.
@@ -37,10 +38,14 @@ const REMOVAL_ATTEMPTS: u32 = 200;
 const REMOVAL_PAUSE: Duration = Duration::from_millis(50);
 
 impl Client {
-    pub async fn connect(host: Option<&str>) -> Result<Self, EngineError> {
+    pub async fn connect(host: Option<&str>, tls: Option<&DockerTls>) -> Result<Self, EngineError> {
         let host = host.map_or_else(default_host, str::to_owned);
         let greet = async {
-            let api = bollard::Docker::connect_with_host(&host)?.negotiate_version().await?;
+            let api = match host.split_once("://") {
+                Some(("tcp" | "http", address)) => remote::connect(address, tls)?,
+                _ => bollard::Docker::connect_with_host(&host)?,
+            };
+            let api = api.negotiate_version().await?;
             Ok((api.info().await?, api))
         };
         let greeted = tokio::time::timeout(GREETING_TIMEOUT, greet).await;
@@ -141,6 +146,10 @@ fn unreachable(host: &str, error: &Error) -> EngineError {
     let cause = root_cause(error);
     let remedy = if cause.contains("Permission denied") {
         "Add this user to the `docker` group, then sign in again."
+    } else if cause.contains("certificate") || cause.contains("fatal alert") {
+        "Check that the region's `docker_certificates` are this engine's, and have not expired."
+    } else if !host.starts_with("unix://") {
+        "Check that it runs, the network to it, and that both ends agree on TLS."
     } else {
         "Start Docker, or set DOCKER_HOST to an engine that runs."
     };

@@ -4,6 +4,7 @@
 mod build;
 mod client;
 mod container;
+mod remote;
 mod volumes;
 
 use std::{collections::HashMap, io, sync::Arc, time::Duration};
@@ -18,6 +19,7 @@ use client::{CONFLICT, Client, NOT_FOUND, found, status};
 use futures::{StreamExt, TryStreamExt, future};
 use ongoing_link::Link;
 use ongoing_types::ThreadId;
+pub use remote::DockerTls;
 use tokio::sync::OnceCell;
 use tokio_util::io::StreamReader;
 
@@ -28,6 +30,7 @@ use crate::{
 
 pub struct Docker {
     options: DockerOptions,
+    tls: Option<DockerTls>,
     client: OnceCell<Client>,
 }
 
@@ -57,11 +60,18 @@ const LOGGED_BYTES: usize = 8 * 1024;
 impl Docker {
     /// Connects on first use, so that a server without Docker can start and say what is wrong.
     pub fn new(options: DockerOptions) -> Self {
-        Self { options, client: OnceCell::new() }
+        Self { options, tls: None, client: OnceCell::new() }
+    }
+
+    /// For an engine at a `tcp://` address.
+    pub fn with_tls(self, tls: Option<DockerTls>) -> Self {
+        Self { tls, ..self }
     }
 
     async fn client(&self) -> Result<&Client, EngineError> {
-        self.client.get_or_try_init(|| Client::connect(self.options.host.as_deref())).await
+        self.client
+            .get_or_try_init(|| Client::connect(self.options.host.as_deref(), self.tls.as_ref()))
+            .await
     }
 
     /// Returns the new container's id.

@@ -29,6 +29,8 @@ use crate::{
 /// How long after the chat's last turn a run waits for its background tasks, which it then stops.
 /// A server that the agent left running would otherwise keep the app from ever running again.
 const BACKGROUND_GRACE: Duration = Duration::from_mins(5);
+/// How long a run waits for a region that is out of reach, before it makes way for the next.
+const REGION_PATIENCE: Duration = Duration::from_hours(1);
 const MAX_SUMMARY_CHARS: usize = 2_000;
 const MAX_URL_CHARS: usize = 2_000;
 const MAX_UNTOLD: usize = 5;
@@ -100,6 +102,12 @@ async fn review(edit: &mut Edit<'_>, run: &mut Current) -> Result<Option<Outcome
         run.last_turn = None;
         return tell_of_wait(edit, &run.app_id, hold).await.map(|()| None);
     }
+    if edit.thread.awaits_start() {
+        let until = *run.waits_until.get_or_insert(edit.now + REGION_PATIENCE);
+        edit.thread.runs.0.due_at = Some(until);
+        let summary = "It never began, because its region was out of reach for an hour.";
+        return Ok((until <= edit.now).then(|| Outcome::failed(summary)));
+    }
     if state == ThreadState::SpawnFailed {
         return Ok(Some(Outcome::failed(edit.thread.state_reason.clone().unwrap_or_default())));
     }
@@ -140,7 +148,8 @@ async fn keep_time(edit: &mut Edit<'_>, run: &mut Current) -> Result<()> {
     let minutes = edit.control.options.limits.run_minutes;
     let (is_held, is_live) = (edit.thread.is_held(), edit.thread.state == ThreadState::Live);
     let deadline = &mut edit.thread.runs.0.due_at;
-    if is_held || run.verdict.is_some() {
+    run.waits_until.take_if(|_| is_live);
+    if is_held || run.verdict.is_some() || run.waits_until.is_some() {
         *deadline = None;
     } else if deadline.is_some_and(|deadline| deadline <= edit.now) {
         let summary = format!("It was stopped after its budget of {minutes} minutes.");
@@ -223,6 +232,7 @@ async fn start(edit: &mut Edit<'_>, record: Record, obstacle: Option<String>) ->
         report: None,
         verdict: None,
         was_reminded: false,
+        waits_until: None,
     };
     if let Some(obstacle) = obstacle {
         return finish(edit, run, Outcome::failed(obstacle)).await;
@@ -286,8 +296,9 @@ async fn judge(
         app.keep_thread(edit);
         return app.save(edit).await;
     };
-    app.failures += 1;
     mail::failed(edit, &app, run, failure).await?;
+    // An outage is not the app's fault, and must not leave it disabled.
+    app.failures += u32::from(!edit.thread.awaits_region);
     if app.failures < MAX_FAILURES || app.state == AppState::Error {
         return app.save(edit).await;
     }

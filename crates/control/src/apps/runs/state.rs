@@ -34,6 +34,8 @@ pub struct Current {
     /// Why the platform is stopping it, which counts for more than a report.
     pub(super) verdict: Option<Outcome>,
     pub(super) was_reminded: bool,
+    /// When it gives up on a region that is out of reach.
+    pub(super) waits_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,7 +1,8 @@
 //! The settings. A flag wins over an `ONGOING_*` variable, and that over the file.
 
+mod regions;
+
 use std::{
-    collections::HashSet,
     fmt::Display,
     fs,
     net::SocketAddr,
@@ -20,6 +21,8 @@ use ongoing_gateway::PrivateRange;
 use ongoing_sandbox::image;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use url::Url;
+
+pub use regions::Region;
 
 use crate::{http::forwarded::TrustedProxy, logs};
 
@@ -91,17 +94,6 @@ pub struct Sandbox {
     pub processes: u32,
     /// How many may run at once in a region that does not say.
     pub capacity: u16,
-}
-
-#[derive(Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Region {
-    pub id: String,
-    /// By default `DOCKER_HOST`, or else the usual socket.
-    pub docker_host: Option<String>,
-    /// Another container runtime, such as gVisor's `runsc`.
-    pub runtime: Option<String>,
-    pub capacity: Option<u16>,
 }
 
 /// The settings that are also flags.
@@ -215,30 +207,8 @@ impl Config {
         );
         ensure!(cpus >= 0.01, "`sandbox.cpus` must be at least 0.01");
         ensure!(processes >= 64, "`sandbox.processes` must be at least 64, or no agent can start");
-        ensure!(
-            !self.regions.is_empty(),
-            "`regions` is empty; leave it out to use the local Docker"
-        );
-        let mut ids = HashSet::new();
-        for region in &self.regions {
-            let is_plain = |it: char| it.is_ascii_alphanumeric() || "-_.".contains(it);
-            ensure!(
-                region.id.starts_with(char::is_alphanumeric) && region.id.chars().all(is_plain),
-                "a region's `id` must be letters, digits and dashes, like `eu-1`, not `{}`",
-                region.id
-            );
-            let is_known = |host: &String| {
-                ["unix://", "tcp://", "http://"].iter().any(|it| host.starts_with(it))
-            };
-            ensure!(
-                region.docker_host.as_ref().is_none_or(is_known),
-                "`docker_host` of the region `{}` must start with unix:// or tcp://",
-                region.id
-            );
-            ensure!(ids.insert(&region.id), "two regions have the id `{}`", region.id);
-            ensure!(region.capacity.unwrap_or(capacity) > 0, "`capacity` must be at least 1");
-        }
-        Ok(())
+        ensure!(capacity > 0, "`sandbox.capacity` must be at least 1");
+        regions::check(&self.regions)
     }
 }
 
@@ -264,12 +234,7 @@ impl Default for Config {
             limits: Limits::default(),
             network: Network::default(),
             sandbox: Sandbox::default(),
-            regions: vec![Region {
-                id: "local".to_owned(),
-                docker_host: None,
-                runtime: None,
-                capacity: None,
-            }],
+            regions: vec![Region::local()],
         }
     }
 }
