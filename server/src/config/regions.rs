@@ -123,3 +123,34 @@ impl Region {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Region;
+
+    #[test]
+    fn only_this_machine_is_reached_without_tls_unless_that_is_accepted() {
+        let at = |host: &str| Region { docker_host: Some(host.to_owned()), ..Region::local() };
+        for host in [
+            "unix:///docker.sock",
+            "tcp://127.0.0.1:2375",
+            "tcp://[::1]:2375",
+            "tcp://localhost:2375",
+        ] {
+            assert!(at(host).check_privacy().is_ok(), "{host}");
+        }
+        for host in [
+            "tcp://192.0.2.1:2375",
+            "http://docker.example.com:2375",
+            "tcp://localhost.example.com",
+        ] {
+            assert!(at(host).check_privacy().is_err(), "{host}");
+            assert!(Region { accept_plain_tcp: true, ..at(host) }.check_privacy().is_ok());
+            assert!(
+                Region { docker_certificates: Some("tls".into()), ..at(host) }
+                    .check_privacy()
+                    .is_ok()
+            );
+        }
+    }
+}

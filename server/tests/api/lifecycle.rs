@@ -160,7 +160,6 @@ scenarios! {
         installation.kill();
         installation.settings = installation.settings.replace(NO_DOCKER, "");
         installation.start().await;
-        chat.act("resume").await;
         assert_has(chat.until("thread.settled").await.text(), "At last.");
     }
 }

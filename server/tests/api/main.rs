@@ -38,6 +38,7 @@ mod previews;
 mod projects;
 mod providers;
 mod push;
+mod regions;
 mod resets;
 mod restarts;
 mod roles;

@@ -72,9 +72,9 @@ fn complaint_about(settings: &str) -> String {
 
 /// The binary itself lists a table's settings when it meets an unknown one there.
 fn settings_below(prefix: &str) -> BTreeSet<String> {
-    let mistake = match prefix {
-        "regions." => "regions = [{ unknown = 1 }]".to_owned(),
-        _ => format!("{prefix}unknown = 1"),
+    let mistake = match prefix.strip_prefix("regions.") {
+        Some(rest) => format!("regions = [{{ {rest}unknown = 1 }}]"),
+        None => format!("{prefix}unknown = 1"),
     };
     let complaint = complaint_about(&mistake);
     let Some((_, names)) = complaint.split_once("unknown setting; there are ") else {

@@ -9,6 +9,7 @@ mod issuer;
 mod mailpit;
 mod peer;
 mod preview;
+mod remote_engine;
 mod terminal;
 
 use std::{process::Command, time::Duration};
@@ -20,6 +21,7 @@ pub use installation::{Installation, MODEL_KEY};
 pub use issuer::Issuer;
 pub use mailpit::Mailpit;
 pub use preview::Preview;
+pub use remote_engine::RemoteEngine;
 pub use terminal::Terminal;
 
 /// Only there so that a broken test fails instead of hanging.
