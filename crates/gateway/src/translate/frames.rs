@@ -3,7 +3,7 @@
 
 use std::mem::take;
 
-const BYTE_ORDER_MARK: &[u8] = "\u{FEFF}".as_bytes();
+const BYTE_ORDER_MARK: &str = "\u{FEFF}";
 
 #[derive(Default)]
 pub struct Frames {
@@ -16,8 +16,9 @@ pub struct Frames {
 impl Frames {
     pub fn feed(&mut self, bytes: &[u8]) -> Vec<String> {
         if self.is_whole.is_none() {
-            let first =
-                bytes.iter().find(|it| !it.is_ascii_whitespace() && !BYTE_ORDER_MARK.contains(it));
+            let first = bytes
+                .iter()
+                .find(|it| !it.is_ascii_whitespace() && !BYTE_ORDER_MARK.as_bytes().contains(it));
             self.is_whole = first.map(|first| *first == b'{');
         }
         let lines_end = memchr::memrchr(b'\n', bytes).filter(|_| self.is_whole == Some(false));
@@ -37,17 +38,17 @@ impl Frames {
     pub fn end(&mut self) -> Option<String> {
         let rest = self.take_text();
         match self.is_whole {
-            Some(true) => Some(rest),
+            Some(true) => Some(rest.trim_start_matches(BYTE_ORDER_MARK).into()),
             _ => self.read_line(rest.trim_end()).or_else(|| self.read_line("")),
         }
     }
 
     fn take_text(&mut self) -> String {
-        let bytes = take(&mut self.unread);
-        String::from_utf8_lossy(bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&bytes)).into_owned()
+        String::from_utf8_lossy(&take(&mut self.unread)).into_owned()
     }
 
     fn read_line(&mut self, line: &str) -> Option<String> {
+        let line = line.trim_start_matches(BYTE_ORDER_MARK);
         match line.split_once(':') {
             Some(("data", data)) => self.data.push_str(data.trim_start()),
             // Older versions of llama.cpp.
