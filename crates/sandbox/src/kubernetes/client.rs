@@ -1,7 +1,10 @@
 //! Reaching the API server, the permissions that the engine needs there, and putting its refusals
 //! into words.
 
-use std::{fmt::Debug, time::Duration};
+use std::{
+    fmt::Debug,
+    time::{Duration, Instant},
+};
 
 use futures::future::try_join_all;
 use k8s_openapi::{NamespaceResourceScope, api::authorization::v1::SelfSubjectAccessReview};
@@ -10,6 +13,7 @@ use kube::{
     api::{DeleteParams, Patch, PatchParams, PostParams},
     config::{KubeConfigOptions, Kubeconfig},
 };
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -25,12 +29,15 @@ const PERMISSIONS: [(&str, &str, &[&str]); 4] = [
 ];
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const REVIEW_INTERVAL: Duration = Duration::from_secs(60);
 const GRANT: &str = "Bind the Role in deploy/kubernetes to the server's service account.";
 
 pub struct Client {
     api: kube::Client,
     namespace: String,
     url: String,
+    /// When the server last had every permission.
+    permitted_at: Mutex<Option<Instant>>,
 }
 
 /// A kind of object that lives in a namespace.
@@ -67,7 +74,7 @@ impl Client {
         };
         let url = config.cluster_url.to_string();
         let api = config.try_into().map_err(|error: Error| unusable(&error))?;
-        Ok(Self { api, namespace: options.namespace.clone(), url })
+        Ok(Self { api, namespace: options.namespace.clone(), url, permitted_at: Mutex::default() })
     }
 
     pub fn api<K: Kind>(&self) -> Api<K> {
@@ -102,12 +109,16 @@ impl Client {
     }
 
     pub async fn check_permissions(&self) -> Result<(), EngineError> {
+        if self.permitted_at.lock().is_some_and(|time| time.elapsed() < REVIEW_INTERVAL) {
+            return Ok(());
+        }
         let mut reviews = Vec::new();
         for (group, resource, verbs) in PERMISSIONS {
             reviews.extend(verbs.iter().map(|verb| self.if_forbidden(group, resource, verb)));
         }
         let missing: Vec<_> = try_join_all(reviews).await?.into_iter().flatten().collect();
         if missing.is_empty() {
+            *self.permitted_at.lock() = Some(Instant::now());
             return Ok(());
         }
         Err(EngineError::Failed(format!(

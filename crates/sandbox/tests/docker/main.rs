@@ -1,7 +1,7 @@
-//! Sandboxes on a real engine, with the real runner. `scripts/test` provides both; to run these
-//! alone, `eval "$(scripts/env)"` and `scripts/dev-assets runner` first.
+//! Sandboxes on a real Docker engine, with the real runner. `scripts/test` provides both; to run
+//! these alone, `eval "$(scripts/env)"` and `scripts/dev-assets runner` first.
 
-mod confinement;
-mod harness;
-mod lifecycle;
-mod runner;
+mod backend;
+mod particulars;
+#[path = "../suite/mod.rs"]
+mod suite;

@@ -3,6 +3,7 @@
 
 mod chat;
 mod client;
+mod cluster;
 mod database;
 mod installation;
 mod issuer;
@@ -16,6 +17,7 @@ use std::{process::Command, time::Duration};
 
 pub use chat::{Chat, Log};
 pub use client::{Answer, Client};
+pub use cluster::Namespace;
 pub use database::{Database, Scratch};
 pub use installation::{Installation, MODEL_KEY};
 pub use issuer::Issuer;

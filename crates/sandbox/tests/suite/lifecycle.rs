@@ -1,15 +1,16 @@
 //! Starting, finding and removing sandboxes, and what is said when that fails.
 
-use ongoing_sandbox::{Docker, DockerOptions, Engine, EngineError, Limits, Volume};
+use ongoing_sandbox::Volume;
 
-use crate::harness::{Installation, next};
+use super::harness::{Installation, assert_has, greet, next};
 
 #[tokio::test]
 async fn volumes_outlast_a_sandbox_until_they_are_removed() {
     let installation = Installation::new().await;
     let Installation { engine, spec, .. } = &installation;
-    engine.check().await.unwrap();
     let (mut old_link, old_boot) = installation.start().await;
+    engine.check_engine().await.unwrap();
+    engine.check().await.unwrap();
     installation.sh("echo work > /workspace/a; echo home > ~/a; echo temporary > /tmp/a").await;
     let files = "cat /workspace/a ~/a /tmp/a 2>/dev/null";
 
@@ -39,7 +40,8 @@ async fn an_ephemeral_sandbox_keeps_nothing() {
 
 #[tokio::test]
 async fn installations_on_one_engine_do_not_meet() {
-    let (ours, theirs) = (Installation::new().await, Installation::new().await);
+    let theirs = Installation::new().await;
+    let ours = Installation::on(theirs.backend.neighbour()).await;
     let (_, boot) = theirs.start().await;
     theirs.sh("touch /workspace/theirs").await;
     assert_eq!(ours.engine.list().await.unwrap(), []);
@@ -47,7 +49,11 @@ async fn installations_on_one_engine_do_not_meet() {
 
     ours.start().await;
     assert_eq!(ours.sh("ls /workspace").await, "");
-    drop(ours);
+    ours.engine.remove(&ours.spec.thread).await.unwrap();
+    ours.engine
+        .remove_volume(&Volume::Workspace(ours.spec.project.clone().unwrap()))
+        .await
+        .unwrap();
     assert_eq!(theirs.engine.list().await.unwrap(), std::slice::from_ref(&theirs.spec.thread));
     assert_eq!(theirs.connect().await.1, boot);
     assert_eq!(theirs.sh("ls /workspace").await, "theirs");
@@ -57,47 +63,24 @@ async fn installations_on_one_engine_do_not_meet() {
 async fn a_killed_sandbox_ends_its_link_and_says_why() {
     let installation = Installation::new().await;
     let Installation { engine, spec, .. } = &installation;
-    let (mut link, _) = installation.start().await;
-    installation.api.kill_container(&installation.container(), None).await.unwrap();
+    let (link, _) = installation.start().await;
+    installation.backend.signal("SIGKILL").await;
 
-    assert_eq!(next(&mut link).await, None);
-    let cause = engine.cause_of_death(&spec.thread).await;
-    assert!(cause.contains("killed"), "{cause}");
-    assert!(engine.connect(&spec.thread).await.unwrap().is_none());
+    assert_has(installation.cause_of_death(link).await, "killed");
     assert_eq!(engine.list().await.unwrap(), std::slice::from_ref(&spec.thread));
     installation.start().await;
 }
 
 #[tokio::test]
-async fn a_start_that_fails_names_the_remedy() {
-    let failure = async |adjust: fn(&mut DockerOptions)| {
-        let installation = Installation::with(adjust).await;
-        installation.engine.start(&installation.spec, &|_| {}).await.err().unwrap().to_string()
-    };
-    let mut unprepared = Installation::with(|_| {}).await;
-    unprepared.spec.base_image = Some("ongoing-base:missing".into());
-    let error = unprepared.engine.start(&unprepared.spec, &|_| {}).await.err().unwrap().to_string();
-    assert!(error.contains("Run `ongoing image`"), "{error}");
-    let error = failure(|options| options.runtime = Some("missing".into())).await;
-    assert!(error.contains("Install that runtime"), "{error}");
-    let error = failure(|options| options.limits.memory_mib = 1).await;
-    assert!(error.contains("Raise `sandbox.memory_mib`"), "{error}");
-}
-
-#[tokio::test]
-async fn a_missing_engine_names_the_remedy() {
-    let folder = tempfile::tempdir().unwrap();
-    let host = format!("unix://{}/docker.sock", folder.path().display());
-    let engine = Docker::new(DockerOptions {
-        host: Some(host.clone()),
-        installation: "test".into(),
-        base_image: "unused".into(),
-        runner: ongoing_sandbox::image::Runner::new(Vec::new()).into(),
-        runtime: None,
-        limits: Limits { memory_mib: 64, cpus: 1.0, processes: 32 },
-    });
-    let Err(EngineError::Unreachable(error)) = engine.check().await else {
-        panic!("the engine is not called unreachable");
-    };
-    assert!(error.contains(&host) && error.contains("Start Docker"), "{error}");
+async fn servers_take_a_sandbox_from_each_other() {
+    let first = Installation::new().await;
+    let (mut link, boot) = first.start().await;
+    let second = first.backend.second_server().await;
+    for server in [&second, &first.engine, &second] {
+        let taken = server.connect(&first.spec.thread).await.unwrap().expect("it runs");
+        let (taken, same_boot) = greet(taken).await;
+        assert_eq!(same_boot, boot);
+        assert_eq!(next(&mut link).await, None);
+        link = taken;
+    }
 }

@@ -7,9 +7,9 @@ use ongoing_link::{
 use ongoing_types::Agent;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use crate::harness::{Installation, next};
+use super::harness::{Installation, assert_has, next};
 
-fn launch() -> ToRunner {
+pub fn launch() -> ToRunner {
     ToRunner::Start(Launch {
         run: None,
         rewinds: 0,
@@ -35,7 +35,7 @@ async fn reports_until(link: &mut Link, is_wanted: impl Fn(&Report) -> bool) -> 
     reports
 }
 
-async fn until_ready(link: &mut Link) -> Vec<(u64, Report)> {
+pub async fn until_ready(link: &mut Link) -> Vec<(u64, Report)> {
     reports_until(link, |report| *report == Report::Ready).await
 }
 
@@ -114,8 +114,6 @@ async fn a_stop_ends_the_cli_and_the_runner_in_good_order() {
     link.to_runner.send(launch()).unwrap();
     until_ready(&mut link).await;
 
-    let container = installation.container();
-    installation.api.stop_container(&container, None).await.unwrap();
-    let state = installation.api.inspect_container(&container, None).await.unwrap().state;
-    assert_eq!(state.unwrap().exit_code, Some(0));
+    installation.backend.signal("SIGTERM").await;
+    assert_has(installation.cause_of_death(link).await, "stopped from outside");
 }
