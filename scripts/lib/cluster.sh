@@ -9,6 +9,21 @@ NODE=$CACHE/cluster
 # The first three bytes of the machine's and the node's addresses. `cluster/node.sh` has the rest.
 NODE_NETWORK=10.213.0
 
+# Everything that the cluster's tests need.
+prepare_cluster() {
+  need_rust
+  need_node
+  need_docker
+  need_base_image
+  need_postgres
+  step "Building the cluster's tests"
+  scripts/dev-assets runner >&2
+  cargo build --locked --workspace --bin ongoing --test cluster >&2
+  need_cluster
+  grant_cluster_access
+  load_cluster_images "$CARGO_TARGET_DIR/debug/ongoing"
+}
+
 # Exports what names the cluster. One that this starts is removed when the script ends.
 need_cluster() {
   ! is_macos || die "the test cluster needs Linux."

@@ -78,3 +78,5 @@ start() {
 . scripts/lib/docker.sh
 # shellcheck source=scripts/lib/postgres.sh
 . scripts/lib/postgres.sh
+# shellcheck source=scripts/lib/cluster.sh
+. scripts/lib/cluster.sh

@@ -62,6 +62,10 @@ need_checkers() {
     consent "Add rustfmt and clippy"
     rustup component add rustfmt clippy >&2
   fi
+  need_nextest
+}
+
+need_nextest() {
   if ! has cargo-nextest; then
     consent "Install cargo-nextest"
     cargo install --locked cargo-nextest >&2
