@@ -88,9 +88,14 @@ grant_cluster_access() {
 
 # load_cluster_images ONGOING_BINARY. There is no registry, so they go straight into the node.
 load_cluster_images() {
-  local sandbox base container pause=localhost/ongoing-base:test
+  local commands made sandbox base container pause=localhost/ongoing-base:test
   step "Loading the sandbox image into the cluster"
-  sandbox=$("$1" image --tag localhost/ongoing-sandbox)
+  # `ongoing image` prints `docker tag NAME PUBLISHED_NAME`, and then how to push that.
+  printf '%s\n' "[[regions]]" "id = 'test'" "[regions.kubernetes]" "namespace = 'test'" \
+    "image = 'localhost/ongoing-sandbox'" "link_address = '$NODE_NETWORK.1:1'" >"$NODE/image.toml"
+  commands=$("$1" --config "$NODE/image.toml" image)
+  read -r _ _ made sandbox <<<"$commands"
+  docker tag "$made" "$sandbox"
   # The bare base serves as every pod's pause image, and as a project's own base.
   base=${ONGOING_SANDBOX_BASE_IMAGE:-$(image_constant DEFAULT_BASE)}
   has_image "$base" || base=$(image_constant LOCAL_BASE)

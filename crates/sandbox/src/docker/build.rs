@@ -10,8 +10,7 @@ use bollard::{
     errors::Error,
     models::{ContainerConfig, ContainerCreateBody, HostConfig, HostConfigLogConfig},
     query_parameters::{
-        CommitContainerOptions, CreateImageOptions, LogsOptions, TagImageOptions,
-        UploadToContainerOptions,
+        CommitContainerOptions, CreateImageOptions, LogsOptions, UploadToContainerOptions,
     },
 };
 use futures::{StreamExt, TryStreamExt, future};
@@ -29,18 +28,6 @@ const QUOTED_LINES: usize = 20;
 const QUOTED_LINE_CHARS: usize = 200;
 
 impl Docker {
-    /// Gives the installation's image a second name, under which it can be pushed.
-    pub async fn tag_image(&self, name: &str) -> Result<(), EngineError> {
-        let client = self.client().await?;
-        let (repo, tag) =
-            name.rsplit_once(':').map(|(repo, tag)| (repo.into(), tag.into())).unzip();
-        let tagged = client
-            .api
-            .tag_image(&self.options.image(None), Some(TagImageOptions { repo, tag }))
-            .await;
-        tagged.map_err(|error| client.explain(&format!("name the image {name}"), error))
-    }
-
     pub(super) async fn build_image(
         &self,
         base: &str,
