@@ -4,6 +4,7 @@ mod agents;
 mod images;
 mod init;
 mod outbox;
+mod pacing;
 mod pause;
 mod pod;
 mod ports;

@@ -86,7 +86,10 @@ impl Session {
                     self.outbox.push_report(Report::TerminalBusy(is_busy));
                 }
                 output = outputs.recv(), if has_room => match output {
-                    Some(Output::Delta(delta)) => self.outbox.push_delta(delta),
+                    Some(Output::Delta(delta)) => {
+                        crate::pacing::note_word();
+                        self.outbox.push_delta(delta);
+                    }
                     Some(Output::Report(report)) => self.outbox.push_report(report),
                     None => break,
                 },

@@ -12,6 +12,7 @@ use hyper::{body::Frame, header::CONTENT_LENGTH};
 use tokio::{sync::mpsc, task};
 
 use super::super::{Request, Response, Result, blocking};
+use crate::pacing;
 
 /// Below the size from which musl asks the kernel for each allocation.
 const PART_BYTES: usize = 64 * 1024;
@@ -67,6 +68,7 @@ pub struct Download(mpsc::Sender<io::Result<Frame<Bytes>>>);
 
 impl Write for Download {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        pacing::give_way(bytes.len());
         let sent = self.0.blocking_send(Ok(Frame::data(Bytes::copy_from_slice(bytes))));
         sent.map(|()| bytes.len()).map_err(|_| io::ErrorKind::BrokenPipe.into())
     }
