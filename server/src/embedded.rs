@@ -2,7 +2,6 @@
 //! the binary that `scripts/dev-assets` fills.
 
 use std::{
-    borrow::Cow,
     fs, io,
     path::{Path, PathBuf},
 };
@@ -13,14 +12,15 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
+use ongoing_sandbox::image::Runner;
 
 /// The static Linux binary that is the first process of every sandbox.
-pub fn runner() -> io::Result<Cow<'static, [u8]>> {
+pub fn runner() -> io::Result<Runner> {
     match &EMBEDDED {
-        Some(embedded) => Ok(embedded.runner.into()),
+        Some(embedded) => Ok(Runner::built_in(embedded.runner, embedded.runner_hash)),
         None => {
             let path = dev_folder().join("runner");
-            fs::read(&path).map(Cow::from).map_err(|error| not_built(&path, &error))
+            fs::read(&path).map(Runner::new).map_err(|error| not_built(&path, &error))
         }
     }
 }
@@ -43,6 +43,7 @@ static EMBEDDED: Option<Embedded> = include!(concat!(env!("OUT_DIR"), "/embedded
 
 struct Embedded {
     runner: &'static [u8],
+    runner_hash: &'static str,
     output_name: &'static str,
     files: &'static [File],
 }

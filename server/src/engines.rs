@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error};
 use ongoing_control::regions::{self, Profile};
-use ongoing_sandbox::{Docker, DockerOptions, DockerTls, Engine, Limits, image::Runner};
+use ongoing_sandbox::{Docker, DockerOptions, DockerTls, Engine, Limits};
 use ongoing_types::RegionKind;
 
 use crate::{Config, config::Region, embedded};
@@ -31,7 +31,7 @@ pub fn configured<'a>(
     config: &'a Config,
     installation: &str,
 ) -> anyhow::Result<Vec<(&'a Region, Arc<dyn Engine>)>> {
-    let (sandbox, runner) = (&config.sandbox, Arc::new(Runner::new(embedded::runner()?)));
+    let (sandbox, runner) = (&config.sandbox, Arc::new(embedded::runner()?));
     let limits =
         Limits { memory_mib: sandbox.memory_mib, cpus: sandbox.cpus, processes: sandbox.processes };
     let engine = |region: &'a Region| -> anyhow::Result<(_, Arc<dyn Engine>)> {

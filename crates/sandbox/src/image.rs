@@ -33,6 +33,11 @@ impl Runner {
         let binary = binary.into();
         Self { hash: fingerprint(&binary), binary }
     }
+
+    /// For a binary that was hashed when it was built in, and so stays on disk until it is needed.
+    pub fn built_in(binary: &'static [u8], hash: &str) -> Self {
+        Self { binary: binary.into(), hash: hash.to_owned() }
+    }
 }
 
 /// The image that `Engine::prepare` makes from this base and runner.
