@@ -116,7 +116,9 @@ pub(crate) async fn count(control: &Control, tx: &mut Tx, app: &AppId, rate: Rat
             kind,
             latest + 1 - i64::from(limit)
         );
-        let oldest: Option<(Timestamp,)> = oldest.optional(tx).await?;
+        let has_had_enough = latest >= i64::from(limit);
+        let oldest: Option<(Timestamp,)> =
+            if has_had_enough { oldest.optional(tx).await? } else { None };
         let oldest = if limit == 0 { Some(now) } else { oldest.map(|(time,)| time) };
         let wait = oldest.map(|oldest| (oldest + window).since(now).as_millis().div_ceil(1000));
         let seconds = wait.unwrap_or_default() as u64;

@@ -42,6 +42,8 @@ pub(crate) struct State {
     pub courier: intake::parcels::Courier,
     uploads: intake::uploads::UnderWay,
     publishers: publishing::Turns,
+    /// Webhooks' schemas, by their text.
+    schemas: crate::store::Memo<String, manifest::payload_schema::Schema>,
 }
 
 pub async fn list(control: &Control, caller: &Caller, thread: &ThreadId) -> Result<Page<App>> {

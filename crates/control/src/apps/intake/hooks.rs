@@ -8,7 +8,7 @@ use crate::{
     Control, Result,
     apps::{
         limits::{self, Rate},
-        manifest::payload_schema,
+        manifest::payload_schema::Schema,
         runs::{self, Cause},
     },
     threads::Edit,
@@ -17,8 +17,9 @@ use crate::{
 
 pub async fn fire(control: &Control, mut sender: Sender, body: &[u8]) -> Result<Accepted> {
     // Before the transaction, and judged in it: a repeat gets its first answer in any case.
-    let payload = payload(&sender, body);
+    let payload = payload(control, &sender, body).await;
     let mut edit = sender.open(control).await?;
+    edit.tx.spare_memos();
     let receipt = sender.receipt(control);
     let accepted = match receipt.recall(&mut edit.tx).await? {
         Some(first) => first,
@@ -29,16 +30,19 @@ pub async fn fire(control: &Control, mut sender: Sender, body: &[u8]) -> Result<
 }
 
 /// The sender's own JSON on one line, so that no number loses digits and no key its place.
-fn payload(sender: &Sender, body: &[u8]) -> Result<String> {
-    let malformed = |why: &dyn std::fmt::Display| {
+async fn payload(control: &Control, sender: &Sender, body: &[u8]) -> Result<String> {
+    let malformed = |why: String| {
         ErrorCode::MalformedJson.because(format!("The payload is not valid JSON: {why}."))
     };
-    let text = str::from_utf8(body).map_err(|why| malformed(&why))?;
+    let text = str::from_utf8(body).map_err(|why| malformed(why.to_string()))?;
     let text = Some(text.trim_start_matches('\u{FEFF}').trim()).filter(|text| !text.is_empty());
     let text = text.unwrap_or("{}");
-    let value: Value = serde_json::from_str(text).map_err(|why| malformed(&why))?;
-    let schema = sender.endpoint.schema.as_ref();
-    if let Some(mismatch) = schema.and_then(|schema| payload_schema::mismatch(schema, &value)) {
+    let value: Value = serde_json::from_str(text).map_err(|why| malformed(why.to_string()))?;
+    if let Some(schema) = &sender.endpoint.schema
+        && let compile = async { Ok(Schema::new(schema)) }
+        && let Some(mismatch) =
+            control.apps.schemas.get(control, schema, compile).await?.mismatch(&value)
+    {
         let message = format!("The payload does not fit the trigger's schema: {mismatch}.");
         return Err(ErrorCode::SchemaMismatch.because(message).into());
     }

@@ -13,20 +13,28 @@ const MAX_DEPTH: usize = 64;
 const MAX_PROBLEMS: usize = 5;
 const PROBLEM_CHARS: usize = 300;
 
+pub struct Schema(Result<(Schemas, SchemaIndex), String>);
+
 /// The error continues a sentence about the schema.
 pub fn check(text: &str) -> Result<(), String> {
     compile(text).map(drop)
 }
 
-/// What is wrong with a payload, if anything.
-pub fn mismatch(schema: &str, payload: &Value) -> Option<String> {
-    let (schemas, index) = match compile(schema) {
-        Ok(compiled) => compiled,
-        Err(problem) => return Some(format!("the schema {problem}")),
-    };
-    let mut problems = Vec::new();
-    list_problems(&schemas.validate(payload, index).err()?, &mut problems);
-    Some(problems.join("; "))
+impl Schema {
+    pub fn new(text: &str) -> Self {
+        Self(compile(text))
+    }
+
+    /// What is wrong with a payload, if anything.
+    pub fn mismatch(&self, payload: &Value) -> Option<String> {
+        let (schemas, index) = match &self.0 {
+            Ok(compiled) => compiled,
+            Err(problem) => return Some(format!("the schema {problem}")),
+        };
+        let mut problems = Vec::new();
+        list_problems(&schemas.validate(payload, *index).err()?, &mut problems);
+        Some(problems.join("; "))
+    }
 }
 
 fn compile(text: &str) -> Result<(Schemas, SchemaIndex), String> {

@@ -112,8 +112,9 @@ fn a_mistake_gets_its_line_key_and_remedy() {
 #[test]
 fn a_mismatch_names_the_place_in_the_payload() {
     let schema = r##"{"properties":{"items":{"items":{"$ref":"#/$defs/n"}}},"$defs":{"n":{"type":"number"}}}"##;
-    assert_eq!(payload_schema::mismatch(schema, &json!({ "items": [1] })), None);
-    let mismatch = payload_schema::mismatch(schema, &json!({ "items": [1, "2"] })).unwrap();
+    assert_eq!(payload_schema::Schema::new(schema).mismatch(&json!({ "items": [1] })), None);
+    let mismatch =
+        payload_schema::Schema::new(schema).mismatch(&json!({ "items": [1, "2"] })).unwrap();
     assert!(mismatch.starts_with("payload/items/1: "), "{mismatch}");
 }
 
