@@ -100,7 +100,7 @@ pub(super) async fn complete(
     with: &str,
 ) -> Result<Me> {
     let me = user.clone().into_me();
-    audit::insert(&mut tx, &me.org_id, entry(control, visitor, &me, action, with)).await?;
+    audit::insert(&mut tx, &me.org_id, &[entry(control, visitor, &me, action, with)]).await?;
     tx.commit().await?;
     begin(control, &visitor.session, &user).await?;
     Ok(me)

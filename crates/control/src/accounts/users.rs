@@ -63,7 +63,7 @@ pub async fn add(store: &Store, new: NewUser, now: Timestamp) -> Result<Access> 
         ],
         ..audit::entry(None, None, "Members", "add_user", now)
     };
-    audit::insert(&mut tx, &user.org_id, entry).await?;
+    audit::insert(&mut tx, &user.org_id, &[entry]).await?;
     tx.commit().await?;
     Ok(Access { user_id: user.id, api_key, sign_in_token })
 }

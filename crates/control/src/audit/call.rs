@@ -89,7 +89,7 @@ impl Recording {
         }
     }
 
-    fn store(&self, mut entry: AuditEntry, delay: Duration) -> tokio::task::JoinHandle<Result<()>> {
+    fn store(&self, mut entry: AuditEntry, delay: Duration) -> tokio::task::JoinHandle<()> {
         // A secret may have been typed where a name belongs.
         let scrubber = self.control.secrets.of(&self.org);
         let values = entry.fields.iter_mut().map(|field| &mut field.value);

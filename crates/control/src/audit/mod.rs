@@ -2,13 +2,15 @@
 //! new one needs nothing of its own. Only signing in, which has no caller yet, records itself.
 
 mod call;
+mod queue;
 mod redaction;
 
 use std::{net::IpAddr, time::Duration};
 
-use ongoing_types::{AuditEntry, AuditField, AuditOutcome, AuditQuery, Me, OrgId, Page, Timestamp};
+use ongoing_types::{AuditEntry, AuditField, AuditOutcome, AuditQuery, Me, Page, Timestamp};
 
 pub use call::{Call, Recording};
+pub(crate) use queue::{Queue, insert, insert_apart};
 
 use crate::{
     Caller, Control, Result, fields,
@@ -98,34 +100,6 @@ pub(crate) fn entry(
 
 pub(crate) fn field(name: &str, value: impl ToString) -> AuditField {
     AuditField { name: name.to_owned(), value: Some(value.to_string()) }
-}
-
-pub(crate) async fn insert(db: &mut Connection, org: &OrgId, entry: AuditEntry) -> Result<()> {
-    let statement = sql!(
-        "INSERT INTO audit_entries VALUES
-         ($1, (SELECT COALESCE(MAX(seq), 0) + 1 FROM audit_entries WHERE org_id = $1), $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-        org, entry.created_at, entry.user_id, entry.area, entry.action, entry.outcome.as_str(),
-        entry.thread_id, entry.target_id, entry.target_name, Json(&entry),
-    );
-    statement.run(db).await.map(drop)
-}
-
-/// In a task of its own, which goes on if the request is dropped. A failure is in the server's log.
-pub(crate) fn insert_apart(
-    control: &Control,
-    org: OrgId,
-    entry: AuditEntry,
-    delay: Duration,
-) -> tokio::task::JoinHandle<Result<()>> {
-    let control = control.clone();
-    tokio::spawn(async move {
-        if !delay.is_zero() {
-            control.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
-        }
-        let mut tx = control.store.write().await?;
-        insert(&mut tx, &org, entry).await?;
-        tx.commit().await
-    })
 }
 
 pub(crate) async fn prune(db: &mut Connection, now: Timestamp) -> Result<()> {

@@ -44,7 +44,8 @@ pub async fn permissions(
 ) -> Result<Page<PendingPermission>> {
     let select = sql!(
         "SELECT threads.id, title, owner_id, agent, request FROM permissions
-         JOIN threads ON threads.id = thread_id WHERE expires_at IS NOT NULL AND open_permissions > 0"
+         CROSS JOIN threads WHERE threads.id = thread_id AND expires_at IS NOT NULL
+         AND open_permissions > 0"
     );
     let select = match query.scope.unwrap_or_default() {
         Scope::Mine => select.push_with(" AND owner_id = ", caller.id()),

@@ -48,8 +48,7 @@ impl Hosts {
     }
 
     pub async fn verdict(&self, edit: &mut Edit<'_>) -> Result<Option<bool>> {
-        // The thread's row is written only as the transaction ends.
-        edit.thread.save().run(&mut edit.tx).await?;
+        edit.save_early().await?;
         let rules = Rules::of(&mut edit.tx, &edit.thread.id).await?;
         let allowed = self.0.iter().all(|host| rules.allow(host));
         Ok((allowed || !rules.ask()).then_some(allowed))

@@ -9,6 +9,8 @@ use sqlx::{
 };
 use url::Url;
 
+use super::Sql;
+
 pub const SQLITE_FILE: &str = "ongoing.db";
 /// Lies beside a SQLite file whose installation has moved to PostgreSQL.
 pub const MOVED_FILE: &str = "moved-to-postgresql.txt";
@@ -22,6 +24,7 @@ const SQLITE_PRAGMAS: &str = "
     PRAGMA journal_size_limit = 67108864;
     PRAGMA temp_store = MEMORY;";
 
+#[derive(Clone)]
 pub enum Dialect {
     Sqlite(String),
     Postgres(String),
@@ -117,6 +120,14 @@ impl Dialect {
         match self {
             Self::Sqlite(_) => "BEGIN IMMEDIATE",
             Self::Postgres(_) => "BEGIN; DO $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$",
+        }
+    }
+
+    /// Lets a second change be appended to `first`, so that both make one trip to the database.
+    pub fn chain(&self, first: Sql) -> Sql {
+        match self {
+            Self::Sqlite(_) => first.push("; "),
+            Self::Postgres(_) => first.prepend("WITH chained AS (").push(") "),
         }
     }
 

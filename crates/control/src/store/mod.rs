@@ -30,7 +30,7 @@ use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
 pub(crate) use bus::Audience;
 pub(crate) use full_text::FullText;
 pub(crate) use memo::Memo;
-pub(crate) use sql::{Connection, Flag, Json, Param, Sql};
+pub(crate) use sql::{Connection, Flag, Json, Param, ROWS_PER_STATEMENT, Sql};
 pub use vault::KEY_FILE;
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;
@@ -49,6 +49,7 @@ pub struct Store {
     pub(crate) data_dir: PathBuf,
     pub(crate) vault: Vault,
     pub(crate) full_text: FullText,
+    dialect: Dialect,
     readers: AnyPool,
     writer: Writer,
 }
@@ -68,7 +69,7 @@ impl Store {
             "cannot migrate the database (a newer release's database needs that release)",
         )?;
         let full_text = FullText::of(&dialect);
-        let writer = Writer::start(dialect, readers.clone());
+        let writer = Writer::start(dialect.clone(), readers.clone());
 
         let mut tx = writer.begin().await?;
         full_text.create_if_missing(&mut tx).await?;
@@ -86,6 +87,7 @@ impl Store {
             data_dir: data_dir.to_owned(),
             vault,
             full_text,
+            dialect,
             readers,
             writer,
         })
@@ -149,6 +151,18 @@ impl Store {
     /// A transaction. They run one at a time, so do nothing slow in one, and never open a second.
     pub(crate) async fn write(&self) -> Result<Tx> {
         self.writer.begin().await
+    }
+
+    /// A transaction, and the row that `query` finds at its start. This holds the writer for less
+    /// time than asking afterwards. A query that fails takes its whole batch along, so keep it plain.
+    pub(crate) async fn write_with<T: Row>(&self, query: Sql) -> Result<(Tx, Option<T>)> {
+        let (tx, rows) = self.writer.begin_with(Some(query)).await?;
+        Ok((tx, rows.first().map(T::from_row).transpose()?))
+    }
+
+    /// Lets another change be appended to `first`. It must not read what `first` writes.
+    pub(crate) fn chain(&self, first: Sql) -> Sql {
+        self.dialect.chain(first)
     }
 
     /// Commits one statement, and says how many rows it changed.

@@ -22,6 +22,9 @@ macro_rules! sql {
 
 pub type Connection = AnyConnection;
 
+/// For a `VALUES` list. Each length is a statement to prepare, so there should be few of them.
+pub const ROWS_PER_STATEMENT: usize = 16;
+
 /// Its text is only ever put together from `&'static str`, so no input can become SQL.
 #[must_use]
 pub struct Sql {
@@ -47,11 +50,27 @@ impl Sql {
         self
     }
 
+    pub fn prepend(mut self, text: &'static str) -> Self {
+        self.text.to_mut().insert_str(0, text);
+        self
+    }
+
     /// Appends `text`, and then a parameter.
     pub fn push_with(self, text: &'static str, param: &impl Param) -> Self {
         let mut sql = self.push(text).bind(param);
         *sql.text.to_mut() += &format!("${}", sql.arguments.len());
         sql
+    }
+
+    /// Appends a `VALUES` list. `row` is given the text that goes before its first parameter.
+    pub fn values<T>(
+        self,
+        rows: impl IntoIterator<Item = T>,
+        mut row: impl FnMut(Self, &'static str, T) -> Self,
+    ) -> Self {
+        rows.into_iter().enumerate().fold(self, |sql, (index, item)| {
+            row(sql, if index == 0 { " VALUES (" } else { ", (" }, item).push(")")
+        })
     }
 
     /// Says how many rows it changed.
@@ -63,6 +82,10 @@ impl Sql {
     /// Every row is read, because SQLite finishes a statement's changes only at its last row.
     pub async fn all<T: Row>(self, db: &mut Connection) -> Result<Vec<T>> {
         Ok(sqlx::query_as_with(AssertSqlSafe(self.text), self.arguments).fetch_all(db).await?)
+    }
+
+    pub(super) async fn raw_rows(self, db: &mut Connection) -> sqlx::Result<Vec<AnyRow>> {
+        sqlx::query_with(AssertSqlSafe(self.text), self.arguments).fetch_all(db).await
     }
 
     pub async fn optional<T: Row>(self, db: &mut Connection) -> Result<Option<T>> {

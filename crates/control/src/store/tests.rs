@@ -55,7 +55,14 @@ fn insert(id: i64) -> Sql {
 async fn a_failed_transaction_spares_its_batch(scratch: &Scratch) {
     let store = open(scratch).await;
     join_all((0..300).map(async |id| {
-        let mut tx = store.write().await.unwrap();
+        let mut tx = match id % 2 {
+            0 => store.write().await.unwrap(),
+            _ => {
+                let (tx, echo) = store.write_with(sql!("SELECT 1 + $1", id)).await.unwrap();
+                assert_eq!(echo, Some((id + 1,)));
+                tx
+            }
+        };
         insert(id).run(&mut tx).await.unwrap();
         match id % 3 {
             0 => tx.commit().await.unwrap(),

@@ -10,10 +10,10 @@ use std::{
     time::Instant,
 };
 
-use sqlx::AnyPool;
+use sqlx::{AnyPool, any::AnyRow};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Connection, bus::Bus, dialect::Dialect};
+use super::{Connection, Sql, bus::Bus, dialect::Dialect};
 use crate::{Error, Result, metrics::COMMIT_SECONDS, servers::Notice};
 
 /// Bounds how long the first transaction of a batch waits for the last.
@@ -36,8 +36,13 @@ pub struct Tx {
     outdates_memos: bool,
 }
 
-type Borrower = oneshot::Sender<Result<Tx>>;
 type Hook = Box<dyn FnOnce() + Send + Sync>;
+
+struct Borrower {
+    /// What it wants to have read as its transaction begins.
+    query: Option<Sql>,
+    loan: oneshot::Sender<Result<(Tx, Vec<AnyRow>)>>,
+}
 
 struct Returned {
     connection: Connection,
@@ -67,9 +72,13 @@ impl Writer {
     }
 
     pub async fn begin(&self) -> Result<Tx> {
-        let (borrower, loan) = oneshot::channel();
-        self.queue.send(borrower).map_err(gone)?;
-        loan.await.map_err(gone)?
+        Ok(self.begin_with(None).await?.0)
+    }
+
+    pub async fn begin_with(&self, query: Option<Sql>) -> Result<(Tx, Vec<AnyRow>)> {
+        let (loan, lent) = oneshot::channel();
+        self.queue.send(Borrower { query, loan }).map_err(gone)?;
+        lent.await.map_err(gone)?
     }
 }
 
@@ -149,7 +158,7 @@ impl Lender {
             let connection = match self.begin().await {
                 Ok(connection) => connection,
                 Err(error) => {
-                    let _ = first.send(Err(error));
+                    let _ = first.loan.send(Err(error));
                     continue;
                 }
             };
@@ -187,14 +196,12 @@ impl Lender {
         commits: &mut Vec<Commit>,
     ) -> Result<()> {
         // The first needs no savepoint: if it fails, there is nothing else to keep.
-        let Returned { mut connection, commit } = self.lend(connection, first).await?;
+        let Returned { mut connection, commit } = self.lend(connection, first, false).await?;
         commits.extend(commit);
         while (1..MAX_BATCH).contains(&commits.len())
             && let Ok(next) = self.borrowers.try_recv()
         {
-            // Savepoints nest, and the commit releases them all, which saves a statement for each.
-            execute(&mut connection, "SAVEPOINT lent").await?;
-            let returned = self.lend(connection, next).await?;
+            let returned = self.lend(connection, next, true).await?;
             connection = returned.connection;
             match returned.commit {
                 Some(commit) => commits.push(commit),
@@ -210,18 +217,51 @@ impl Lender {
         Ok(())
     }
 
-    async fn lend(&mut self, connection: Connection, borrower: Borrower) -> Result<Returned> {
+    async fn lend(
+        &mut self,
+        mut connection: Connection,
+        Borrower { query, loan }: Borrower,
+        has_neighbours: bool,
+    ) -> Result<Returned> {
+        let rows = match open(&self.dialect, &mut connection, query, has_neighbours).await {
+            Ok(rows) => rows,
+            Err(error) => {
+                let error = Error::from(error);
+                drop(loan.send(Err(error.clone())));
+                return Err(error);
+            }
+        };
         let (lender, returned) = oneshot::channel();
-        // If the borrower has left, the transaction is dropped here and comes straight back.
-        drop(borrower.send(Ok(Tx {
+        let tx = Tx {
             loan: Some((connection, lender)),
             bus: self.bus.clone(),
             hooks: Vec::new(),
             notices: String::new(),
             outdates_memos: true,
-        })));
+        };
+        // If the borrower has left, the transaction is dropped here and comes straight back.
+        drop(loan.send(Ok((tx, rows))));
         returned.await.map_err(gone)
     }
+}
+
+/// Each trip to the database keeps the whole queue waiting, so SQLite gets both statements in one.
+async fn open(
+    dialect: &Dialect,
+    connection: &mut Connection,
+    mut query: Option<Sql>,
+    needs_savepoint: bool,
+) -> sqlx::Result<Vec<AnyRow>> {
+    // Savepoints nest, and the commit releases them all, which saves a statement for each.
+    const SAVEPOINT: &str = "SAVEPOINT lent;";
+    if needs_savepoint {
+        match query.take_if(|_| matches!(dialect, Dialect::Sqlite(_))) {
+            Some(query) => return query.prepend(SAVEPOINT).raw_rows(connection).await,
+            None => execute(connection, SAVEPOINT).await?,
+        }
+    }
+    let Some(query) = query else { return Ok(Vec::new()) };
+    query.raw_rows(connection).await
 }
 
 async fn execute(connection: &mut Connection, statements: &'static str) -> sqlx::Result<()> {

@@ -6,10 +6,16 @@ use std::sync::Arc;
 use ongoing_types::{Actor, Event, EventBody, StreamMessage, Thread, ThreadId, Timestamp};
 use serde::Serialize;
 
-use super::ThreadRow;
+use super::{ThreadRow, row::Seen};
 use crate::{
-    Caller, Control, Result, apps, decisions::waiting, events::Frame, idempotency,
-    secrets::Scrubber, servers::Notice, store::Tx, webhooks::deliveries,
+    Caller, Control, Result, apps,
+    decisions::waiting,
+    events::Frame,
+    idempotency,
+    secrets::Scrubber,
+    servers::Notice,
+    store::{ROWS_PER_STATEMENT, Tx},
+    webhooks::deliveries,
 };
 
 pub struct Edit<'a> {
@@ -21,6 +27,8 @@ pub struct Edit<'a> {
     pub rouse: bool,
     pub scrubber: Arc<Scrubber>,
     before: Thread,
+    /// The row in the database, where that is known.
+    stored: Option<Box<ThreadRow>>,
     frames: Vec<Frame>,
 }
 
@@ -33,6 +41,7 @@ impl<'a> Edit<'a> {
             rouse: false,
             scrubber: control.secrets.of(&thread.org_id),
             before: thread.view(),
+            stored: None,
             thread,
             frames: Vec::new(),
         }
@@ -40,14 +49,13 @@ impl<'a> Edit<'a> {
 
     /// `None` if the thread was deleted.
     pub async fn by_platform(control: &'a Control, id: &ThreadId) -> Result<Option<Self>> {
-        let mut tx = control.store.write().await?;
-        Ok(ThreadRow::load(&mut tx, id).await?.map(|thread| Self::new(control, tx, thread)))
+        let (tx, thread) = control.store.write_with(ThreadRow::query(id)).await?;
+        Ok(thread.map(|thread| Self::of_stored(control, tx, thread)))
     }
 
     pub async fn by_member(control: &'a Control, caller: &Caller, id: &ThreadId) -> Result<Self> {
-        let mut tx = control.store.write().await?;
-        let thread = ThreadRow::find(&mut tx, caller, id).await?;
-        Ok(Self::new(control, tx, thread))
+        let (tx, seen) = control.store.write_with(Seen::query(caller, id)).await?;
+        Ok(Self::of_stored(control, tx, Seen::require(seen)?.thread))
     }
 
     pub async fn by_participant(
@@ -55,9 +63,8 @@ impl<'a> Edit<'a> {
         caller: &Caller,
         id: &ThreadId,
     ) -> Result<Self> {
-        let mut edit = Self::by_member(control, caller, id).await?;
-        edit.thread.require_participant(&mut edit.tx, caller).await?;
-        Ok(edit)
+        let (tx, seen) = control.store.write_with(Seen::query(caller, id)).await?;
+        Ok(Self::of_stored(control, tx, Seen::require(seen)?.for_participant(caller)?))
     }
 
     /// For stopping, which an admin may do to anyone's thread.
@@ -118,6 +125,12 @@ impl<'a> Edit<'a> {
         self.control.announce(&mut self.tx, &self.thread.org_id, message);
     }
 
+    /// Writes the row as it is by now, for a query that reads it.
+    pub async fn save_early(&mut self) -> Result<()> {
+        self.stored = None;
+        self.thread.save().run(&mut self.tx).await.map(drop)
+    }
+
     /// Writes the changes, and gives the transaction back uncommitted.
     pub(crate) async fn finish(mut self) -> Result<(Tx, ThreadRow)> {
         apps::runs::advance(&mut self).await?;
@@ -133,13 +146,7 @@ impl<'a> Edit<'a> {
             self.thread.title = self.scrubber.text(&self.thread.title);
         }
         self.thread.revision += 1;
-        self.thread.save().run(&mut self.tx).await?;
-        for frame in &self.frames {
-            let (id, json) = (&self.thread.id, &*frame.json);
-            sql!("INSERT INTO events VALUES ($1, $2, $3)", id, frame.seq, json)
-                .run(&mut self.tx)
-                .await?;
-        }
+        self.save().await?;
         deliveries::enqueue(self.control, &mut self.tx, &self.thread, &self.frames).await?;
 
         let (control, id, rouse) = (self.control.clone(), self.thread.id.clone(), self.rouse);
@@ -162,6 +169,28 @@ impl<'a> Edit<'a> {
             self.announce_changes().await?;
         }
         Ok((self.tx, self.thread))
+    }
+
+    fn of_stored(control: &'a Control, tx: Tx, thread: ThreadRow) -> Self {
+        Self { stored: Some(thread.clone().into()), ..Self::new(control, tx, thread) }
+    }
+
+    /// The row and the first events go to the database together.
+    async fn save(&mut self) -> Result<()> {
+        let Self { control, tx, thread, stored, frames, .. } = self;
+        let row = stored.as_ref().map_or_else(|| thread.save(), |old| thread.save_changes(old));
+        if frames.is_empty() {
+            return row.run(tx).await.map(drop);
+        }
+        let mut first = Some(control.store.chain(row));
+        for frames in frames.chunks(ROWS_PER_STATEMENT) {
+            let insert = first.take().unwrap_or_else(|| sql!("")).push("INSERT INTO events");
+            let insert = insert.values(frames, |sql, start, Frame { seq, json, .. }| {
+                sql.push_with(start, &thread.id).push_with(", ", seq).push_with(", ", &&**json)
+            });
+            insert.run(tx).await?;
+        }
+        Ok(())
     }
 
     async fn announce_changes(&mut self) -> Result<()> {

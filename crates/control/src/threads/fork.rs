@@ -34,7 +34,7 @@ pub async fn fork(
     let mut db = control.store.read().await?;
     let mut source = ThreadRow::find(&mut db, caller, id).await?;
     if fork.take_over {
-        source.require_participant(&mut db, caller).await?;
+        ThreadRow::find_to_act(&mut db, caller, id).await?;
     }
     let settings = settings(control, &mut db, caller, &source, &fork).await?;
     let memory = match &fork.turn_id {
@@ -149,10 +149,14 @@ async fn settings(
 
 /// The `seq` of the turn's last event.
 async fn end_of(db: &mut Connection, thread: &ThreadId, turn: &TurnId) -> Result<u64> {
+    // Its checkpoint says where it began, so only its own events are read.
     // An id is only letters and digits, and a quote inside an event's text is escaped.
     let query = sql!(
-        "SELECT seq FROM events WHERE thread_id = $1 AND event LIKE $2 ORDER BY seq DESC LIMIT 1",
+        "SELECT seq FROM events WHERE thread_id = $1 AND event LIKE $3 AND seq >=
+           (SELECT COALESCE(MIN(seq), 0) FROM checkpoints WHERE thread_id = $1 AND turn_id = $2)
+         ORDER BY seq LIMIT 1",
         thread,
+        turn,
         format!(r#"%"kind":"turn.completed","payload":{{"turnId":"{turn}"%"#)
     );
     let (seq,): (i64,) = query.optional(db).await?.ok_or_else(|| {

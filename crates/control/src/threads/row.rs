@@ -9,7 +9,7 @@ use crate::{
     Caller, Result,
     apps::runs::Runs,
     checkpoints::Timeline,
-    store::{Connection, Flag, Json, Sql},
+    store::{Connection, Flag, Json, Param, Sql},
 };
 
 pub const PLACEHOLDER_TITLE: &str = "New thread";
@@ -119,37 +119,60 @@ pub struct ThreadRow {
     pub quiet_since: Timestamp,
 }
 
+/// A thread that a caller can see, with what decides whether they may act in it.
+#[derive(sqlx::FromRow)]
+pub(super) struct Seen {
+    #[sqlx(flatten)]
+    pub thread: ThreadRow,
+    team: Option<i64>,
+    project_owner: Option<UserId>,
+}
+
+impl Seen {
+    pub fn query(caller: &Caller, id: &ThreadId) -> Sql {
+        sql!(
+            "SELECT threads.*, team, projects.owner_id AS project_owner
+             FROM threads LEFT JOIN projects ON projects.id = project_id
+             WHERE threads.id = $1 AND threads.org_id = $2 AND spare = 0",
+            id,
+            caller.org()
+        )
+    }
+
+    pub fn require(found: Option<Self>) -> Result<Self> {
+        Ok(found.ok_or_else(|| ApiError::not_found("thread"))?)
+    }
+
+    /// Members act in their own threads, and in those of a team's project.
+    pub fn for_participant(self, caller: &Caller) -> Result<ThreadRow> {
+        // A member's own thread is closed to them too once its project is another's personal one.
+        let is_their_place = self.project_owner.is_none_or(|owner| owner == *caller.id());
+        if self.team == Some(1) || (self.thread.owner_id == *caller.id() && is_their_place) {
+            return Ok(self.thread);
+        }
+        let message = "You can read this thread, but only its owner acts in it, and only in their own or a team's project. Start one of your own.";
+        Err(ErrorCode::Forbidden.because(message).into())
+    }
+}
+
 impl ThreadRow {
     /// A thread that the caller's organization can see.
     pub async fn find(db: &mut Connection, caller: &Caller, id: &ThreadId) -> Result<Self> {
-        let query = sql!(
-            "SELECT * FROM threads WHERE id = $1 AND org_id = $2 AND spare = 0",
-            id,
-            caller.org()
-        );
-        Ok(query.optional(db).await?.ok_or_else(|| ApiError::not_found("thread"))?)
+        Ok(Seen::require(Seen::query(caller, id).optional(db).await?)?.thread)
+    }
+
+    /// A thread that the caller may act in.
+    pub async fn find_to_act(db: &mut Connection, caller: &Caller, id: &ThreadId) -> Result<Self> {
+        Seen::require(Seen::query(caller, id).optional(db).await?)?.for_participant(caller)
     }
 
     /// Any thread, for the platform's own work.
     pub async fn load(db: &mut Connection, id: &ThreadId) -> Result<Option<Self>> {
-        sql!("SELECT * FROM threads WHERE id = $1", id).optional(db).await
+        Self::query(id).optional(db).await
     }
 
-    /// Members act in their own threads, and in those of a team's project.
-    pub async fn require_participant(&self, db: &mut Connection, caller: &Caller) -> Result<()> {
-        let is_own = self.owner_id == *caller.id();
-        // A member's own thread is closed to them too once its project is another's personal one.
-        let open_to_them = sql!(
-            "SELECT 1 FROM projects WHERE id = $1 AND (team = 1 OR (owner_id = $2 AND $3 = 1))",
-            self.project_id,
-            caller.id(),
-            is_own,
-        );
-        if (is_own && self.project_id.is_none()) || open_to_them.exists(db).await? {
-            return Ok(());
-        }
-        let message = "You can read this thread, but only its owner acts in it, and only in their own or a team's project. Start one of your own.";
-        Err(ErrorCode::Forbidden.because(message).into())
+    pub(super) fn query(id: &ThreadId) -> Sql {
+        sql!("SELECT * FROM threads WHERE id = $1", id)
     }
 
     /// Its project's id, or for an ephemeral thread its own.
@@ -323,17 +346,31 @@ impl ThreadRow {
     }
 }
 
-/// Defines `save` from the lists of columns that never change, that do, and that are derived.
+/// Defines `save` and `save_changes` from the lists of columns that never change, that do, and that are derived.
 macro_rules! columns {
     (fixed: $($fixed:ident)*; changing: $($column:ident)*; derived from $row:ident: $($derived:ident = $value:expr),*) => {
         impl ThreadRow {
             /// Inserts the row, or updates it.
             pub fn save(&self) -> Sql {
                 static UPSERT: LazyLock<String> = LazyLock::new(|| {
-                    upsert(&[$(stringify!($fixed)),*], &[$(stringify!($column),)* $(stringify!($derived)),*])
+                    upsert(&[$(stringify!($fixed)),*], &[$(stringify!($column),)* $(stringify!($derived),)* "due_at"])
                 });
                 let $row = self;
-                sql!(&UPSERT $(, self.$fixed)* $(, self.$column)* $(, $value)*)
+                sql!(&UPSERT $(, self.$fixed)* $(, self.$column)* $(, $value)*, self.due_at())
+            }
+
+            /// Updates the columns that differ from `stored`, which spares the others' indexes.
+            pub fn save_changes(&self, stored: &Self) -> Sql {
+                // In any case, since a deadline that is out of date would fall due for ever.
+                let mut sql = sql!("UPDATE threads SET due_at = $1", self.due_at());
+                $(if self.$column.stored() != stored.$column.stored() {
+                    sql = sql.push_with(concat!(", ", stringify!($column), " = "), &self.$column);
+                })*
+                $(let [new, old] = [self, stored].map(|$row| $value);
+                if new != old {
+                    sql = sql.push_with(concat!(", ", stringify!($derived), " = "), &new);
+                })*
+                sql.push_with(" WHERE id = ", &self.id)
             }
         }
     };
@@ -352,8 +389,7 @@ columns! {
         runs kept_until warned_of_end terminal_is_busy last_turn_failed
         unread usage last_seq revision
         created_at active_at quiet_since;
-    derived from row: title_key = row.title.to_lowercase(), due_at = row.due_at(),
-        running_app_id = row.running_app()
+    derived from row: title_key = row.title.to_lowercase(), running_app_id = row.running_app()
 }
 
 fn upsert(fixed: &[&str], changing: &[&str]) -> String {

@@ -7,13 +7,12 @@ use ongoing_types::{ModelRequest, ModelRequestQuery, OrgId, Page, RequestId};
 use super::ledger;
 use crate::{
     Caller, Control, Result, fields,
-    store::{Connection, Json},
+    store::{Connection, Json, ROWS_PER_STATEMENT},
 };
 
 const DEFAULT_LIMIT: u32 = 100;
 const KEPT_FOR: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 const MAX_KEPT_PER_ORG: i64 = 1_000_000;
-const ROWS_PER_STATEMENT: usize = 16;
 
 pub async fn list(
     control: &Control,
@@ -54,20 +53,18 @@ pub(super) async fn append(
     let last = sql!("SELECT MAX(seq) FROM model_requests WHERE org_id = $1", org);
     let mut seq = last.one::<(Option<i64>,)>(db).await?.0.unwrap_or(0);
     for requests in requests.chunks(ROWS_PER_STATEMENT) {
-        let mut statement = sql!("INSERT INTO model_requests VALUES ");
-        for (index, request) in requests.iter().enumerate() {
-            seq += 1;
-            statement = statement
-                .push_with(if index == 0 { "(" } else { ", (" }, org)
-                .push_with(", ", &seq)
-                .push_with(", ", &request.ts)
-                .push_with(", ", &request.thread_id)
-                .push_with(", ", &request.app_id)
-                .push_with(", ", &request.provider_id)
-                .push_with(", ", &request.error.is_some())
-                .push_with(", ", &Json(request))
-                .push(")");
-        }
+        let statement =
+            sql!("INSERT INTO model_requests").values(requests, |sql, start, request| {
+                seq += 1;
+                sql.push_with(start, org)
+                    .push_with(", ", &seq)
+                    .push_with(", ", &request.ts)
+                    .push_with(", ", &request.thread_id)
+                    .push_with(", ", &request.app_id)
+                    .push_with(", ", &request.provider_id)
+                    .push_with(", ", &request.error.is_some())
+                    .push_with(", ", &Json(request))
+            });
         statement.run(db).await?;
     }
     let surplus = seq - MAX_KEPT_PER_ORG;

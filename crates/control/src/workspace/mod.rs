@@ -56,7 +56,6 @@ pub(crate) async fn participants_thread(
     id: &ThreadId,
 ) -> Result<ThreadRow> {
     let mut db = control.store.read().await?;
-    let thread = ThreadRow::find(&mut db, caller, id).await?;
-    thread.require_participant(&mut db, caller).await?;
+    let thread = ThreadRow::find_to_act(&mut db, caller, id).await?;
     Ok(thread)
 }
