@@ -156,13 +156,15 @@ scenarios! {
         let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);
         chat.turn("say: Hello.").await;
         let mut terminal = Terminal::open(&chat).await;
-        let before = chat.get().await["revision"].take();
         terminal.run("(until [ -e stop ]; do sleep 0.1; done &)").await;
         drop(terminal);
-        eventually("the command to be seen", async || chat.get().await["revision"] != before).await;
-        for thread in [&mut chat, &mut other] {
-            thread.turn("say: Meanwhile.").await;
-            assert_eq!(admin.list(&format!("{}/turns", thread.path)).await[0]["shared"], true);
+        // The runner takes a moment to notice the command.
+        for thread in [&mut other, &mut chat] {
+            eventually("a shared turn", async || {
+                thread.turn("say: Meanwhile.").await;
+                admin.list(&format!("{}/turns", thread.path)).await[0]["shared"] == true
+            })
+            .await;
         }
 
         timed.clock.advance(60 * MINUTE);
