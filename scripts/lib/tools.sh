@@ -88,6 +88,22 @@ need_test_servers() {
   fi
 }
 
+# The S3 server that the tests run. Sets OG_WEED.
+need_s3_server() {
+  local version=4.18 conda
+  local prefix=$CACHE/seaweedfs-$version
+  export OG_WEED=$prefix/bin/weed
+  if [ -x "$OG_WEED" ]; then return; fi
+  if conda=$(find_conda); then
+    step "Installing SeaweedFS in $prefix"
+    "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "seaweedfs=$version" >&2
+  else
+    has weed || has brew || die "the tests need SeaweedFS. Put its \`weed\` on PATH, or install micromamba, then run this again."
+    has weed || install_package seaweedfs seaweedfs
+    OG_WEED=$(command -v weed)
+  fi
+}
+
 # GitHub's OpenAPI description, which its stand-in is held to.
 need_github_description() {
   local version=24.0.0 folder

@@ -14,6 +14,7 @@ mod logs;
 mod peers;
 mod server;
 mod signals;
+mod storage;
 
 pub use commands::Cli;
 pub use config::Config;

@@ -27,7 +27,7 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
-        let store = Store::open(&config.data_dir, config.database_url.as_deref()).await?;
+        let store = config.open_store().await?;
         let data_lock = lock_data_dir(&config.data_dir)?;
 
         let listener = bind(config.listen, "--listen").await?;
@@ -46,6 +46,7 @@ impl Server {
         let apps_origin = config.apps_origin(apps_listener.local_addr()?);
 
         let options = options(&config, &store, clock, &origin, apps_origin, address)?;
+        options.blobs.require_own(&store).await?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         let mut serve = |listener, router| {
@@ -114,6 +115,7 @@ fn options(
         preview_url: config.preview_url(listening),
         peer_address: crate::peers::address(config, listening),
         limits: config.limits.clone(),
+        blobs: config.open_blobs(&config.data_dir)?,
         clock,
         gateway: gateway(config)?,
         regions: engines::serving(config, &store.installation_id)?,

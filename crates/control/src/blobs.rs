@@ -1,41 +1,22 @@
 //! Bytes that are too many for the database. A blob is listed there before it is written, and is
 //! swept away once it belongs to nothing.
 
-use std::{fs, ops::Range, path::Path, pin::pin, sync::Arc, time::Duration};
+use std::{ops::Range, time::Duration};
 
 use axum::body::{Body, Bytes};
-use futures::{Stream, TryStreamExt};
-use object_store::{
-    GetOptions, ObjectStore, ObjectStoreExt, buffered::BufWriter, local::LocalFileSystem,
-};
+use futures::Stream;
 use ongoing_types::{ErrorCode, VersionId};
-use tokio::io::AsyncWriteExt;
 
 use crate::{Control, Error, Result, store::Tx, tokens};
 
-const FOLDER: &str = "blobs";
 /// How long a blob that is being written is left alone.
 const SPARED_FOR: Duration = Duration::from_hours(2);
-/// The least that an object store takes as one part.
-const PART_BYTES: usize = 5 * 1024 * 1024;
-
-pub struct Blobs(Arc<dyn ObjectStore>);
 
 /// A blob that is durable, and belongs to nothing yet. It goes if it is dropped so.
 pub struct Blob {
     control: Control,
     name: String,
     is_given: bool,
-}
-
-impl Blobs {
-    pub fn open(data_dir: &Path) -> Result<Self> {
-        let folder = data_dir.join(FOLDER);
-        fs::create_dir_all(&folder).map_err(failed)?;
-        Ok(Self(Arc::new(
-            LocalFileSystem::new_with_prefix(folder).map_err(failed)?.with_fsync(true),
-        )))
-    }
 }
 
 impl Control {
@@ -51,32 +32,13 @@ impl Control {
         );
         self.store.execute(listed).await?;
         let blob = Blob { control: self.clone(), name, is_given: false };
-
-        let path = blob.name.as_str().into();
-        let mut writer = BufWriter::with_capacity(self.blobs.0.clone(), path, PART_BYTES);
-        let mut parts = pin!(parts);
-        let written = async {
-            while let Some(part) = parts.try_next().await? {
-                writer.put(part).await.map_err(failed)?;
-            }
-            Ok::<_, Error>(())
-        };
-        if let Err(error) = written.await {
-            writer.abort().await.ok();
-            return Err(error);
-        }
-        writer.shutdown().await.map_err(failed).map(|()| blob)
+        self.options.blobs.write(&blob.name, parts).await.map_err(failed)?.map(|()| blob)
     }
 
     pub(crate) async fn read_blob(&self, name: &str, range: Option<Range<u64>>) -> Result<Body> {
-        let options = GetOptions { range: range.map(Into::into), ..GetOptions::default() };
-        match self.blobs.0.get_opts(&name.into(), options).await {
-            Ok(found) => Ok(Body::from_stream(found.into_stream())),
-            Err(object_store::Error::NotFound { .. }) => {
-                Err(ErrorCode::NotFound.because("The file is no longer there.").into())
-            }
-            Err(error) => Err(failed(error)),
-        }
+        let parts = self.options.blobs.read(name, range).await.map_err(failed)?;
+        let gone = || ErrorCode::NotFound.because("The file is no longer there.");
+        Ok(Body::from_stream(parts.ok_or_else(gone)?))
     }
 
     /// For a transaction that may leave a blob without an owner.
@@ -100,10 +62,7 @@ impl Control {
     }
 
     async fn delete_blob(&self, name: &str) -> Result<()> {
-        match self.blobs.0.delete(&name.into()).await {
-            Ok(()) | Err(object_store::Error::NotFound { .. }) => {}
-            Err(error) => return Err(failed(error)),
-        }
+        self.options.blobs.delete(name).await.map_err(failed)?;
         self.store.execute(sql!("DELETE FROM blobs WHERE name = $1", name)).await.map(drop)
     }
 }

@@ -66,7 +66,8 @@ impl<Q: Queue> Courier<Q> {
             self.under_way.lock().push(lane.clone());
             let (courier, own) = (self.clone(), control.clone());
             control.spawn(async move {
-                if courier.queue.attempt(&own, &id).await.is_err() {
+                // Another server may take the queue over once this one's term has ended.
+                if let Some(Err(_)) = own.term().run(courier.queue.attempt(&own, &id)).await {
                     own.sleep(PAUSE_WITHOUT_DATABASE).await;
                 }
                 courier.under_way.lock().retain(|other| *other != lane);

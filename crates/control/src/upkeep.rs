@@ -10,17 +10,17 @@ const RECONCILE_EVERY: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 pub fn start(control: &Control) {
-    let (timers, post) = (control.clone(), control.clone());
+    let timers = control.clone();
     control.spawn(async move {
         timers.alarm.keep(&timers.options.clock, || meet_deadlines(&timers)).await
     });
-    control.spawn(async move {
+    control.spawn_alone("mail", async |post| {
         post.mail_alarm.keep(&post.options.clock, || mail::send_due(&post)).await
     });
     apps::start(control);
     control.spawn(reconcile_forever(control.clone()));
-    control.spawn(crate::logins::remove_given_up(control.clone()));
     crate::regions::start(control);
+    control.spawn_alone("given-up logins", crate::logins::remove_given_up);
 }
 
 /// Returns the time of the next one.

@@ -1,13 +1,14 @@
 //! Writes a backup, beside a running server or without one.
 
 use std::{
-    fs::{self, File},
-    io::{self, ErrorKind, IsTerminal, Write},
+    fs::File,
+    io::{self, IsTerminal, Write},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, ensure};
-use ongoing_control::store::{KEY_FILE, dump::Snapshot};
+use futures::TryStreamExt;
+use ongoing_control::store::{KEY_FILE, blobs::Blobs, dump::Snapshot};
 
 use super::{
     BLOBS, DATABASE, FORMAT, MANIFEST, Manifest, PIPE, archive::Writer, engines_of, interruptible,
@@ -46,10 +47,12 @@ impl Backup {
 
     async fn write(&self, config: &Config, output: impl Write) -> Result<()> {
         let data_dir = &config.data_dir;
-        let key = fs::read(data_dir.join(KEY_FILE)).with_context(|| {
-            format!("cannot read {KEY_FILE} in {}; check --data-dir", data_dir.display())
-        })?;
+        let key = config.key().read()?;
         let mut snapshot = Snapshot::take(data_dir, config.database_url.as_deref()).await?;
+        let blobs = config.open_blobs(data_dir)?;
+        blobs
+            .require_marked(&snapshot.installation_id().await?, snapshot.has_marked_blobs().await?)
+            .await?;
         let volumes = if self.without_volumes { Vec::new() } else { snapshot.volumes().await? };
         let regions = volumes.iter().map(|(region, _)| region.clone()).collect();
         let engines = engines_of(config, &snapshot.installation_id().await?, &regions)?;
@@ -69,7 +72,7 @@ impl Backup {
         archive.add(MANIFEST, &serde_json::to_vec(&manifest)?[..])?;
         archive.add(KEY_FILE, &key[..])?;
         // First, since the server may soon delete a blob that the snapshot still names.
-        add_folder(&mut archive, data_dir, Path::new(BLOBS)).context("cannot copy the blobs")?;
+        add_blobs(&mut archive, &blobs).await.context("cannot copy the blobs")?;
         let mut database = archive.member(DATABASE);
         snapshot.dump(&mut database).await.context("cannot copy the database")?;
         database.finish()?;
@@ -90,22 +93,14 @@ impl Backup {
     }
 }
 
-fn add_folder(archive: &mut Writer<impl Write>, root: &Path, folder: &Path) -> io::Result<()> {
-    for entry in unless_gone(fs::read_dir(root.join(folder)))?.into_iter().flatten() {
-        let entry = entry?;
-        let path = folder.join(entry.file_name());
-        if entry.file_type()?.is_dir() {
-            add_folder(archive, root, &path)?;
-        } else if let Some(file) = unless_gone(File::open(entry.path()))? {
-            archive.add(&path.to_string_lossy(), file)?;
+async fn add_blobs(archive: &mut Writer<impl Write>, blobs: &Blobs) -> Result<()> {
+    for name in blobs.names().await? {
+        let Some(mut parts) = blobs.read(&name, None).await? else { continue };
+        let mut member = archive.member(&format!("{BLOBS}{name}"));
+        while let Some(part) = parts.try_next().await? {
+            member.write_all(&part)?;
         }
+        member.finish()?;
     }
     Ok(())
-}
-
-fn unless_gone<T>(opened: io::Result<T>) -> io::Result<Option<T>> {
-    match opened {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
 }

@@ -26,8 +26,7 @@ use crate::{Config, engines, signals::StopSignals};
 
 const MANIFEST: &str = "ongoing-backup.json";
 const DATABASE: &str = "database.jsonl";
-/// In the data folder, and in the archive.
-const BLOBS: &str = "blobs";
+const BLOBS: &str = "blobs/";
 /// Rises when an older release could no longer read a backup.
 const FORMAT: u32 = 1;
 /// Stands for standard input or output.

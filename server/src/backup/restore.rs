@@ -1,16 +1,17 @@
-//! Makes a new installation from a backup. Files go to a folder of their own, rows into one
-//! transaction, and volumes under a new installation id, so that a failure can undo them all.
+//! Makes a new installation from a backup. Files go to a folder of their own, blobs into an empty
+//! store, rows into one transaction, and volumes under a new installation id, so that a failure can
+//! undo them all.
 
 use std::{
     fs::{self, DirBuilder, File},
-    io::{self, BufReader, IsTerminal, Read},
+    io::{self, BufReader, IsTerminal, Read, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use flate2::read::GzDecoder;
-use ongoing_control::store::{KEY_FILE, dump::Blank};
+use ongoing_control::store::{KEY_FILE, KeySource, blobs::Blobs, dump::Blank};
 use ongoing_sandbox::Volume;
 
 use super::{
@@ -26,10 +27,12 @@ pub struct Restore {
     file: PathBuf,
 }
 
-/// The volumes made so far, by region.
+/// What a failure has to remove.
 #[derive(Default)]
 struct Made {
+    blobs: Option<Blobs>,
     engines: Engines,
+    /// By region.
     volumes: Vec<(String, Volume)>,
 }
 
@@ -72,14 +75,20 @@ async fn unpack(config: &Config, input: impl Read, staging: &Path, made: &mut Ma
     let mut reader = Reader::new(&mut archive)?;
     let manifest = read_manifest(&mut reader, config)?;
     let mut database = Blank::open(staging, config.database_url.as_deref()).await?;
+    let blobs = config.open_blobs(staging)?;
+    blobs.require_empty().await?;
+    made.blobs = Some(blobs.clone());
 
+    ensure!(reader.next_member()?.as_deref() == Some(KEY_FILE), "the backup lacks {KEY_FILE}");
+    take_key(config, staging, &mut reader)?;
     while let Some(name) = reader.next_member()?.filter(|name| name != DATABASE) {
-        write_file(staging, &name, &mut reader)?;
+        write_blob(&blobs, &name, &mut reader).await?;
     }
-    ensure!(staging.join(KEY_FILE).exists(), "the backup lacks {KEY_FILE}");
     let mut loaded = database.load(manifest.schema, BufReader::new(&mut reader)).await?;
 
-    made.engines = engines_of(config, &loaded.set_apart().await?, &manifest.regions)?;
+    let id = loaded.set_apart().await?;
+    blobs.mark(&id).await?;
+    made.engines = engines_of(config, &id, &manifest.regions)?;
     prepare_images(&made.engines).await?;
     while let Some(name) = reader.next_member()? {
         let (region, volume) = volume_of(&name).ok_or_else(|| unknown(&name))?;
@@ -115,7 +124,7 @@ fn read_manifest(reader: &mut Reader<impl Read>, config: &Config) -> Result<Mani
 
 fn create_empty(data_dir: &Path) -> Result<()> {
     let cannot = || format!("cannot create the data folder {}", data_dir.display());
-    private_folders().create(data_dir).with_context(cannot)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(data_dir).with_context(cannot)?;
     for entry in fs::read_dir(data_dir).with_context(cannot)? {
         // A new file system has this one.
         let name = entry?.file_name();
@@ -130,21 +139,34 @@ fn create_empty(data_dir: &Path) -> Result<()> {
     Ok(())
 }
 
-fn write_file(staging: &Path, name: &str, mut contents: impl Read) -> Result<()> {
-    let path = Path::new(name);
-    let stays_inside = path.components().all(|part| matches!(part, Component::Normal(_)));
-    ensure!(stays_inside && (name == KEY_FILE || path.starts_with(BLOBS)), unknown(name));
-    let path = staging.join(path);
-    private_folders().create(path.with_file_name(""))?;
+/// A key that the settings give is only compared, and is not written to the data folder.
+fn take_key(config: &Config, staging: &Path, contents: impl Read) -> Result<()> {
+    let (mut key, source) = (Vec::new(), config.key());
+    contents.take(1024).read_to_end(&mut key)?;
+    if !matches!(source, KeySource::Own(_)) {
+        ensure!(
+            source.read()?[..] == key,
+            "{source} is not the backup's key; leave the setting out to get it as {KEY_FILE}"
+        );
+        return Ok(());
+    }
+    let path = staging.join(KEY_FILE);
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    io::copy(&mut contents, &mut file)?;
+    file.write_all(&key)?;
     Ok(file.sync_all()?)
 }
 
-fn private_folders() -> DirBuilder {
-    let mut builder = DirBuilder::new();
-    builder.recursive(true).mode(0o700);
-    builder
+async fn write_blob(blobs: &Blobs, member: &str, mut contents: impl Read) -> Result<()> {
+    let stays_inside = |name: &&str| name.split('/').all(|part| !matches!(part, "" | "." | ".."));
+    let name = member.strip_prefix(BLOBS).filter(stays_inside).ok_or_else(|| unknown(member))?;
+    let parts = std::iter::from_fn(|| {
+        let mut part = Vec::new();
+        match (&mut contents).take(1 << 20).read_to_end(&mut part) {
+            Ok(0) => None,
+            read => Some(read.map(|_| part.into())),
+        }
+    });
+    Ok(blobs.write(name, futures::stream::iter(parts)).await.context("cannot store a blob")??)
 }
 
 fn unknown(name: &str) -> anyhow::Error {
@@ -153,6 +175,11 @@ fn unknown(name: &str) -> anyhow::Error {
 
 impl Made {
     async fn remove(&self) {
+        if let Some(blobs) = &self.blobs
+            && let Err(error) = blobs.clear().await
+        {
+            eprintln!("Blobs are left over. {error}");
+        }
         for (region, volume) in &self.volumes {
             if let Err(error) = self.engines[region].discard_import(volume).await {
                 eprintln!("A volume is left over. {error}");

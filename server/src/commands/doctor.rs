@@ -3,6 +3,7 @@
 use std::{
     fmt::Display,
     os::unix::fs::PermissionsExt,
+    path::Path,
     process::{Command, ExitCode},
 };
 
@@ -27,10 +28,14 @@ pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
         }
     }
 
-    let store = Store::open(&config.data_dir, config.database_url.as_deref()).await;
+    let store = config.open_store().await;
     findings.check("database", store.as_ref().map_err(|error| format!("{error:#}")));
     if let Ok(store) = store {
-        findings.check(KEY_FILE, private_key(config));
+        if let Some(file) = config.key().file() {
+            findings.check(KEY_FILE, private_key(file));
+        }
+        let blobs = blob_store(config, &store).await;
+        findings.check("blob store", blobs.map_err(|error| format!("{error:#}")));
         match mail::settings::check(&store).await {
             Some(outcome) => _ = findings.check("mail server", outcome),
             None => note(
@@ -86,8 +91,13 @@ fn npm() -> Result<(), &'static str> {
     runs.then_some(()).ok_or("It cannot be run. Install Node.js with npm.")
 }
 
-fn private_key(config: &Config) -> anyhow::Result<()> {
-    let file = config.data_dir.join(KEY_FILE);
+async fn blob_store(config: &Config, store: &Store) -> anyhow::Result<()> {
+    let blobs = config.open_blobs(&config.data_dir)?;
+    blobs.require_own(store).await?;
+    blobs.probe().await
+}
+
+fn private_key(file: &Path) -> anyhow::Result<()> {
     anyhow::ensure!(
         file.metadata()?.permissions().mode() & 0o007 == 0,
         "Its mode lets every user read it. Run `chmod 600 {}`.",

@@ -7,6 +7,7 @@ mod user;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use ongoing_control::store::Store;
 
 use crate::{Config, backup, client, config::Flags, engines, logs};
 
@@ -47,12 +48,14 @@ enum Command {
     User(user::Command),
     /// Prepares the sandbox image, which the server otherwise does as it starts
     Image,
-    /// Checks the database, the engines, the image, mail and the providers, and says how to mend each
+    /// Checks the database, the blob store, the engines, the image, mail and the providers, and says how to mend each
     Doctor,
     /// Writes the database, its key, published files and volumes to one archive, also while the server runs
     Backup(backup::Backup),
     /// Makes an installation from a backup, in an empty data folder
     Restore(backup::Restore),
+    /// Replaces a key that is lost with the configured one, or a new one. Stored secrets have to be entered again
+    AdoptKey,
     /// Moves the installation from SQLite to an empty PostgreSQL database, while no server runs
     MigrateDatabase(backup::Migrate),
 }
@@ -86,10 +89,18 @@ impl Command {
             Self::Backup(backup) => backup.run(&config).await?,
             Self::Restore(restore) => restore.run(&config).await?,
             Self::MigrateDatabase(migrate) => migrate.run(&config).await?,
+            Self::AdoptKey => adopt_key(&config).await?,
             Self::Doctor => return doctor::run(&config).await,
         }
         Ok(ExitCode::SUCCESS)
     }
+}
+
+async fn adopt_key(config: &Config) -> anyhow::Result<()> {
+    let key = config.key();
+    Store::adopt_key(&config.data_dir, config.database_url.as_deref(), &key).await?;
+    eprintln!("The installation's key is now {key}. Give it to every server, and restart them.");
+    Ok(())
 }
 
 async fn prepare_image(config: &Config) -> anyhow::Result<()> {

@@ -3,7 +3,6 @@
 use ongoing_control::{
     Clock,
     accounts::users::{self, NewUser},
-    store::Store,
 };
 use serde_json::json;
 
@@ -29,7 +28,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, config: &Config) -> anyhow::Result<()> {
         let Self::Add { email, org, owner, reset_password } = self;
-        let store = Store::open(&config.data_dir, config.database_url.as_deref()).await?;
+        let store = config.open_store().await?;
         let access = users::add(
             &store,
             NewUser { email, org, owner, reset_password },

@@ -16,7 +16,7 @@ use figment::{
     error::Kind,
     providers::{Env, Format, Serialized, Toml},
 };
-use ongoing_control::apps::limits::Limits;
+use ongoing_control::{apps::limits::Limits, store::blobs};
 use ongoing_gateway::PrivateRange;
 use ongoing_sandbox::image;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
@@ -56,6 +56,10 @@ pub struct Config {
     pub log_level: logs::Level,
     /// PostgreSQL, in place of the SQLite file in `data_dir`.
     pub database_url: Option<String>,
+    /// The installation's key in base64, or a file with it, in place of the one in `data_dir`.
+    pub secret_key: Option<String>,
+    pub secret_key_file: Option<PathBuf>,
+    pub blobs: blobs::Settings,
     /// The host and port at which other servers on that database reach `listen`.
     pub peer_address: Option<String>,
     pub banner: Option<String>,
@@ -124,7 +128,7 @@ impl Config {
             .map(|key| {
                 let key = key.as_str().to_lowercase().replace("__", "_");
                 match key.split_once('_') {
-                    Some((table @ ("limits" | "network" | "sandbox"), rest)) => {
+                    Some((table @ ("blobs" | "limits" | "network" | "sandbox"), rest)) => {
                         format!("{table}.{rest}").into()
                     }
                     _ => key.into(),
@@ -194,6 +198,11 @@ impl Config {
             self.peer_address.as_ref().is_none_or(is_address),
             "`peer_address` must be a host and a port, like 10.0.0.5:7800"
         );
+        ensure!(
+            self.secret_key.is_none() || self.secret_key_file.is_none(),
+            "set either `secret_key` or `secret_key_file`, not both"
+        );
+        self.blobs.check()?;
         ensure!(self.limits.run_minutes > 0, "`limits.run_minutes` must be at least 1");
         ensure!(self.max_file_mib > 0, "`max_file_mib` must be at least 1");
         let Sandbox { memory_mib, cpus, processes, capacity, .. } = self.sandbox;
@@ -227,6 +236,9 @@ impl Default for Config {
             log_format: logs::Format::default(),
             log_level: logs::Level::default(),
             database_url: None,
+            secret_key: None,
+            secret_key_file: None,
+            blobs: blobs::Settings::default(),
             peer_address: None,
             banner: None,
             subscriptions: true,

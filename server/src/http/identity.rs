@@ -94,6 +94,7 @@ async fn identify(
             .because("This API key is read-only. Use one that is not.")
             .into());
     }
+    control.catch_up().await?;
     caller.address = Some(address);
     request.extensions_mut().insert(caller.clone());
 

@@ -20,11 +20,7 @@ struct Subscriber {
 impl Subscriber {
     async fn start(setup: Setup) -> Self {
         let (mut installation, vendors) = (setup.prepare().await, Vendors::start().await);
-        installation.settings += &format!(
-            "network.proxy = {}\nnetwork.no_proxy = ['127.0.0.1']\nnetwork.ca_certificates = [{}]\n",
-            json!(vendors.proxy),
-            json!(vendors.ca_certificate),
-        );
+        installation.settings += &settings_for(&vendors);
         installation.log = Some(installation.scratch.path().join("server.log"));
         installation.start_with(&[("RUST_LOG", "debug")]).await;
         let client = installation.user("owner@example.com", "first");
@@ -65,6 +61,15 @@ impl Subscriber {
     fn login_volumes(&self) -> Vec<String> {
         self.installation.volumes().into_iter().filter(|name| name.ends_with("-login")).collect()
     }
+}
+
+/// They lead to the stand-ins.
+pub fn settings_for(vendors: &Vendors) -> String {
+    format!(
+        "network.proxy = {}\nnetwork.no_proxy = ['127.0.0.1']\nnetwork.ca_certificates = [{}]\n",
+        json!(vendors.proxy),
+        json!(vendors.ca_certificate),
+    )
 }
 
 fn auth(chat: &Chat) -> String {

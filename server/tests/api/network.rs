@@ -1,6 +1,6 @@
 //! The egress proxy, with real tools that real agents run, against servers on loopback.
 
-mod outside;
+pub mod outside;
 
 use std::time::Duration;
 

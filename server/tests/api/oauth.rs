@@ -77,7 +77,7 @@ impl Scene {
     }
 }
 
-fn client(issuer: &Issuer, grant: &str) -> Value {
+pub fn client(issuer: &Issuer, grant: &str) -> Value {
     json!({
         "grant": grant, "clientId": "ongoing", "clientSecret": SECRET,
         "authorizationUrl": format!("{}/authorize", issuer.url), "tokenUrl": format!("{}/token", issuer.url),

@@ -113,11 +113,23 @@ pub struct Timed {
 }
 
 impl Timed {
-    /// Stops the server if it runs, lets time pass, and starts it.
-    pub async fn restart_after(&mut self, downtime: Duration) {
+    /// Another server of the installation, on the same clock.
+    pub async fn start_peer(&self) -> Self {
+        let installation = self.installation.peer().await;
+        let mut peer = Self { server: None, installation, clock: self.clock.clone() };
+        peer.restart_after(Duration::ZERO).await;
+        peer
+    }
+
+    pub async fn stop(&mut self) {
         if let Some(server) = self.server.take() {
             server.stop().await;
         }
+    }
+
+    /// Stops the server if it runs, lets time pass, and starts it.
+    pub async fn restart_after(&mut self, downtime: Duration) {
+        self.stop().await;
         self.clock.advance(downtime);
         let Installation { settings, address, .. } = &self.installation;
         let config = Figment::from(Toml::string(&format!("listen = '{address}'\n{settings}")))

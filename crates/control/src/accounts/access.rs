@@ -14,8 +14,8 @@ use hyper::body::{Frame, SizeHint};
 use ongoing_types::Timestamp;
 use tokio::sync::watch;
 
-use super::{Caller, api_keys, caller::Proof, sign_in};
-use crate::{Control, Error, Result, store::Tx};
+use super::{Caller, caller::Proof, sign_in};
+use crate::{Control, Error, Result, servers::Cache, store::Tx};
 
 /// The counter does not hear of what `ongoing user add` does in another process.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
@@ -101,7 +101,9 @@ impl Caller {
 
     async fn look_up_again(self, control: Control) -> Result<Option<Self>> {
         match &self.proof {
-            Proof::ApiKey { key, .. } => api_keys::authenticate(&control, key).await.map(Some),
+            Proof::ApiKey { .. } | Proof::SessionHash(_) => {
+                self.credential().holder(&control).await
+            }
             Proof::Session(session) => {
                 let validity = Validity::from_now(&control);
                 session.load().await?;
@@ -122,7 +124,12 @@ impl Validity {
 /// For a transaction that takes access away from someone, or changes what they may do.
 pub(crate) fn changed(control: &Control, tx: &mut Tx) {
     let control = control.clone();
-    tx.after_commit(move || control.access.0.send_modify(|changes| *changes += 1));
+    tx.after_commit(move || doubt_everyone(&control));
+    tx.outdate(Cache::Access);
+}
+
+pub(crate) fn doubt_everyone(control: &Control) {
+    control.access.0.send_modify(|changes| *changes += 1);
 }
 
 /// For a browser that ends its own session. It needs a moment to take its new cookie or to leave
@@ -131,7 +138,11 @@ pub(super) fn changed_by_browser(control: &Control) {
     let later = control.clone();
     control.spawn(async move {
         tokio::time::sleep(Duration::from_secs(1)).await;
-        later.access.0.send_modify(|changes| *changes += 1);
+        // Without the database, callers are still looked up again within `TRUSTED_FOR`.
+        if let Ok(mut tx) = later.store.write().await {
+            changed(&later, &mut tx);
+            _ = tx.commit().await;
+        }
     });
 }
 

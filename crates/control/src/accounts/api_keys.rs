@@ -66,6 +66,10 @@ pub async fn delete(control: &Control, caller: &Caller, id: &ApiKeyId) -> Result
 }
 
 pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
+    holder_of(control, tokens::hash(key)).await
+}
+
+pub(super) async fn holder_of(control: &Control, hash: String) -> Result<Caller> {
     let refuse = |why: &str| {
         ErrorCode::Unauthenticated
             .because(format!("The API key {why}. Make one in Settings → API keys."))
@@ -74,7 +78,7 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
         "SELECT users.*, orgs.name AS org_name, api_keys.id AS key_id, read_only, expires_at, last_used_at
          FROM api_keys JOIN users ON users.id = user_id JOIN orgs ON orgs.id = org_id
          WHERE key_hash = $1 AND removed_at IS NULL",
-        tokens::hash(key)
+        hash
     );
     let mut validity = Validity::from_now(control);
     let holder = query.optional(&mut *control.store.read().await?).await?;
@@ -87,7 +91,7 @@ pub async fn authenticate(control: &Control, key: &str) -> Result<Caller> {
         note_use(control, &key_id, last_used_at);
     }
     validity.until = validity.until.min(expires_at.unwrap_or(validity.until));
-    let proof = Proof::ApiKey { id: key_id, key: key.to_owned() };
+    let proof = Proof::ApiKey { id: key_id, hash };
     Ok(Caller { read_only: read_only.into(), ..user.into_caller(proof, validity) })
 }
 

@@ -1,23 +1,21 @@
 //! Limits how fast passwords can be guessed, and how much mail one address can be sent.
 
-use std::{collections::HashMap, net::IpAddr, time::Duration};
+use std::{net::IpAddr, time::Duration};
 
 use ongoing_types::{ApiError, ErrorCode, Timestamp};
-use parking_lot::Mutex;
 
-use crate::{Result, tokens};
+use crate::{
+    Control, Result,
+    store::{Sql, Tx},
+    tokens,
+};
 
 const WINDOW: Duration = Duration::from_secs(5 * 60);
 /// Generous, because behind a reverse proxy everyone may share one address.
-const PER_ADDRESS: u32 = 200;
-
-#[derive(Default)]
-pub struct Attempts {
-    windows: Mutex<HashMap<(Attempt, Subject), Window>>,
-}
+const PER_ADDRESS: i64 = 200;
 
 /// Each kind is counted apart, so that using up one locks nobody out of another.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Attempt {
     Password,
     Reset,
@@ -26,61 +24,64 @@ pub enum Attempt {
     Visit,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-enum Subject {
-    Account(String),
-    Address(IpAddr),
-}
-
-struct Window {
-    ends_at: Timestamp,
-    attempts: u32,
-}
-
-impl Attempts {
-    /// Counts an attempt before it is made, so that many at once gain nothing.
-    pub fn count(
-        &self,
-        attempt: Attempt,
-        email: &str,
+impl Attempt {
+    /// Counts it before it is made, so that many at once gain nothing.
+    pub async fn count(
+        self,
+        control: &Control,
+        email: Option<&str>,
         address: Option<IpAddr>,
-        now: Timestamp,
     ) -> Result<()> {
-        address.map(|address| self.count_address(attempt, address, now)).transpose()?;
-        let limit = if attempt == Attempt::Password { 10 } else { 3 };
-        self.add(attempt, account(email), limit, now)
+        let (mut tx, now) = (control.store.write().await?, control.now());
+        tx.spare_memos();
+        if let Some(address) = address {
+            self.add(&mut tx, self.subject("address", &address.to_string()), PER_ADDRESS, now)
+                .await?;
+        }
+        let verdict = match email {
+            Some(email) => self.count_in(&mut tx, email, now).await,
+            None => Ok(()),
+        };
+        // What an account refuses still counts for the address.
+        let committed = tx.commit().await;
+        verdict.and(committed)
     }
 
-    pub fn count_address(&self, attempt: Attempt, address: IpAddr, now: Timestamp) -> Result<()> {
-        self.add(attempt, Subject::Address(address), PER_ADDRESS, now)
+    pub async fn count_in(self, tx: &mut Tx, email: &str, now: Timestamp) -> Result<()> {
+        let limit = if self == Self::Password { 10 } else { 3 };
+        self.add(tx, self.subject("account", email), limit, now).await
     }
 
-    pub fn forgive(&self, email: &str) {
-        self.windows.lock().remove(&(Attempt::Password, account(email)));
+    /// The statement that lets an account start afresh.
+    pub fn forgive(self, email: &str) -> Sql {
+        sql!("DELETE FROM attempts WHERE subject = $1", self.subject("account", email))
     }
 
-    fn add(&self, attempt: Attempt, subject: Subject, limit: u32, now: Timestamp) -> Result<()> {
-        let mut windows = self.windows.lock();
-        windows.retain(|_, window| window.ends_at > now);
-        let window = windows
-            .entry((attempt, subject))
-            .or_insert(Window { ends_at: now + WINDOW, attempts: 0 });
-        if window.attempts < limit {
-            window.attempts += 1;
+    async fn add(self, tx: &mut Tx, subject: String, limit: i64, now: Timestamp) -> Result<()> {
+        sql!("DELETE FROM attempts WHERE ends_at <= $1", now).run(tx).await?;
+        let count = sql!(
+            "INSERT INTO attempts VALUES ($1, 1, $2)
+             ON CONFLICT (subject) DO UPDATE SET made = attempts.made + 1 RETURNING made, ends_at",
+            subject,
+            now + WINDOW
+        );
+        let (made, ends_at): (i64, Timestamp) = count.one(tx).await?;
+        if made <= limit {
             return Ok(());
         }
-        let what = match attempt {
-            Attempt::Password => "wrong passwords",
-            Attempt::Reset | Attempt::Invitation => "mails were asked for",
-            Attempt::Visit => "sign-ins",
+        let what = match self {
+            Self::Password => "wrong passwords",
+            Self::Reset | Self::Invitation => "mails were asked for",
+            Self::Visit => "sign-ins",
         };
-        let seconds = window.ends_at.since(now).as_secs() + 1;
+        let seconds = ends_at.since(now).as_secs() + 1;
         let refusal = ErrorCode::RateLimited
             .because(format!("Too many {what}. Try again in {seconds} seconds."));
         Err(ApiError { retry_after_seconds: Some(seconds), ..refusal }.into())
     }
-}
 
-fn account(email: &str) -> Subject {
-    Subject::Account(tokens::hash(email.trim().to_lowercase()))
+    /// A digest, since what was typed as an email address may be anything, a password included.
+    fn subject(self, kind: &str, name: &str) -> String {
+        tokens::hash(format!("{self:?} {kind} {}", name.trim().to_lowercase()))
+    }
 }

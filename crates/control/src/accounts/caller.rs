@@ -3,11 +3,12 @@
 use std::net::IpAddr;
 
 use ongoing_types::{Actor, ApiKeyId, ErrorCode, Me, OrgId, Role, UserId};
+use serde::{Deserialize, Serialize};
 use tower_sessions::Session;
 
-use super::access::Validity;
+use super::{access::Validity, api_keys, sign_in};
 use crate::{
-    Result,
+    Control, Result,
     idempotency::Claim,
     store::{Connection, Flag},
 };
@@ -28,7 +29,32 @@ pub struct Caller {
 #[derive(Clone)]
 pub(super) enum Proof {
     Session(Session),
-    ApiKey { id: ApiKeyId, key: String },
+    /// A session whose cookie is not at hand.
+    SessionHash(String),
+    ApiKey {
+        id: ApiKeyId,
+        hash: String,
+    },
+}
+
+/// The digest of a caller's session or key, for storing with what is to last only as long as that.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Credential {
+    Session(String),
+    ApiKey(String),
+}
+
+impl Credential {
+    /// `None` once it has ended.
+    pub async fn holder(self, control: &Control) -> Result<Option<Caller>> {
+        match self {
+            Self::Session(hash) => sign_in::holder_of(control, hash).await,
+            Self::ApiKey(hash) => match api_keys::holder_of(control, hash).await {
+                Err(error) if error.0.code == ErrorCode::Unauthenticated => Ok(None),
+                found => found.map(Some),
+            },
+        }
+    }
 }
 
 /// Someone who need not be signed in.
@@ -50,14 +76,24 @@ impl Caller {
     pub fn key_id(&self) -> Option<&ApiKeyId> {
         match &self.proof {
             Proof::ApiKey { id, .. } => Some(id),
-            Proof::Session(_) => None,
+            Proof::Session(_) | Proof::SessionHash(_) => None,
         }
     }
 
     /// The key of their row in `sessions`, unless they use an API key.
     pub(crate) fn session_hash(&self) -> Option<String> {
-        let Proof::Session(session) = &self.proof else { return None };
-        session.id().map(|id| crate::tokens::hash(id.to_string()))
+        match &self.proof {
+            Proof::Session(session) => session.id().map(|id| crate::tokens::hash(id.to_string())),
+            Proof::SessionHash(hash) => Some(hash.clone()),
+            Proof::ApiKey { .. } => None,
+        }
+    }
+
+    pub(crate) fn credential(&self) -> Credential {
+        match &self.proof {
+            Proof::ApiKey { hash, .. } => Credential::ApiKey(hash.clone()),
+            _ => Credential::Session(self.session_hash().unwrap_or_default()),
+        }
     }
 
     pub(crate) fn is_admin(&self) -> bool {

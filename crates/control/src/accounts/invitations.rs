@@ -118,7 +118,7 @@ pub(super) async fn issue(
     let url = format!("{}/invitation?token={token}", control.options.origin);
     let link = InvitationLink { id, email, url, expires_at, mailed: new.mail.unwrap_or(true) };
     if link.mailed {
-        control.sign_ins.count(Attempt::Invitation, &link.email, None, now)?;
+        Attempt::Invitation.count_in(tx, &link.email, now).await?;
         mail::enqueue(control, tx, letter(&link, &inviter.me, org_name)).await?;
     }
     Ok(link)

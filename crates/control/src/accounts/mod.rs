@@ -19,5 +19,5 @@ mod caller;
 mod links;
 mod passwords;
 
-pub(crate) use attempts::Attempts;
+pub(crate) use caller::Credential;
 pub use caller::{Caller, Visitor};

@@ -31,13 +31,13 @@ pub async fn change_password(
     api_keys::require_lasting(&mut *control.store.read().await?, caller).await?;
     let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
     if let Some(hash) = user.and_then(|user| user.password_hash) {
-        control.sign_ins.count(Attempt::Password, &caller.me.email, None, control.now())?;
+        Attempt::Password.count(control, Some(&caller.me.email), None).await?;
         if !passwords::verify(change.current_password.unwrap_or_default(), Some(hash)).await? {
             return Err(
                 ApiError::invalid("currentPassword", "is not your present password.").into()
             );
         }
-        control.sign_ins.forgive(&caller.me.email);
+        control.store.execute(Attempt::Password.forgive(&caller.me.email)).await?;
     }
     let hash = passwords::hash("newPassword", change.new_password).await?;
 

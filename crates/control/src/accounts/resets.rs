@@ -22,7 +22,7 @@ const GIVEN_VALID_FOR: Duration = Duration::from_hours(24);
 /// account.
 pub async fn request(control: &Control, visitor: &Visitor, request: ResetRequest) -> Result<Empty> {
     let email = users::check_email("email", &request.email)?;
-    control.sign_ins.count(Attempt::Reset, &email, Some(visitor.address), control.now())?;
+    Attempt::Reset.count(control, Some(&email), Some(visitor.address)).await?;
     let later = control.clone();
     control.spawn(async move { drop(send(&later, email).await) });
     Ok(Empty {})
@@ -58,7 +58,7 @@ pub async fn finish(control: &Control, visitor: &Visitor, reset: PasswordReset) 
         api_keys::revoke_all(&mut tx, &user.id).await?;
     }
     access::changed(control, &mut tx);
-    control.sign_ins.forgive(&user.email);
+    Attempt::Password.forgive(&user.email).run(&mut tx).await?;
     sign_in::complete(control, tx, visitor, user, "reset_password", "link").await
 }
 

@@ -1,7 +1,10 @@
 //! Keeps `tower-sessions` records in the database, under a hash of the cookie.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
 use ongoing_types::Timestamp;
+use time::OffsetDateTime;
 use tower_sessions::{
     SessionStore,
     session::{Id, Record},
@@ -9,6 +12,8 @@ use tower_sessions::{
 };
 
 use crate::{Control, store::Json, tokens};
+
+pub(super) type Data = HashMap<String, serde_json::Value>;
 
 #[derive(Clone)]
 pub struct Sessions(pub Control);
@@ -29,14 +34,8 @@ impl SessionStore for Sessions {
     }
 
     async fn load(&self, id: &Id) -> Result<Option<Record>> {
-        let query = sql!(
-            "SELECT data FROM sessions WHERE id_hash = $1 AND expires_at > $2",
-            tokens::hash(id.to_string()),
-            self.0.now(),
-        );
-        let mut db = self.0.store.read().await.map_err(failed)?;
-        let found = query.optional(&mut db).await.map_err(failed)?;
-        Ok(found.map(|(Json((data, expiry_date)),)| Record { id: *id, data, expiry_date }))
+        let found = stored(&self.0, &tokens::hash(id.to_string())).await.map_err(failed)?;
+        Ok(found.map(|(data, expiry_date)| Record { id: *id, data, expiry_date }))
     }
 
     async fn delete(&self, id: &Id) -> Result<()> {
@@ -63,6 +62,19 @@ impl std::fmt::Debug for Sessions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("Sessions")
     }
+}
+
+/// With its expiry, unless that is past.
+pub(super) async fn stored(
+    control: &Control,
+    hash: &str,
+) -> crate::Result<Option<(Data, OffsetDateTime)>> {
+    let query = sql!(
+        "SELECT data FROM sessions WHERE id_hash = $1 AND expires_at > $2",
+        hash,
+        control.now()
+    );
+    Ok(query.optional(&mut *control.store.read().await?).await?.map(|(Json(stored),)| stored))
 }
 
 fn failed(error: crate::Error) -> Error {

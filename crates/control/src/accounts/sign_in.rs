@@ -11,7 +11,7 @@ use super::{
     access::{self, Validity},
     attempts::Attempt,
     caller::{Proof, UserRow},
-    links, passwords,
+    links, passwords, sessions,
 };
 use crate::{Control, Result, audit, store::Tx};
 
@@ -32,14 +32,14 @@ pub async fn with_password(
     credentials: Credentials,
 ) -> Result<Me> {
     let Credentials { email, password } = credentials;
-    control.sign_ins.count(Attempt::Password, &email, Some(visitor.address), control.now())?;
+    Attempt::Password.count(control, Some(&email), Some(visitor.address)).await?;
     let user = UserRow::by_email(&mut *control.store.read().await?, &email).await?;
     let hash = user.as_ref().and_then(|user| user.password_hash.clone());
     match (passwords::verify(password, hash).await?, user) {
         (true, Some(user)) => {
-            control.sign_ins.forgive(&email);
-            complete(control, control.store.write().await?, visitor, user, "sign_in", "password")
-                .await
+            let mut tx = control.store.write().await?;
+            Attempt::Password.forgive(&email).run(&mut tx).await?;
+            complete(control, tx, visitor, user, "sign_in", "password").await
         }
         (_, user) => {
             // Not waited for, so that the time does not tell who has an account.
@@ -80,14 +80,22 @@ pub async fn sign_out(control: &Control, visitor: &Visitor) -> Result<()> {
 pub async fn authenticate(control: &Control, session: &Session) -> Result<Option<Caller>> {
     let validity = Validity::from_now(control);
     let Some(signed_in) = session.get::<SignedIn>(SESSION_KEY).await? else { return Ok(None) };
-    let user = UserRow::by_id(&mut *control.store.read().await?, &signed_in.user).await?;
-    let Some(user) = user.filter(|user| user.session_generation == signed_in.generation) else {
-        return Ok(None);
-    };
+    let Some(user) = signed_in.user(control).await? else { return Ok(None) };
     if signed_in.renewed_at + RENEWAL < control.now() {
         session.insert(SESSION_KEY, SignedIn { renewed_at: control.now(), ..signed_in }).await?;
     }
     Ok(Some(user.into_caller(Proof::Session(session.clone()), validity)))
+}
+
+/// The same by the digest of its cookie, which does not renew it.
+pub(super) async fn holder_of(control: &Control, hash: String) -> Result<Option<Caller>> {
+    let validity = Validity::from_now(control);
+    let stored = sessions::stored(control, &hash).await?;
+    let Some(signed_in) = stored.and_then(|(data, _)| SignedIn::within(&data)) else {
+        return Ok(None);
+    };
+    let user = signed_in.user(control).await?;
+    Ok(user.map(|user| user.into_caller(Proof::SessionHash(hash), validity)))
 }
 
 /// Commits `tx` with its entry in the audit log, and signs the user in. `with` is their proof.
@@ -107,7 +115,7 @@ pub(super) async fn complete(
 }
 
 pub(super) fn user_of(record: &Record) -> Option<UserId> {
-    Some(SignedIn::deserialize(record.data.get(SESSION_KEY)?).ok()?.user)
+    Some(SignedIn::within(&record.data)?.user)
 }
 
 pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) -> Result<()> {
@@ -117,6 +125,18 @@ pub(super) async fn begin(control: &Control, session: &Session, user: &UserRow) 
     Ok(session
         .insert(SESSION_KEY, SignedIn { user, generation, renewed_at: control.now() })
         .await?)
+}
+
+impl SignedIn {
+    fn within(data: &sessions::Data) -> Option<Self> {
+        Self::deserialize(data.get(SESSION_KEY)?).ok()
+    }
+
+    /// `None` if they have been removed, or their sessions ended.
+    async fn user(&self, control: &Control) -> Result<Option<UserRow>> {
+        let user = UserRow::by_id(&mut *control.store.read().await?, &self.user).await?;
+        Ok(user.filter(|user| user.session_generation == self.generation))
+    }
 }
 
 fn entry(control: &Control, visitor: &Visitor, me: &Me, action: &str, with: &str) -> AuditEntry {

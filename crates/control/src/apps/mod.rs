@@ -40,7 +40,6 @@ const PAGE_ITEMS: u32 = 50;
 pub(crate) struct State {
     pub schedules: Alarm,
     pub courier: intake::parcels::Courier,
-    uploads: intake::uploads::UnderWay,
     publishers: publishing::Turns,
     /// Webhooks' schemas, by their text.
     schemas: crate::store::Memo<String, manifest::payload_schema::Schema>,
@@ -173,11 +172,12 @@ pub(crate) async fn retire_all(edit: &mut Edit<'_>) -> Result<()> {
 }
 
 pub(crate) fn start(control: &Control) {
-    let (timers, courier) = (control.clone(), control.clone());
+    // On every server, since the transaction that fires a slot finds it either due or fired.
+    let timers = control.clone();
     control.spawn(async move {
         timers.apps.schedules.keep(&timers.options.clock, || scheduler::fire_due(&timers)).await
     });
-    control.spawn(async move { intake::parcels::deliver_forever(&courier).await });
+    control.spawn_alone("parcels", intake::parcels::deliver_forever);
 }
 
 /// Forgets what has had its time. A grant stays a day longer, so that it is refused as expired.

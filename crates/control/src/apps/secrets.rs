@@ -5,7 +5,8 @@ use ongoing_types::{ApiError, AppId, AppSecret, ErrorCode, NewSecret, Page, RunI
 
 use super::{AppRow, open, open_to_stop};
 use crate::{
-    Caller, Control, Result, secrets, store::Connection, threads::ThreadRow, workspace::Runner,
+    Caller, Control, Result, secrets, servers::Cache, store::Connection, threads::ThreadRow,
+    workspace::Runner,
 };
 
 pub async fn list(
@@ -31,6 +32,7 @@ pub async fn set(
     require_declared(&app, key)?;
     secrets::check(&value)?;
     control.secrets.learn(&edit.thread.org_id, key, &value);
+    edit.tx.outdate(Cache::Secrets(edit.thread.org_id.clone()));
     let statement = sql!(
         "INSERT INTO app_secrets VALUES ($1, $2, $3)
          ON CONFLICT (app_id, name) DO UPDATE SET sealed_value = $3",
@@ -77,6 +79,8 @@ pub(crate) async fn release(
             "{key} has no value yet. Report that the person has to set it on the app's card."
         ))
     })?;
+    // The scrubber has to know it before the sandbox can print it.
+    control.catch_up().await?;
     Runner::of(control, thread).await?.json("/secrets/release", &Release { run, key, value }).await
 }
 

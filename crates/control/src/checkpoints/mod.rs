@@ -16,7 +16,7 @@ use ongoing_types::{
 };
 
 pub use comment::comment;
-pub(crate) use restoring::{UnderWay, try_again};
+pub(crate) use restoring::try_again;
 use step::Step;
 pub(crate) use timeline::Timeline;
 

@@ -1,11 +1,10 @@
 //! Carries out a rewind. It is stored before the first file changes, and the runner's part is safe
 //! to repeat, so a rewind that a crash cuts short is finished afterwards.
 
-use std::{collections::HashSet, time::Duration};
+use std::time::Duration;
 
 use ongoing_link::checkpoints::{CALL_PATH, CheckpointCall};
 use ongoing_types::*;
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -16,16 +15,13 @@ use super::{
 };
 use crate::{
     Caller, Control, Error, Result, decisions, fields,
+    servers::claims::{A_MOMENT, Claim},
     threads::{Edit, ThreadRow},
     workspace::Runner,
 };
 
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 const MAX_FAILURES: u32 = 3;
-
-/// The threads whose files this server is restoring right now.
-#[derive(Default)]
-pub struct UnderWay(Mutex<HashSet<ThreadId>>);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Goal {
@@ -58,10 +54,10 @@ pub(super) async fn carry_out(
     step: Step,
     rewind: Rewind,
 ) -> Result<Rewind> {
+    let claim = claim(control, &planned_on.id, A_MOMENT).await?;
     let mut edit = Edit::by_participant(control, caller, &planned_on.id).await?;
     require_rest(&edit.thread)?;
     let progress = |thread: &ThreadRow| (thread.active_at, thread.rewinds);
-    let claim = Claim::new(control, &planned_on.id);
     if claim.is_none() || progress(&edit.thread) != progress(planned_on) {
         let message = "The thread has moved on meanwhile. Look at it, and try again.";
         return Err(ErrorCode::Conflict.because(message).into());
@@ -82,15 +78,17 @@ pub(super) async fn carry_out(
 pub fn try_again(edit: &mut Edit<'_>) {
     let Some(pending) = &mut edit.thread.timeline.0.pending else { return };
     pending.retry_at = edit.now + RETRY_AFTER;
-    let Some(claim) = Claim::new(edit.control, &edit.thread.id) else { return };
-    let (control, thread) = (edit.control.clone(), edit.thread.clone());
-    edit.control.spawn(async move {
-        let _held = claim;
-        // A failure has been counted, and the deadline comes again.
-        if let Ok((edit, _)) = restore(&control, &thread).await {
-            _ = edit.commit().await;
-        }
-    });
+    let (control, id) = (edit.control.clone(), edit.thread.id.clone());
+    // A failure has been counted, and the deadline comes again.
+    edit.control.spawn(async move { _ = finish(&control, &id).await });
+}
+
+async fn finish(control: &Control, id: &ThreadId) -> Result<()> {
+    let Some(_claim) = claim(control, id, Duration::ZERO).await? else { return Ok(()) };
+    // Whoever had the claim may have finished it.
+    let thread = ThreadRow::load(&mut *control.store.read().await?, id).await?;
+    let Some(thread) = thread else { return Ok(()) };
+    restore(control, &thread).await?.0.commit().await.map(drop)
 }
 
 /// Restores the files, and returns the concluding change with the paths that were left.
@@ -178,17 +176,6 @@ async fn conclude(edit: &mut Edit<'_>, pending: Pending, skipped: &[String]) -> 
 }
 
 /// Keeps a deadline from starting a second attempt beside one that merely takes long.
-struct Claim(Control, ThreadId);
-
-impl Claim {
-    fn new(control: &Control, thread: &ThreadId) -> Option<Self> {
-        let is_first = control.restoring.0.lock().insert(thread.clone());
-        is_first.then(|| Self(control.clone(), thread.clone()))
-    }
-}
-
-impl Drop for Claim {
-    fn drop(&mut self) {
-        self.0.restoring.0.lock().remove(&self.1);
-    }
+async fn claim(control: &Control, thread: &ThreadId, patience: Duration) -> Result<Option<Claim>> {
+    control.claim(format!("rewind {thread}"), patience).await
 }

@@ -8,6 +8,7 @@ pub(crate) mod subject;
 
 mod answer;
 mod row;
+mod waiters;
 mod wording;
 
 use std::time::Duration;
@@ -221,7 +222,7 @@ async fn close(
     let decision =
         Decision { status, closed_at: Some(edit.now), closed_by: Some(by.clone()), ..decision };
     row::update(edit, &decision).await?;
-    subject::release(edit, &decision.id, false);
+    waiters::release(edit, &decision.id, false).await?;
     edit.thread.open_decisions -= 1;
     edit.thread.active_at = edit.now;
     edit.log(by, EventBody::DecisionClosed(Box::new(decision.clone())));

@@ -1,19 +1,19 @@
 //! The platform's own decisions. Each has a subject, which an approval puts in force, and something
 //! may be waiting for it: a connection, say.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use ongoing_types::{
-    Actor, ApiError, Decision, DecisionId, DecisionStatus, ErrorCode, OrgId, Question, ThreadId,
+    Actor, ApiError, Decision, DecisionStatus, ErrorCode, OrgId, Question, ThreadId,
 };
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
-use tokio::sync::watch;
 
 use super::{
     close, input_id, open,
     request::{DEFAULT_TTL_MINUTES, Request},
-    row, wording,
+    row,
+    waiters::{self, Waiter},
+    wording,
 };
 use crate::{
     Control, Result, apps, github, network,
@@ -46,10 +46,6 @@ pub enum Asked {
     Settled(bool),
     Open(Box<Decision>),
 }
-
-/// What waits for each open decision, to hear whether its subject is granted.
-#[derive(Default)]
-pub struct Waiters(Mutex<HashMap<DecisionId, watch::Sender<Option<bool>>>>);
 
 impl Subject {
     /// Whether a decision about this also answers `other`.
@@ -111,7 +107,7 @@ pub async fn ask(
     let deadline = edit.now + patience;
     let before = (edit.thread.last_seq, edit.thread.open_decisions);
     let asked = raise(&mut edit, subject, None).await?;
-    // Most calls are retries, which find a decision and leave nothing to store.
+    // Most calls are retries, which find a decision and leave the thread as it is.
     let is_new = (edit.thread.last_seq, edit.thread.open_decisions) != before;
     let decision = match asked {
         Asked::Open(decision) => decision,
@@ -121,27 +117,18 @@ pub async fn ask(
         }
         Asked::Settled(granted) => return Ok(outcome(granted)),
     };
-    // Inside the transaction, so that no answer can come first.
-    let mut answer = control.waiters.join(&decision.id);
-    match is_new {
-        true => drop(edit.commit().await?),
-        false => drop(edit),
+    let waiter = match patience.is_zero() {
+        true => None,
+        false => Some(Waiter::join(&mut edit, &decision.id, deadline).await?),
+    };
+    if is_new {
+        edit.commit().await?;
+    } else if waiter.is_some() {
+        edit.tx.spare_memos();
+        edit.tx.commit().await?;
     }
-
-    tokio::select! {
-        _ = answer.wait_for(Option::is_some) => {}
-        () = control.options.clock.sleep_until(deadline) => {}
-    }
-    {
-        // Otherwise a closing transaction has counted on this waiter, and tells the agent nothing.
-        let waiters = control.waiters.0.lock();
-        if waiters.contains_key(&decision.id) {
-            drop(answer);
-            return Ok(Outcome::Unanswered);
-        }
-    }
-    let granted = answer.wait_for(Option::is_some).await.ok().and_then(|granted| *granted);
-    Ok(granted.map_or(Outcome::Unanswered, outcome))
+    let Some(waiter) = waiter else { return Ok(Outcome::Unanswered) };
+    Ok(waiter.wait().await?.map_or(Outcome::Unanswered, outcome))
 }
 
 /// Finds or opens the decision. With a `reason`, it is the agent that asks ahead, and it will be
@@ -206,7 +193,7 @@ pub(super) async fn conclude(
     if !granted && matches!(by, Actor::User { .. }) {
         row::set_refused(edit, &decision.id).await?;
     }
-    let was_awaited = release(edit, &decision.id, granted);
+    let was_awaited = waiters::release(edit, &decision.id, granted).await?;
     let decision = close(edit, decision, status, by).await?;
 
     // What an app may reach is for its next run, and no reason to wake the chat.
@@ -220,14 +207,6 @@ pub(super) async fn conclude(
         inbox::tell(edit, &input_id(&decision.id), text).await?;
     }
     Ok(decision)
-}
-
-/// Lets the waiters go when the transaction is committed. Says whether there are any.
-pub(super) fn release(edit: &mut Edit<'_>, id: &DecisionId, granted: bool) -> bool {
-    let Some(waiters) = edit.control.waiters.0.lock().remove(id) else { return false };
-    let are_any = !waiters.is_closed();
-    edit.tx.after_commit(move || _ = waiters.send(Some(granted)));
-    are_any
 }
 
 async fn close_moot_now(control: &Control, org: &OrgId) -> Result<()> {
@@ -245,12 +224,4 @@ async fn close_moot_now(control: &Control, org: &OrgId) -> Result<()> {
         edit.commit().await?;
     }
     Ok(())
-}
-
-impl Waiters {
-    fn join(&self, id: &DecisionId) -> watch::Receiver<Option<bool>> {
-        let mut waiters = self.0.lock();
-        waiters.retain(|_, waiting| !waiting.is_closed());
-        waiters.entry(id.clone()).or_default().subscribe()
-    }
 }

@@ -41,6 +41,7 @@ async fn pass(
     Sandbox { control, thread, room, faults }: &Sandbox,
     request: Request,
 ) -> Result<Response, Failure> {
+    control.catch_up().await?;
     let length = request.body().size_hint().exact().unwrap_or(u64::MAX);
     let _held = room.acquire_many(length.min(MAX_REQUEST_BYTES as u64) as u32).await;
     let thread = async { ThreadRow::load(&mut *control.store.read().await?, thread).await };

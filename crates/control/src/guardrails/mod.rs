@@ -8,8 +8,8 @@ use std::{collections::HashMap, sync::Arc};
 
 use ongoing_gateway::guardrails::Rules;
 use ongoing_types::{
-    ApiError, GuardrailAction, GuardrailPattern, GuardrailTrial, GuardrailVerdict, Guardrails,
-    GuardrailsChange, OrgId,
+    ApiError, ErrorCode, GuardrailAction, GuardrailPattern, GuardrailTrial, GuardrailVerdict,
+    Guardrails, GuardrailsChange, OrgId,
 };
 use parking_lot::RwLock;
 use serde_json::Value;
@@ -19,7 +19,8 @@ pub(crate) use sightings::hidden_in_message;
 
 use crate::{
     Caller, Control, Error, Result, fields,
-    store::{Json, Store},
+    servers::Cache,
+    store::{Connection, Json, Store},
 };
 
 const MAX_PATTERNS: usize = 32;
@@ -41,18 +42,23 @@ pub async fn change(
     let patterns = change.patterns.map(check).transpose()?;
     // Compiling is too slow for a transaction, so changes take turns here.
     let _turn = control.guardrails.changing.lock().await;
-    let before = control.guardrails.of(caller.org()).settings().clone();
+    let in_force = control.guardrails.of(caller.org());
+    let before = in_force.settings().clone();
     let settings = Guardrails {
         secrets: change.secrets.unwrap_or(before.secrets),
         credentials: change.credentials.unwrap_or(before.credentials),
         personal_data: change.personal_data.unwrap_or(before.personal_data),
         patterns: patterns.unwrap_or(before.patterns),
     };
-    let compiled = tokio::task::spawn_blocking(|| Rules::new(settings));
-    let rules = Arc::new(compiled.await.map_err(Error::internal)??);
+    let rules = compile(settings).await?;
     let settings = rules.settings().clone();
 
     let mut tx = control.store.write().await?;
+    if !Arc::ptr_eq(&in_force, &control.guardrails.of(caller.org())) {
+        let message = "Someone has just changed the guardrails. Look at them, and try again.";
+        return Err(ErrorCode::Conflict.because(message).into());
+    }
+    tx.outdate(Cache::Guardrails(caller.org().clone()));
     sql!(
         "INSERT INTO guardrails VALUES ($1, $2) ON CONFLICT (org_id) DO UPDATE SET settings = $2",
         caller.org(),
@@ -92,16 +98,31 @@ pub(crate) struct State {
 
 impl State {
     pub async fn load(store: &Store) -> Result<Self> {
-        let rows: Vec<(OrgId, Json<Guardrails>)> =
-            sql!("SELECT org_id, settings FROM guardrails").all(&mut *store.read().await?).await?;
-        let compile = |(org, Json(settings))| Ok((org, Arc::new(Rules::new(settings)?)));
-        let by_org = rows.into_iter().map(compile).collect::<Result<_>>()?;
-        Ok(Self { by_org: RwLock::new(by_org), ..Self::default() })
+        let state = Self::default();
+        state.read(&mut *store.read().await?, None).await.map(|()| state)
+    }
+
+    /// Those of one organization, or else of all.
+    pub async fn read(&self, db: &mut Connection, org: Option<&OrgId>) -> Result<()> {
+        let query = sql!(
+            "SELECT org_id, settings FROM guardrails WHERE org_id = COALESCE($1, org_id)",
+            org
+        );
+        for (org, Json(settings)) in query.all::<(OrgId, Json<Guardrails>)>(db).await? {
+            let rules = compile(settings).await?;
+            self.by_org.write().insert(org, rules);
+        }
+        Ok(())
     }
 
     fn of(&self, org: &OrgId) -> Arc<Rules> {
         self.by_org.read().get(org).unwrap_or(&self.defaults).clone()
     }
+}
+
+async fn compile(settings: Guardrails) -> Result<Arc<Rules>> {
+    let compiled = tokio::task::spawn_blocking(|| Rules::new(settings));
+    Ok(Arc::new(compiled.await.map_err(Error::internal)??))
 }
 
 fn check(mut patterns: Vec<GuardrailPattern>) -> Result<Vec<GuardrailPattern>> {

@@ -1,36 +1,44 @@
-//! A sign-in under way. It lives only in its booth and in memory, so a restart calls it off.
+//! A sign-in under way. One server attends to its booth, and any answers for it from its row. It is
+//! called off when that row or that server goes.
 
 use std::time::Duration;
 
-use futures::FutureExt;
 use ongoing_link::login::{LoginReport, LoginTask};
 use ongoing_types::*;
+use serde::{Deserialize, Serialize};
 use tokio::{
-    sync::{mpsc, watch},
-    time::timeout,
+    sync::mpsc,
+    time::{Instant, timeout},
 };
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{LoginRow, threads};
-use crate::{Control, Result, driver::Booth, fields::shorten, store::Json};
+use crate::{
+    Control, Result,
+    driver::Booth,
+    fields::shorten,
+    servers::Notice,
+    store::{Connection, Json, Sql},
+    tokens,
+};
 
 /// As long as a device code lasts.
 const LIFETIME: Duration = Duration::from_secs(15 * 60);
 /// After this a request answers with `pending`, and its client asks again.
 const REQUEST_PATIENCE: Duration = Duration::from_secs(60);
+/// No notice tells of a server's death, or of the database's return.
+const LOOK_EVERY: Duration = Duration::from_secs(2);
 const MAX_URL_BYTES: usize = 4 * 1024;
 const NAME_CHARS: usize = 200;
 const CAUSE_CHARS: usize = 1_000;
 
-/// Dropping it calls the sign-in off.
 pub struct Attempt {
-    stage: watch::Receiver<Stage>,
-    codes: mpsc::Sender<String>,
+    id: String,
+    stage: Stage,
+    code: Option<String>,
     expires_at: Timestamp,
-    _alive: DropGuard,
 }
 
-#[derive(Clone)]
+#[derive(Serialize, Deserialize)]
 enum Stage {
     Starting,
     Waiting { url: String, user_code: Option<String> },
@@ -38,46 +46,72 @@ enum Stage {
 }
 
 pub async fn begin(control: &Control, login: LoginRow) -> Result<()> {
-    let stage = {
-        let mut attempts = control.logins.attempts.lock();
-        let running =
-            attempts.get(&login.id).filter(|it| !matches!(*it.stage.borrow(), Stage::Failed(_)));
-        match running {
-            Some(attempt) => attempt.stage.clone(),
-            None => {
-                let (id, attempt) = (login.id.clone(), Attempt::start(control, login));
-                let stage = attempt.stage.clone();
-                attempts.insert(id, attempt);
-                stage
-            }
-        }
-    };
-    wait_while(stage, |stage| matches!(stage, Stage::Starting)).await
+    let mut tx = control.store.write().await?;
+    let latest = Attempt::of(control, &mut tx, &login.id).await?;
+    let login_id = login.id.clone();
+    if latest.is_none_or(|it| matches!(it.stage, Stage::Failed(_))) {
+        let (id, expires_at) = (tokens::random_text::<12>(), control.now() + LIFETIME);
+        sql!("DELETE FROM login_attempts WHERE login_id = $1", login.id).run(&mut tx).await?;
+        let statement = sql!(
+            "INSERT INTO login_attempts VALUES ($1, $2, $3, $4, NULL, $5)",
+            login.id,
+            id,
+            control.server_id(),
+            Stage::Starting.sealed(control, &id),
+            expires_at
+        );
+        statement.run(&mut tx).await?;
+        let attendant = Attendant { control: control.clone(), login, id, expires_at };
+        tx.after_commit(move || attendant.control.clone().spawn(attendant.run()));
+    }
+    tx.commit().await?;
+    wait_while(control, &login_id, |stage| matches!(stage, Stage::Starting)).await
 }
 
 pub async fn enter_code(control: &Control, login: &LoginRow, code: String) -> Result<()> {
-    let stage = {
-        let attempts = control.logins.attempts.lock();
-        let wants_code =
-            |it: &&Attempt| matches!(*it.stage.borrow(), Stage::Waiting { user_code: None, .. });
-        let attempt = attempts.get(&login.id).filter(wants_code).ok_or_else(|| {
-            ErrorCode::Conflict.because(match login.agent {
-                Agent::Claude => "No sign-in waits for a code. Start one first.",
-                Agent::Codex => {
-                    "ChatGPT gives no code back. Enter `userCode` on the page at `url`."
-                }
-            })
-        })?;
-        // A second code changes nothing, since the first ends the sign-in either way.
-        _ = attempt.codes.try_send(code);
-        attempt.stage.clone()
-    };
-    wait_while(stage, |stage| matches!(stage, Stage::Waiting { .. })).await
+    let mut db = control.store.read().await?;
+    let wants_code = |it: &Attempt| matches!(it.stage, Stage::Waiting { user_code: None, .. });
+    let attempt = Attempt::of(control, &mut db, &login.id).await?.filter(wants_code);
+    drop(db);
+    let Attempt { id, .. } = attempt.ok_or_else(|| {
+        ErrorCode::Conflict.because(match login.agent {
+            Agent::Claude => "No sign-in waits for a code. Start one first.",
+            Agent::Codex => "ChatGPT gives no code back. Enter `userCode` on the page at `url`.",
+        })
+    })?;
+    // A second code changes nothing, since the first ends the sign-in either way.
+    let statement = sql!(
+        "UPDATE login_attempts SET sealed_code = $2 WHERE id = $1 AND sealed_code IS NULL",
+        id,
+        control.store.vault.seal(&id, &code)
+    );
+    change(control, statement).await?;
+    wait_while(control, &login.id, |stage| matches!(stage, Stage::Waiting { .. })).await
 }
 
 impl Attempt {
-    pub fn describe(&self, login: &mut Login) {
-        match self.stage.borrow().clone() {
+    pub async fn of(
+        control: &Control,
+        db: &mut Connection,
+        login: &LoginId,
+    ) -> Result<Option<Self>> {
+        let query = sql!(
+            "SELECT id, sealed_stage, sealed_code, expires_at FROM login_attempts
+             WHERE login_id = $1 AND (server_id = $2 OR server_id IN (SELECT id FROM servers))",
+            login,
+            control.server_id()
+        );
+        let row: Option<(String, String, Option<String>, Timestamp)> = query.optional(db).await?;
+        Ok(row.and_then(|(id, stage, code, expires_at)| {
+            let unseal = |sealed: String| control.store.vault.unseal(&id, &sealed);
+            let (stage, code) =
+                (serde_json::from_str(&unseal(stage)?).ok()?, code.and_then(unseal));
+            Some(Self { id, stage, code, expires_at })
+        }))
+    }
+
+    pub fn describe(self, login: &mut Login) {
+        match self.stage {
             Stage::Failed(error) => return login.error = Some(error.message),
             Stage::Starting => {}
             Stage::Waiting { url, user_code } => {
@@ -86,91 +120,133 @@ impl Attempt {
         }
         (login.status, login.expires_at) = (LoginStatus::Pending, Some(self.expires_at));
     }
+}
 
-    fn start(control: &Control, login: LoginRow) -> Self {
-        let (progress, stage) = watch::channel(Stage::Starting);
-        let (codes, entered) = mpsc::channel(1);
-        let (called_off, expires_at) = (CancellationToken::new(), control.now() + LIFETIME);
-        let owned = control.clone();
-        control.spawn(
-            called_off
-                .clone()
-                .run_until_cancelled_owned(async move {
-                    let outcome = tokio::select! {
-                        outcome = attend(&owned, &login, &progress, entered) => outcome,
-                        () = owned.options.clock.sleep_until(expires_at) => {
-                            Err(failed(login.agent, "It was not confirmed in time.").into())
-                        }
-                    };
-                    match outcome {
-                        Ok(()) => drop(owned.logins.attempts.lock().remove(&login.id)),
-                        Err(error) => drop(progress.send_replace(Stage::Failed(error.0))),
-                    }
-                })
-                .map(drop),
-        );
-        Self { stage, codes, expires_at, _alive: called_off.drop_guard() }
+impl Stage {
+    fn sealed(&self, control: &Control, id: &str) -> String {
+        control.store.vault.seal(id, &serde_json::to_string(self).expect("plain data"))
     }
 }
 
 /// A sign-in that has succeeded has no more stages.
-async fn wait_while(mut stage: watch::Receiver<Stage>, is_it: fn(&Stage) -> bool) -> Result<()> {
-    _ = timeout(REQUEST_PATIENCE, stage.wait_for(|stage| !is_it(stage))).await;
-    match &*stage.borrow() {
-        Stage::Failed(error) => Err(error.clone().into()),
-        _ => Ok(()),
+async fn wait_while(control: &Control, login: &LoginId, is_it: fn(&Stage) -> bool) -> Result<()> {
+    let (mut changes, started) = (control.logins.changes.subscribe(), Instant::now());
+    loop {
+        let attempt = Attempt::of(control, &mut *control.store.read().await?, login).await?;
+        match attempt.map(|it| it.stage) {
+            Some(Stage::Failed(error)) => return Err(error.into()),
+            Some(stage) if is_it(&stage) && started.elapsed() < REQUEST_PATIENCE => {}
+            _ => return Ok(()),
+        }
+        _ = timeout(LOOK_EVERY, changes.changed()).await;
     }
 }
 
-async fn attend(
-    control: &Control,
-    login: &LoginRow,
-    progress: &watch::Sender<Stage>,
-    mut codes: mpsc::Receiver<String>,
-) -> Result<()> {
-    let mut booth = Booth::open(control, login).await?;
-    booth.send(LoginTask::SignIn(login.agent));
-    loop {
-        let report = tokio::select! {
-            report = booth.next() => report,
-            Some(code) = codes.recv() => {
-                booth.send(LoginTask::Code(code));
-                codes.close();
-                continue;
+async fn change(control: &Control, statement: Sql) -> Result<()> {
+    let mut tx = control.store.write().await?;
+    statement.run(&mut tx).await?;
+    tx.notify(Notice::LoginChanged);
+    tx.commit().await
+}
+
+/// The task that has the booth.
+struct Attendant {
+    control: Control,
+    login: LoginRow,
+    id: String,
+    expires_at: Timestamp,
+}
+
+impl Attendant {
+    async fn run(self) {
+        let (codes, entered) = mpsc::channel(1);
+        let outcome = tokio::select! {
+            outcome = self.attend(entered) => outcome,
+            () = self.follow_row(codes) => Ok(()),
+            () = self.control.options.clock.sleep_until(self.expires_at) => {
+                Err(failed(self.login.agent, "It was not confirmed in time.").into())
             }
         };
-        match report {
-            LoginReport::Prompt { url, user_code }
-                if url.starts_with("https://") && url.len() <= MAX_URL_BYTES =>
-            {
-                progress.send_replace(Stage::Waiting { url, user_code: brief(user_code) });
-            }
-            LoginReport::SignedIn { account, models } => {
-                return record(control, login, account, &models).await;
-            }
-            LoginReport::Failed(cause) => return Err(failed(login.agent, &cause).into()),
-            _ => return Err(failed(login.agent, "The CLI named no page to confirm it on.").into()),
+        // Otherwise the row would be pending for ever.
+        while let Err(error) = &outcome
+            && self.reach(Stage::Failed(error.0.clone())).await.is_err()
+        {
+            tokio::time::sleep(LOOK_EVERY).await;
         }
     }
-}
 
-/// Stores that the person is signed in, and lets the work go that waited for it.
-async fn record(
-    control: &Control,
-    login: &LoginRow,
-    VendorAccount { email, plan }: VendorAccount,
-    models: &[Model],
-) -> Result<()> {
-    let mut tx = control.store.write().await?;
-    let statement = sql!(
-        "UPDATE logins SET signed_in_at = $2, lapsed = 0, account = $3 WHERE id = $1",
-        login.id,
-        control.now(),
-        Json(VendorAccount { email: brief(email), plan: brief(plan) }),
-    );
-    statement.run(&mut tx).await?;
-    login.store_models(&mut tx, models).await?;
-    threads::release(control, tx, &login.id).await?.commit().await
+    /// Passes the code on, and returns once the sign-in is over or called off.
+    async fn follow_row(&self, codes: mpsc::Sender<String>) {
+        let (control, mut changes) = (&self.control, self.control.logins.changes.subscribe());
+        loop {
+            let read = async {
+                Attempt::of(control, &mut *control.store.read().await?, &self.login.id).await
+            };
+            match read.await.map(|latest| latest.filter(|it| it.id == self.id)) {
+                Ok(None) => return,
+                Ok(Some(Attempt { code: Some(code), .. })) => _ = codes.try_send(code),
+                _ => {}
+            }
+            _ = timeout(LOOK_EVERY, changes.changed()).await;
+        }
+    }
+
+    async fn attend(&self, mut codes: mpsc::Receiver<String>) -> Result<()> {
+        let (agent, mut booth) = (self.login.agent, Booth::open(&self.control, &self.login).await?);
+        booth.send(LoginTask::SignIn(agent));
+        loop {
+            let report = tokio::select! {
+                report = booth.next() => report,
+                Some(code) = codes.recv() => {
+                    booth.send(LoginTask::Code(code));
+                    codes.close();
+                    continue;
+                }
+            };
+            match report {
+                LoginReport::Prompt { url, user_code }
+                    if url.starts_with("https://") && url.len() <= MAX_URL_BYTES =>
+                {
+                    self.reach(Stage::Waiting { url, user_code: brief(user_code) }).await?;
+                }
+                LoginReport::SignedIn { account, models } => {
+                    return self.record(account, &models).await;
+                }
+                LoginReport::Failed(cause) => return Err(failed(agent, &cause).into()),
+                _ => return Err(failed(agent, "The CLI named no page to confirm it on.").into()),
+            }
+        }
+    }
+
+    async fn reach(&self, stage: Stage) -> Result<()> {
+        let statement = sql!(
+            "UPDATE login_attempts SET sealed_stage = $2, sealed_code = NULL WHERE id = $1",
+            self.id,
+            stage.sealed(&self.control, &self.id)
+        );
+        change(&self.control, statement).await
+    }
+
+    /// Stores that the person is signed in, and lets the work go that waited for it.
+    async fn record(
+        &self,
+        VendorAccount { email, plan }: VendorAccount,
+        models: &[Model],
+    ) -> Result<()> {
+        let Self { control, login, id, .. } = self;
+        let mut tx = control.store.write().await?;
+        let statement = sql!(
+            "UPDATE logins SET signed_in_at = $2, lapsed = 0, account = $3 WHERE id = $1",
+            login.id,
+            control.now(),
+            Json(VendorAccount { email: brief(email), plan: brief(plan) }),
+        );
+        statement.run(&mut tx).await?;
+        login.store_models(&mut tx, models).await?;
+        sql!("DELETE FROM login_attempts WHERE id = $1", id).run(&mut tx).await?;
+        tx.notify(Notice::LoginChanged);
+        threads::release(control, tx, &login.id).await?.commit().await
+    }
 }
 
 fn brief(text: Option<String>) -> Option<String> {

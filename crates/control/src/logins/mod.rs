@@ -6,10 +6,8 @@ mod removal;
 mod row;
 mod threads;
 
-use std::collections::HashMap;
-
 use ongoing_types::*;
-use parking_lot::Mutex;
+use tokio::sync::watch;
 
 use attempt::Attempt;
 pub use removal::remove_all_of;
@@ -25,9 +23,15 @@ const MAX_CODE_BYTES: usize = 2 * 1024;
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// The latest sign-in of each login, unless it succeeded.
-    attempts: Mutex<HashMap<LoginId, Attempt>>,
+    changes: watch::Sender<()>,
     removals: Alarm,
+}
+
+impl State {
+    pub fn note_change(&self) {
+        self.changes.send_replace(());
+        self.removals.set(Timestamp::default());
+    }
 }
 
 /// Which login a request means.
@@ -178,7 +182,7 @@ async fn describe(control: &Control, db: &mut Connection, key: &Key) -> Result<L
     let mut login = bare(key.agent, LoginStatus::SignedOut);
     let Some(row) = LoginRow::find(db, key).await? else { return Ok(login) };
     login.status = row.status();
-    if let Some(attempt) = control.logins.attempts.lock().get(&row.id) {
+    if let Some(attempt) = Attempt::of(control, db, &row.id).await? {
         attempt.describe(&mut login);
     }
     Ok(Login { account: row.account.0, ..login })

@@ -10,7 +10,7 @@ use ongoing_types::{Agent, LoginId, Timestamp, UserId};
 use tokio::time::timeout;
 
 use super::{LoginRow, threads};
-use crate::{Control, Result, driver::Booth};
+use crate::{Control, Result, driver::Booth, servers::Notice};
 
 const REVOCATION_TIMEOUT: Duration = Duration::from_secs(30);
 /// A volume can go only when the sandboxes that mount it have.
@@ -31,11 +31,11 @@ pub async fn give_up(control: &Control, user: &UserId, agent: Agent) -> Result<(
         user,
         agent
     );
-    let given_up: Vec<(LoginId,)> = statement.all(&mut tx).await?;
-    threads::stop_all(control, tx, user, agent).await?.commit().await?;
-    control.logins.attempts.lock().retain(|id, _| given_up.iter().all(|(it,)| it != id));
-    control.logins.removals.set(control.now());
-    Ok(())
+    for (login,) in statement.all::<(LoginId,)>(&mut tx).await? {
+        sql!("DELETE FROM login_attempts WHERE login_id = $1", login).run(&mut tx).await?;
+    }
+    tx.notify(Notice::LoginChanged);
+    threads::stop_all(control, tx, user, agent).await?.commit().await
 }
 
 pub async fn remove_given_up(control: Control) {

@@ -6,7 +6,7 @@ use tokio::sync::watch;
 use super::{Ask, raise};
 use crate::{Result, store::Connection, threads::Edit};
 
-/// Told whenever a request has closed.
+/// Told whenever a request has closed, or a decision that something waits for.
 #[derive(Default)]
 pub(crate) struct Closings(pub watch::Sender<()>);
 

@@ -201,7 +201,7 @@ async fn close(edit: &mut Edit<'_>, actor: Actor, response: PermissionResponse) 
         edit.scrubber.value(response.reason.clone()),
     );
     statement.run(&mut edit.tx).await?;
-    edit.tx.notify(Notice::PermissionClosed);
+    edit.tx.notify(Notice::RequestClosed);
     edit.thread.open_permissions -= 1;
     Ok(edit.log(actor, EventBody::PermissionResponse(response)))
 }

@@ -1,97 +1,110 @@
 //! Who may see a preview. A ticket is exchanged, once, for a secret that the browser keeps. Both are
 //! good for one preview, and only for as long as the session or the key that asked for the ticket.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use ongoing_types::{ErrorCode, Timestamp};
-use parking_lot::Mutex;
 
 use super::{Address, Visit};
-use crate::{Caller, Control, Result, tokens, workspace::Presence};
+use crate::{
+    Caller, Control, Result,
+    accounts::Credential,
+    store::{Json, Tx},
+    tokens,
+    workspace::Presence,
+};
 
 const TICKET_LIFE: Duration = Duration::from_secs(60);
 const SECRET_LIFE: Duration = Duration::from_hours(24);
 /// Beyond this, a person's grant that would expire first goes.
-const MAX_PER_PERSON: usize = 200;
+const MAX_PER_PERSON: i64 = 200;
+/// Of one request. A page can set as many cookies as it likes.
+const MAX_SECRETS: usize = 8;
 
-/// By the hash of the ticket or the secret.
-#[derive(Default)]
-pub struct Grants(Mutex<HashMap<String, Grant>>);
-
-struct Grant {
-    address: Address,
-    caller: Caller,
-    expires_at: Timestamp,
-    /// Where a ticket leads. A secret has none.
-    start: Option<String>,
-}
-
-pub(super) fn issue(
+/// `start` is where the ticket leads.
+pub(super) async fn issue(
     control: &Control,
+    tx: &mut Tx,
     caller: &Caller,
-    address: Address,
-    start: String,
-) -> (String, Timestamp) {
-    let expires_at = control.now() + TICKET_LIFE;
-    let grant = Grant { address, caller: caller.clone(), expires_at, start: Some(start) };
-    (keep(control, grant), expires_at)
+    address: &Address,
+    start: &str,
+) -> Result<(String, Timestamp)> {
+    let (ticket, expires_at) = (tokens::new_secret(), control.now() + TICKET_LIFE);
+    let make_room = sql!(
+        "DELETE FROM preview_grants WHERE user_id = $1 AND secret_hash NOT IN
+         (SELECT secret_hash FROM preview_grants WHERE user_id = $1 AND expires_at > $2
+          ORDER BY expires_at DESC LIMIT $3)",
+        caller.id(),
+        control.now(),
+        MAX_PER_PERSON - 1
+    );
+    make_room.run(tx).await?;
+    let statement = sql!(
+        "INSERT INTO preview_grants VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        tokens::hash(&ticket),
+        address.thread,
+        i64::from(address.port),
+        caller.id(),
+        Json(caller.credential()),
+        start,
+        expires_at
+    );
+    statement.run(tx).await.map(|_| (ticket, expires_at))
 }
 
 /// Uses a ticket up, and gives the secret and the URL to start at.
-pub fn redeem(control: &Control, address: &Address, ticket: &str) -> Result<(String, String)> {
-    let (key, mut grants) = (tokens::hash(ticket), control.previews.0.lock());
-    let is_good =
-        grants.get(&key).is_some_and(|it| it.start.is_some() && it.opens(control, address));
-    let grant = is_good.then(|| grants.remove(&key)).flatten();
-    drop(grants);
-    let Some(Grant { address, caller, start: Some(start), .. }) = grant else {
+pub async fn redeem(
+    control: &Control,
+    address: &Address,
+    ticket: &str,
+) -> Result<(String, String)> {
+    let (mut tx, secret) = (control.store.write().await?, tokens::new_secret());
+    let query = sql!(
+        "SELECT start FROM preview_grants WHERE start IS NOT NULL
+         AND secret_hash = $1 AND thread_id = $2 AND port = $3 AND expires_at > $4",
+        tokens::hash(ticket),
+        address.thread,
+        i64::from(address.port),
+        control.now()
+    );
+    let Some((start,)) = query.optional(&mut tx).await? else {
         let message = "This link is used or too old. Open the preview from its thread again.";
         return Err(ErrorCode::LinkExpired.because(message).into());
     };
-    let grant = Grant { address, caller, expires_at: control.now() + SECRET_LIFE, start: None };
-    Ok((keep(control, grant), start))
+    let exchange = sql!(
+        "UPDATE preview_grants SET secret_hash = $2, start = NULL, expires_at = $3
+         WHERE secret_hash = $1",
+        tokens::hash(ticket),
+        tokens::hash(&secret),
+        control.now() + SECRET_LIFE
+    );
+    exchange.run(&mut tx).await?;
+    tx.commit().await.map(|()| (secret, start))
 }
 
 /// Lets a request in if one of its secrets is for this preview, and its holder still has access.
 pub async fn admit(control: &Control, address: &Address, secrets: &[&str]) -> Result<Visit> {
-    let refused = || {
-        ErrorCode::Unauthenticated.because(
-            "This preview is private. Open it from its thread. If you just did, your browser keeps \
-             no cookies in frames: use “Open in a new tab” there.",
-        )
-    };
-    let holder = |key: String| {
-        let grants = control.previews.0.lock();
-        let grant =
-            grants.get(&key).filter(|it| it.start.is_none() && it.opens(control, address))?;
-        Some((key, grant.caller.clone()))
-    };
-    for (key, mut caller) in Vec::from_iter(secrets.iter().map(tokens::hash).filter_map(holder)) {
-        if caller.while_allowed(control, async {}).await.is_some() {
-            // Which spares the next requests the look-up.
-            control.previews.0.lock().entry(key).and_modify(|it| it.caller = caller.clone());
+    for secret in secrets.iter().take(MAX_SECRETS) {
+        let query = sql!(
+            "SELECT credential FROM preview_grants WHERE start IS NULL
+             AND secret_hash = $1 AND thread_id = $2 AND port = $3 AND expires_at > $4",
+            tokens::hash(secret),
+            address.thread,
+            i64::from(address.port),
+            control.now()
+        );
+        let grant: Option<(Json<Credential>,)> =
+            query.optional(&mut *control.store.read().await?).await?;
+        if let Some((Json(credential),)) = grant
+            && let Some(caller) = credential.holder(control).await?
+        {
             let presence = Presence::of(control, &caller, &address.thread).await?;
             return Ok(Visit { presence, port: address.port });
         }
     }
-    Err(refused().into())
-}
-
-impl Grant {
-    fn opens(&self, control: &Control, address: &Address) -> bool {
-        self.address == *address && control.now() < self.expires_at
-    }
-}
-
-fn keep(control: &Control, grant: Grant) -> String {
-    let (now, mut grants) = (control.now(), control.previews.0.lock());
-    grants.retain(|_, it| now < it.expires_at);
-    let own = Vec::from_iter(grants.iter().filter(|(_, it)| it.caller.id() == grant.caller.id()));
-    let first = own.iter().min_by_key(|(_, it)| it.expires_at).map(|&(key, _)| key.clone());
-    if let Some(key) = first.filter(|_| own.len() >= MAX_PER_PERSON) {
-        grants.remove(&key);
-    }
-    let secret = tokens::new_secret();
-    grants.insert(tokens::hash(&secret), grant);
-    secret
+    let refusal = ErrorCode::Unauthenticated.because(
+        "This preview is private. Open it from its thread. If you just did, your browser keeps no \
+         cookies in frames: use “Open in a new tab” there.",
+    );
+    Err(refusal.into())
 }

@@ -8,7 +8,6 @@ use ongoing_types::*;
 
 pub use address::{Address, sources};
 pub use forward::Visit;
-pub(crate) use grants::Grants;
 pub use grants::{admit, redeem};
 
 use crate::{Caller, Control, Result, fields, idempotency, threads, workspace::Presence};
@@ -48,7 +47,9 @@ pub async fn create(
     let start = url::Url::parse(&format!("{origin}{path}")).ok().filter(|_| path.starts_with('/'));
     let start = start.ok_or_else(|| ApiError::invalid("path", "must start with a slash."))?;
 
-    let (ticket, expires_at) = grants::issue(control, caller, address, start.into());
+    let mut tx = control.store.write().await?;
+    let (ticket, expires_at) =
+        grants::issue(control, &mut tx, caller, &address, start.as_str()).await?;
     let url = format!("{origin}{ENTRY_PATH}?ticket={ticket}");
-    idempotency::remember(control, caller, PreviewTicket { url, origin, expires_at }).await
+    idempotency::commit(control, caller, tx, PreviewTicket { url, origin, expires_at }).await
 }

@@ -5,6 +5,7 @@ use ongoing_types::{ApiError, ErrorCode, NewVariable, Page, ProjectId, Variable}
 use super::{manage, row};
 use crate::{
     Caller, Control, Result, fields, idempotency, secrets,
+    servers::Cache,
     store::{Connection, Flag, Store},
 };
 
@@ -44,6 +45,7 @@ pub async fn set(
     }
     if secret {
         control.secrets.learn(caller.org(), &name, &value);
+        tx.outdate(Cache::Secrets(caller.org().clone()));
     }
     let kept = if secret { control.store.vault.seal(id.as_str(), &value) } else { value.clone() };
     sql!(
@@ -81,7 +83,10 @@ pub(crate) async fn environment(
     let opened = |(name, secret, value): Stored| {
         Some((name, if secret { store.vault.unseal(id.as_str(), &value)? } else { value }))
     };
-    Ok(stored(db, id).await?.into_iter().filter_map(opened).collect())
+    let stored = stored(db, id).await?;
+    // The scrubber has to know a secret before a sandbox can print it.
+    store.catch_up(db).await?;
+    Ok(stored.into_iter().filter_map(opened).collect())
 }
 
 type Stored = (String, bool, String);

@@ -20,6 +20,7 @@ pub(crate) use row::ProviderRow;
 
 use crate::{
     Caller, Clock, Control, Result, fields, idempotency,
+    servers::Cache,
     store::{Connection, Store},
     tokens::new_id,
 };
@@ -77,6 +78,7 @@ pub async fn create(control: &Control, caller: &Caller, new: NewProvider) -> Res
     check(control, &mut provider, new.verify).await?;
 
     let mut tx = control.store.write().await?;
+    tx.outdate(Cache::Secrets(caller.org().clone()));
     provider.routing.0 = routing::check(&mut tx, &provider, new.routing).await?;
     provider.insert(&mut tx).await?;
     idempotency::commit(control, caller, tx, provider.view()).await
@@ -112,6 +114,7 @@ pub async fn change(
 
     // The check may have taken a while, and this must not undo what was saved meanwhile.
     let mut tx = control.store.write().await?;
+    tx.outdate(Cache::Secrets(caller.org().clone()));
     let stored = ProviderRow::find(&mut tx, caller.org(), id).await?;
     provider.inherit_tokens(&stored);
     if (ProviderRow { sealed_tokens: before.sealed_tokens.clone(), ..stored }) != before {

@@ -33,7 +33,7 @@ pub(crate) struct State {
 }
 
 pub(crate) fn start(control: &Control) {
-    control.spawn(control.push.courier.clone().run(control.clone()));
+    control.spawn_alone("push", |control| control.push.courier.clone().run(control));
 }
 
 pub async fn key(control: &Control) -> Result<PushKey> {

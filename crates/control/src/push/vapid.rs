@@ -46,16 +46,19 @@ impl Identity {
     }
 
     async fn load_or_make(store: &Store) -> Result<Self> {
-        let stored = store.get(STORED_AS).await?.and_then(|sealed| {
+        // In a transaction, so that two servers cannot each make one.
+        let mut tx = store.write().await?;
+        let query = sql!("SELECT value FROM installation WHERE name = $1", STORED_AS);
+        let stored = query.optional(&mut tx).await?.and_then(|(sealed,): (String,)| {
             let der = BASE64.decode(store.vault.unseal(STORED_AS, &sealed)?.as_bytes()).ok()?;
             EcdsaKeyPair::from_pkcs8(&ES256, &der).ok()
         });
         if let Some(pair) = stored {
-            return Ok(Self(pair));
+            return tx.commit().await.map(|()| Self(pair));
         }
         let pair = EcdsaKeyPair::generate(&ES256).map_err(Error::internal)?;
         let der = BASE64.encode(pair.to_pkcs8v1().map_err(Error::internal)?.as_ref());
-        store.execute(Store::put(STORED_AS, &store.vault.seal(STORED_AS, &der))).await?;
-        Ok(Self(pair))
+        Store::put(STORED_AS, &store.vault.seal(STORED_AS, &der)).run(&mut tx).await?;
+        tx.commit().await.map(|()| Self(pair))
     }
 }

@@ -31,6 +31,11 @@ pub async fn index_first(control: &Control, queue: &mut VecDeque<ThreadId>) -> R
     let (entries, stretches) = tokio::task::spawn_blocking(split).await.map_err(Error::internal)?;
     let mut tx = control.store.write().await?;
     tx.spare_memos();
+    if control.store.is_shared() && is_overtaken(index, &mut tx, &stretches).await? {
+        queue.extend(ids.into_iter().map(|(id,)| id));
+        // Which waits until readers see what it has seen.
+        return tx.commit().await;
+    }
     store(index, &mut tx, &stretches, &entries).await?;
     tx.commit().await?;
     for unfinished in stretches.into_iter().rev().filter(|it| it.until < it.last_seq) {
@@ -116,6 +121,16 @@ fn entries(stretches: &[Stretch], events: &[(String,)]) -> Vec<Entry> {
         Some(entry(MatchKind::Message, stretch, said.seq, &said.text))
     });
     titles.chain(messages).collect()
+}
+
+/// Whether another server has indexed some of them since the plan was made.
+async fn is_overtaken(index: FullText, tx: &mut Tx, stretches: &[Stretch]) -> Result<bool> {
+    let planned = Vec::from_iter(stretches.iter().map(|it| (&it.id, it.after, &it.indexed_title)));
+    let query = index.given(&planned).push(
+        "SELECT 1 FROM given CROSS JOIN search_progress WHERE thread_id = value ->> 0
+         AND (seq <> CAST(value ->> 1 AS BIGINT) OR title IS DISTINCT FROM value ->> 2)",
+    );
+    query.exists(tx).await
 }
 
 /// Each statement joins `threads`, and so leaves out one that was deleted since the read.

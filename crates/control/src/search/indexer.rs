@@ -1,12 +1,12 @@
-//! The one task that writes the index. Only the database knows how far each thread is indexed, so
-//! what a crash left undone, or was stored before there was an index, is found at the next start.
+//! Each server's one task that writes the index. Only the database knows how far each thread is
+//! indexed, so what a crash left undone is found at the next start, or by another server's search.
 
 use std::{
     collections::{HashSet, VecDeque},
     time::Duration,
 };
 
-use ongoing_types::ThreadId;
+use ongoing_types::{OrgId, ThreadId};
 use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, oneshot},
@@ -14,12 +14,14 @@ use tokio::{
 };
 
 use super::batch;
-use crate::{Control, Result};
+use crate::{Control, Result, store::Sql};
 
 /// Lets a message reach its model before the index asks for the writer.
 const GATHER_FOR: Duration = Duration::from_secs(1);
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(3);
 const RETRY_AFTER: Duration = Duration::from_secs(5);
+const BEHIND: &str = "SELECT id FROM threads LEFT JOIN search_progress AS indexed ON thread_id = id
+    WHERE spare = 0 AND (seq IS NULL OR seq < last_seq OR indexed.title <> threads.title)";
 
 #[derive(Default)]
 pub struct Indexer {
@@ -41,14 +43,6 @@ impl Indexer {
         self.has_work.notify_one();
     }
 
-    /// Waits until what was noted so far is indexed. Says whether everything else is too.
-    pub(super) async fn catch_up(&self) -> bool {
-        let (search, answer) = oneshot::channel();
-        self.waiting.lock().searches.push(search);
-        self.is_awaited.notify_one();
-        timeout(LONGEST_CATCH_UP, answer).await == Ok(Ok(true))
-    }
-
     async fn rest(&self) {
         let gather = async {
             self.has_work.notified().await;
@@ -61,6 +55,20 @@ impl Indexer {
     }
 }
 
+/// Waits until what was committed so far is indexed. Says whether the backlog of the start is too.
+pub(super) async fn catch_up(control: &Control, org: &OrgId) -> Result<bool> {
+    // This server was told only of its own commits.
+    let of_others = match control.store.is_shared() {
+        true => behind(control, sql!(BEHIND).push_with(" AND org_id = ", org)).await?,
+        false => VecDeque::new(),
+    };
+    let (indexer, (search, answer)) = (&control.indexer, oneshot::channel());
+    indexer.waiting.lock().changed.extend(of_others);
+    indexer.waiting.lock().searches.push(search);
+    indexer.is_awaited.notify_one();
+    Ok(timeout(LONGEST_CATCH_UP, answer).await == Ok(Ok(true)))
+}
+
 pub fn start(control: &Control) {
     let own = control.clone();
     control.spawn(async move {
@@ -71,14 +79,13 @@ pub fn start(control: &Control) {
     });
 }
 
+async fn behind(control: &Control, query: Sql) -> Result<VecDeque<ThreadId>> {
+    let rows = query.push(" ORDER BY active_at").all(&mut *control.store.read().await?).await?;
+    Ok(rows.into_iter().map(|(id,)| id).collect())
+}
+
 async fn follow(control: &Control) -> Result<()> {
-    let behind = sql!(
-        "SELECT id FROM threads LEFT JOIN search_progress AS indexed ON thread_id = id
-         WHERE spare = 0 AND (seq IS NULL OR seq < last_seq OR indexed.title <> threads.title)
-         ORDER BY active_at"
-    );
-    let behind: Vec<(ThreadId,)> = behind.all(&mut *control.store.read().await?).await?;
-    let mut backlog = VecDeque::from_iter(behind.into_iter().map(|(id,)| id));
+    let mut backlog = behind(control, sql!(BEHIND)).await?;
     loop {
         // A long backlog takes turns with what is new.
         batch::index_first(control, &mut backlog).await?;

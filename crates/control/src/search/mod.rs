@@ -21,7 +21,7 @@ pub async fn find(control: &Control, caller: &Caller, query: SearchQuery) -> Res
     let limit = fields::page_size(query.limit, DEFAULT_LIMIT)?.min(MAX_LIMIT);
     let cursor = fields::cursor::<MatchKind>(query.cursor)?;
     let wanted = terms::of_query(&query.q);
-    let indexing = !control.indexer.catch_up().await;
+    let indexing = !indexer::catch_up(control, caller.org()).await?;
 
     let mut rows = Vec::new();
     let is_past = |kind: &MatchKind| cursor.is_some_and(|(_, reached)| reached != *kind);

@@ -14,7 +14,11 @@ use parking_lot::{Mutex, RwLock};
 
 pub use scrubber::{Scrubber, Streaming};
 
-use crate::{Result, providers::oauth, store::Store};
+use crate::{
+    Result,
+    providers::oauth,
+    store::{Connection, Store},
+};
 
 /// A shorter key is a local server's stand-in for one, such as `ollama`.
 const MIN_KEY_BYTES: usize = 20;
@@ -40,32 +44,44 @@ pub struct Secrets {
 
 impl Secrets {
     pub async fn load(store: &Store) -> Result<Self> {
+        let secrets = Self::default();
+        secrets.learn_stored(store, &mut *store.read().await?, None).await.map(|()| secrets)
+    }
+
+    /// Those of one organization, or else of all.
+    pub async fn learn_stored(
+        &self,
+        store: &Store,
+        db: &mut Connection,
+        org: Option<&OrgId>,
+    ) -> Result<()> {
         let query = sql!(
-            "SELECT org_id, project_id, variables.name, value FROM variables
+            "SELECT * FROM (
+             SELECT org_id, project_id, variables.name, value FROM variables
              JOIN projects ON id = project_id WHERE secret = 1
              UNION ALL SELECT org_id, app_id, app_secrets.name, sealed_value FROM app_secrets
              JOIN apps ON apps.id = app_id JOIN threads ON threads.id = thread_id
-             UNION ALL SELECT org_id, id, NULL, sealed_key FROM providers WHERE sealed_key IS NOT NULL"
+             UNION ALL SELECT org_id, id, NULL, sealed_key FROM providers WHERE sealed_key IS NOT NULL
+             ) AS stored WHERE org_id = COALESCE($1, org_id)",
+            org
         );
-        let rows: Vec<(OrgId, String, Option<String>, String)> =
-            query.all(&mut *store.read().await?).await?;
-        let secrets = Self::default();
+        let rows: Vec<(OrgId, String, Option<String>, String)> = query.all(db).await?;
         for (org, owner, name, sealed) in rows {
             match (name, store.vault.unseal(&owner, &sealed)) {
-                (Some(name), Some(value)) => secrets.learn(&org, &name, &value),
-                (None, Some(key)) => secrets.learn_key(&org, &key),
+                (Some(name), Some(value)) => self.learn(&org, &name, &value),
+                (None, Some(key)) => self.learn_key(&org, &key),
                 (_, None) => {}
             }
         }
-        oauth::learn_stored(store, &secrets).await?;
-        Ok(secrets)
+        oauth::learn_stored(store, db, org, self).await
     }
 
     pub fn of(&self, org: &OrgId) -> Arc<Scrubber> {
         self.by_org.read().get(org).unwrap_or(&self.bare).clone()
     }
 
-    /// From now on, `value` shows as `[hidden: LABEL]`.
+    /// From now on, `value` shows as `[hidden: LABEL]`. The transaction that stores it has to
+    /// outdate `Cache::Secrets`, for the other servers.
     pub fn learn(&self, org: &OrgId, label: &str, value: &str) {
         let mut by_org = self.by_org.write();
         let scrubber = by_org.entry(org.clone()).or_default();

@@ -5,10 +5,15 @@
 
 use std::sync::{Arc, Weak};
 
-use ongoing_types::Timestamp;
+use async_trait::async_trait;
+use ongoing_types::{OrgId, Timestamp, WebhookId};
 use serde::{Deserialize, Serialize};
 
-use crate::{Control, Shared, store::Audience};
+use super::{Cache, caches};
+use crate::{
+    Control, Result, Shared,
+    store::{Audience, Connection},
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
@@ -18,7 +23,12 @@ pub enum Notice {
     SlotDue(Timestamp),
     ParcelsDue(Timestamp),
     PushQueued,
-    PermissionClosed,
+    DeliveriesDue(OrgId, WebhookId),
+    CacheOutdated,
+    /// A permission request, or a decision that something waits for.
+    RequestClosed,
+    /// A sign-in has moved on, or a login was given up.
+    LoginChanged,
     NetworkChanged,
     /// A slot was given up, and the sandbox with this ticket may run.
     Admitted {
@@ -43,6 +53,7 @@ pub fn listen(control: &Control) {
 /// Weak, because the server owns the store that holds this.
 struct Server(Weak<Shared>);
 
+#[async_trait]
 impl Audience for Server {
     fn hear(&self, notice: Notice) {
         let Some(control) = self.0.upgrade().map(Control) else { return };
@@ -52,7 +63,6 @@ impl Audience for Server {
             Notice::SlotDue(time) => control.apps.schedules.set(time),
             Notice::ParcelsDue(time) => control.apps.courier.alarm.set(time),
             Notice::PushQueued => control.push.courier.rouse(),
-            Notice::PermissionClosed => control.closings.0.send_replace(()),
             // Those who queue also look again by themselves.
             Notice::Admitted { region, ticket } => {
                 _ = control.region(Some(&region)).map(|it| it.admitted.send_replace(ticket))
@@ -62,6 +72,12 @@ impl Audience for Server {
                     control.make_room(region, passed_over);
                 }
             }
+            Notice::DeliveriesDue(org, webhook) => control.couriers.rouse(&org, &webhook),
+            Notice::CacheOutdated => {
+                control.clone().spawn(async move { _ = control.catch_up().await })
+            }
+            Notice::RequestClosed => control.closings.0.send_replace(()),
+            Notice::LoginChanged => control.logins.note_change(),
             Notice::NetworkChanged => control.network.changes.send_replace(()),
         }
     }
@@ -74,10 +90,19 @@ impl Audience for Server {
             Notice::SlotDue(long_ago),
             Notice::ParcelsDue(long_ago),
             Notice::PushQueued,
-            Notice::PermissionClosed,
+            Notice::CacheOutdated,
+            Notice::RequestClosed,
+            Notice::LoginChanged,
             Notice::NetworkChanged,
         ] {
             self.hear(notice);
         }
+        let Some(control) = self.0.upgrade().map(Control) else { return };
+        control.couriers.rouse_all();
+    }
+
+    async fn reload(&self, db: &mut Connection, cache: Cache) -> Result<()> {
+        let Some(control) = self.0.upgrade().map(Control) else { return Ok(()) };
+        caches::reload(&control, db, cache).await
     }
 }

@@ -7,11 +7,20 @@ use std::{
 };
 
 use anyhow::Context;
+use async_trait::async_trait;
 use sqlx::{Executor, postgres::PgListener};
 use tokio::time::timeout;
 
-use super::{Connection, dialect::Dialect};
-use crate::{Result, servers::Notice, tokens};
+use super::{
+    Connection,
+    dialect::Dialect,
+    editions::{self, Editions},
+};
+use crate::{
+    Result,
+    servers::{Cache, Notice},
+    tokens,
+};
 
 const CHANNEL: &str = "ongoing";
 /// With its head, a piece stays under the 8,000 bytes that PostgreSQL allows.
@@ -21,12 +30,15 @@ const ASK_AFTER: Duration = Duration::from_secs(2);
 const ANSWER_WITHIN: Duration = Duration::from_secs(5);
 const RECONNECT_AFTER: Duration = Duration::from_millis(500);
 
-/// Neither method may wait, since the writer and the listener call them.
+/// The writer and the listener call it, and wait for it.
+#[async_trait]
 pub trait Audience: Send + Sync {
     fn hear(&self, notice: Notice);
 
     /// Notices may have been missed. Those from now on will not be.
     fn look_again(&self);
+
+    async fn reload(&self, db: &mut Connection, cache: Cache) -> Result<()>;
 }
 
 pub struct Bus {
@@ -36,6 +48,7 @@ pub struct Bus {
     sender: String,
     /// A command that changes the database has none.
     pub audience: OnceLock<Arc<dyn Audience>>,
+    pub editions: Editions,
 }
 
 impl Bus {
@@ -44,7 +57,12 @@ impl Bus {
             Dialect::Sqlite(_) => None,
             Dialect::Postgres(url) => Some(url.clone()),
         };
-        Self { url, sender: tokens::random_text::<5>(), audience: OnceLock::new() }
+        Self {
+            url,
+            sender: tokens::random_text::<5>(),
+            audience: OnceLock::new(),
+            editions: Editions::default(),
+        }
     }
 
     pub fn is_shared(&self) -> bool {
@@ -55,6 +73,22 @@ impl Bus {
         if let Some(audience) = self.audience.get() {
             audience.hear(notice);
         }
+    }
+
+    pub async fn catch_up(&self, db: &mut Connection) -> Result<()> {
+        match self.audience.get().filter(|_| self.is_shared()) {
+            Some(audience) => self.editions.catch_up(db, &self.sender, &**audience).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn outdate(&self, db: &mut Connection, caches: Vec<&Cache>) -> Result<()> {
+        for (index, cache) in caches.iter().enumerate() {
+            if self.is_shared() && !caches[..index].contains(cache) {
+                editions::raise(db, cache, &self.sender).await?;
+            }
+        }
+        Ok(())
     }
 
     /// `lines` holds a notice in each.

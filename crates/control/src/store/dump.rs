@@ -69,6 +69,11 @@ impl Snapshot {
         Ok(id.fetch_one(&mut self.connection).await?)
     }
 
+    pub async fn has_marked_blobs(&mut self) -> Result<bool> {
+        let query = sql!("SELECT 1 FROM installation WHERE name = $1", super::blobs::IS_MARKED);
+        Ok(query.exists(&mut self.connection).await?)
+    }
+
     /// Every workspace and home, with its region. A vendor's login is left out on purpose: its
     /// refresh token rotates, so a copy and its original would sign each other out.
     pub async fn volumes(&mut self) -> Result<Vec<(String, Volume)>> {

@@ -11,7 +11,7 @@ use crate::{Control, Result};
 
 pub struct Memo<K, V>(Mutex<(Edition, HashMap<K, Arc<V>>)>);
 
-/// Bounds how late a write by another process, such as `ongoing user add`, is seen.
+/// Bounds how late a write by another process, such as `ongoing user add`, is seen on SQLite.
 const LIFE_MILLIS: i64 = 10_000;
 
 /// The writer's generation, and the stretch of time.

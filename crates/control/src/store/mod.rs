@@ -3,12 +3,15 @@
 #[macro_use]
 mod sql;
 
+pub mod blobs;
 pub mod dump;
 pub mod transfer;
 
 mod bus;
 mod dialect;
+mod editions;
 mod full_text;
+mod key;
 mod memo;
 mod table;
 mod vault;
@@ -24,14 +27,14 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
 
 pub(crate) use bus::Audience;
 pub(crate) use full_text::FullText;
+pub use key::{KEY_FILE, KeySource};
 pub(crate) use memo::Memo;
 pub(crate) use sql::{Connection, Flag, Json, Param, ROWS_PER_STATEMENT, Sql};
-pub use vault::KEY_FILE;
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;
 
@@ -41,6 +44,9 @@ use sql::Row;
 use writer::Writer;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
+
+/// The name of a value that only the installation's key gives.
+const KEY_CHECK: &str = "key_check";
 
 #[derive(Clone)]
 pub struct Store {
@@ -56,7 +62,25 @@ pub struct Store {
 
 impl Store {
     /// Opens the database at `url`, or else the SQLite file in `data_dir`, and migrates it.
-    pub async fn open(data_dir: &Path, url: Option<&str>) -> anyhow::Result<Self> {
+    pub async fn open(data_dir: &Path, url: Option<&str>, key: &KeySource) -> anyhow::Result<Self> {
+        Self::open_with(data_dir, url, key, false).await
+    }
+
+    /// Makes `key` the installation's, in place of one that is lost.
+    pub async fn adopt_key(
+        data_dir: &Path,
+        url: Option<&str>,
+        key: &KeySource,
+    ) -> anyhow::Result<()> {
+        Self::open_with(data_dir, url, key, true).await.map(drop)
+    }
+
+    async fn open_with(
+        data_dir: &Path,
+        url: Option<&str>,
+        key: &KeySource,
+        adopt: bool,
+    ) -> anyhow::Result<Self> {
         (DirBuilder::new().recursive(true).mode(0o700).create(data_dir)).with_context(|| {
             format!(
                 "cannot create the data folder {}; choose another with --data-dir",
@@ -80,7 +104,8 @@ impl Store {
         let (installation_id,) =
             sql!("SELECT value FROM installation WHERE name = 'id'").one(&mut tx).await?;
         // Inside the transaction, so that two first starts cannot each make a key.
-        let vault = Vault::open(data_dir)?;
+        let vault = open_vault(&mut tx, key, adopt).await?;
+        writer.bus.editions.skip_past(&mut tx).await?;
         tx.commit().await?;
         Ok(Self {
             installation_id,
@@ -135,6 +160,20 @@ impl Store {
         self.writer.bus.listen().await;
     }
 
+    /// Whether other servers may be using the database.
+    pub(crate) fn is_shared(&self) -> bool {
+        self.writer.bus.is_shared()
+    }
+
+    /// Reloads the caches that other servers have outdated. A transaction has done so already.
+    pub(crate) async fn catch_up(&self, db: &mut Connection) -> Result<()> {
+        self.writer.bus.catch_up(db).await
+    }
+
+    pub(crate) fn outdate_memos(&self) {
+        self.writer.outdate_memos();
+    }
+
     /// A connection for reading what is committed.
     pub(crate) async fn read(&self) -> Result<PoolConnection<Any>> {
         Ok(self.readers.acquire().await?)
@@ -172,4 +211,25 @@ impl Store {
         tx.commit().await?;
         Ok(changed)
     }
+}
+
+/// Refuses any key but the one that the installation began with.
+async fn open_vault(tx: &mut Tx, key: &KeySource, adopt: bool) -> anyhow::Result<Vault> {
+    let remedy = "give every server the same key, with `secret_key` or `secret_key_file`. If it is \
+                  lost, run `ongoing adopt-key`, and enter the stored secrets again";
+    let query = sql!("SELECT value FROM installation WHERE name = $1", KEY_CHECK);
+    let expected: Option<(String,)> = query.optional(tx).await?.filter(|_| !adopt);
+    ensure!(
+        expected.is_none() || !key.is_still_to_make(),
+        "this installation has a key, and {key} is missing; {remedy}"
+    );
+    let vault = Vault::new(&key.read_or_make()?);
+    let check = tokens::hash(vault.key_for(KEY_CHECK));
+    match expected {
+        Some((expected,)) => {
+            ensure!(expected == check, "{key} is not this installation's key; {remedy}")
+        }
+        None => _ = Store::put(KEY_CHECK, &check).run(tx).await?,
+    }
+    Ok(vault)
 }

@@ -34,7 +34,8 @@ on_both_databases!(
 );
 
 async fn open(scratch: &Scratch) -> Store {
-    let store = Store::open(scratch.path(), scratch.database_url.as_deref()).await.unwrap();
+    let key = KeySource::in_folder(scratch.path());
+    let store = Store::open(scratch.path(), scratch.database_url.as_deref(), &key).await.unwrap();
     store
         .execute(sql!("CREATE TABLE IF NOT EXISTS things (id BIGINT PRIMARY KEY, value TEXT)"))
         .await

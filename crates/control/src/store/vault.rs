@@ -1,13 +1,5 @@
 //! Seals secrets for the database, with a key that is kept outside it.
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    os::unix::fs::OpenOptionsExt,
-    path::Path,
-};
-
-use anyhow::{Context, anyhow};
 use aws_lc_rs::hmac;
 use chacha20poly1305::{
     XChaCha20Poly1305,
@@ -15,7 +7,8 @@ use chacha20poly1305::{
 };
 use data_encoding::BASE64;
 
-pub const KEY_FILE: &str = "secret.key";
+use super::key::Key;
+
 const NONCE_BYTES: usize = 24;
 
 #[derive(Clone)]
@@ -25,19 +18,9 @@ pub struct Vault {
 }
 
 impl Vault {
-    pub fn open(data_dir: &Path) -> anyhow::Result<Self> {
-        let path = data_dir.join(KEY_FILE);
-        if !path.exists() {
-            create_key(&path).with_context(|| format!("cannot create {}", path.display()))?;
-        }
-        let key = fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
-        let cipher = XChaCha20Poly1305::new_from_slice(&key).map_err(|_| {
-            anyhow!(
-                "{} is damaged: restore it from a backup, or delete it and enter the stored keys again",
-                path.display()
-            )
-        })?;
-        Ok(Self { cipher, keys: hmac::Key::new(hmac::HMAC_SHA256, &key) })
+    pub fn new(key: &Key) -> Self {
+        let cipher = XChaCha20Poly1305::new(&(*key).into());
+        Self { cipher, keys: hmac::Key::new(hmac::HMAC_SHA256, key) }
     }
 
     /// A key for one purpose, which is the same after a restart.
@@ -61,14 +44,4 @@ impl Vault {
             self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() }).ok()?;
         String::from_utf8(secret).ok()
     }
-}
-
-fn create_key(path: &Path) -> std::io::Result<()> {
-    let draft = path.with_extension("new");
-    let mut file =
-        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-    file.write_all(&rand::random::<[u8; 32]>())?;
-    file.sync_all()?;
-    fs::rename(draft, path)?;
-    File::open(path.with_file_name("."))?.sync_all()
 }

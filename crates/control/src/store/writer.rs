@@ -14,7 +14,11 @@ use sqlx::{AnyPool, any::AnyRow};
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Connection, Sql, bus::Bus, dialect::Dialect};
-use crate::{Error, Result, metrics::COMMIT_SECONDS, servers::Notice};
+use crate::{
+    Error, Result,
+    metrics::COMMIT_SECONDS,
+    servers::{Cache, Notice},
+};
 
 /// Bounds how long the first transaction of a batch waits for the last.
 const MAX_BATCH: usize = 64;
@@ -33,6 +37,7 @@ pub struct Tx {
     hooks: Vec<Hook>,
     /// For the other servers, one in each line.
     notices: String,
+    outdated: Vec<Cache>,
     outdates_memos: bool,
 }
 
@@ -52,6 +57,7 @@ struct Returned {
 struct Commit {
     hooks: Vec<Hook>,
     notices: String,
+    outdated: Vec<Cache>,
     outdates_memos: bool,
     done: oneshot::Sender<Result<()>>,
 }
@@ -69,6 +75,10 @@ impl Writer {
     /// Grows before anyone hears of a commit that may have outdated a memo.
     pub fn generation(&self) -> u64 {
         self.generation.load(Ordering::Acquire)
+    }
+
+    pub fn outdate_memos(&self) {
+        self.generation.fetch_add(1, Ordering::Release);
     }
 
     pub async fn begin(&self) -> Result<Tx> {
@@ -104,6 +114,14 @@ impl Tx {
         }
     }
 
+    /// Has the other servers reload `cache` before they use it again. This one sees to its own.
+    pub fn outdate(&mut self, cache: Cache) {
+        if self.bus.is_shared() {
+            self.outdated.push(cache);
+            self.notify_others(&Notice::CacheOutdated);
+        }
+    }
+
     /// For the frequent writes that change nothing which a [`super::Memo`] holds.
     pub fn spare_memos(&mut self) {
         self.outdates_memos = false;
@@ -112,7 +130,14 @@ impl Tx {
     pub async fn commit(mut self) -> Result<()> {
         let (done, durable) = oneshot::channel();
         let (hooks, notices) = (std::mem::take(&mut self.hooks), std::mem::take(&mut self.notices));
-        self.give_back(Some(Commit { hooks, notices, outdates_memos: self.outdates_memos, done }));
+        let outdated = std::mem::take(&mut self.outdated);
+        self.give_back(Some(Commit {
+            hooks,
+            notices,
+            outdated,
+            outdates_memos: self.outdates_memos,
+            done,
+        }));
         durable.await.map_err(gone)?
     }
 
@@ -155,7 +180,7 @@ struct Lender {
 impl Lender {
     async fn run(mut self, generation: Arc<AtomicU64>) {
         while let Some(first) = self.borrowers.recv().await {
-            let connection = match self.begin().await {
+            let connection = match self.begin_caught_up().await {
                 Ok(connection) => connection,
                 Err(error) => {
                     let _ = first.loan.send(Err(error));
@@ -174,6 +199,11 @@ impl Lender {
                 let _ = done.send(outcome.clone());
             }
         }
+    }
+
+    async fn begin_caught_up(&mut self) -> Result<Connection> {
+        let mut connection = self.begin().await?;
+        self.bus.catch_up(&mut connection).await.map(|()| connection)
     }
 
     async fn begin(&mut self) -> Result<Connection> {
@@ -208,6 +238,9 @@ impl Lender {
                 None => execute(&mut connection, "ROLLBACK TO lent; RELEASE lent").await?,
             }
         }
+        let memos = commits.iter().any(|commit| commit.outdates_memos).then_some(&Cache::Memos);
+        let outdated = commits.iter().flat_map(|commit| &commit.outdated).chain(memos).collect();
+        self.bus.outdate(&mut connection, outdated).await?;
         let notices = String::from_iter(commits.iter().map(|commit| &*commit.notices));
         self.bus.send(&mut connection, &notices).await?;
         let started = Instant::now();
@@ -237,6 +270,7 @@ impl Lender {
             bus: self.bus.clone(),
             hooks: Vec::new(),
             notices: String::new(),
+            outdated: Vec::new(),
             outdates_memos: true,
         };
         // If the borrower has left, the transaction is dropped here and comes straight back.

@@ -35,6 +35,7 @@ async fn pass(
             "Send an API key as `Authorization: Bearer` or `x-api-key`. Make one in Settings → API keys.",
         )
     })?;
+    control.catch_up().await?;
     let holder = api_keys::authenticate(control, key);
     let caller = control.traffic.callers.get(control, &tokens::hash(key), holder).await?;
     let caller = match caller.is_fresh(control) {

@@ -53,8 +53,8 @@ pub(crate) async fn pass(
 ) -> Result<Response, Failure> {
     let (mut account, chosen) = (Account::of(control, &source).await?, &routes[0]);
     if call.endpoint.generates() {
-        let admitted = control.ledger.admit(&source, control.now());
-        admitted.map_err(|error| account.refused(chosen, &call, error))?;
+        let admitted = crate::usage::admit(control, &source).await;
+        admitted.map_err(|error| account.refused(chosen, &call, error.0))?;
     }
     let screening = crate::guardrails::screen(control, &source, &mut call).await?;
     account.findings = screening.findings.clone();

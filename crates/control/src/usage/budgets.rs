@@ -87,9 +87,8 @@ pub async fn set(control: &Control, caller: &Caller, new: NewBudget) -> Result<B
         return Err(ErrorCode::Conflict.because(message).into());
     }
     let budget = view(control, &mut tx, caller, budget).await?;
-    let enforced = ledger::enforce_after(control, &mut tx, subject);
-    let budget = idempotency::commit(control, caller, tx, budget).await?;
-    enforced.await.map(|()| budget)
+    ledger::changed(control, &mut tx, subject);
+    idempotency::commit(control, caller, tx, budget).await
 }
 
 pub async fn delete(control: &Control, caller: &Caller, id: &BudgetId) -> Result<()> {
@@ -99,9 +98,8 @@ pub async fn delete(control: &Control, caller: &Caller, id: &BudgetId) -> Result
     let budget: BudgetRow =
         statement.optional(&mut tx).await?.ok_or_else(|| ApiError::not_found("budget"))?;
     caller.require_admin(MANAGE)?;
-    let enforced = ledger::enforce_after(control, &mut tx, budget.subject);
-    tx.commit().await?;
-    enforced.await
+    ledger::changed(control, &mut tx, budget.subject);
+    tx.commit().await
 }
 
 async fn view(

@@ -1,18 +1,21 @@
 //! Takes finished requests without making them wait, and writes them in batches. Budgets count a
-//! request at once. A crash loses the last moment's requests.
+//! request at once, and other servers' once it is written. A crash loses the last moment's requests.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    time::Duration,
+};
 
-use ongoing_types::{ApiError, AppId, ModelRequest, OrgId, ThreadId, Timestamp};
+use ongoing_types::{AppId, ModelRequest, OrgId, ThreadId};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::Notify;
 
 use super::{
     caps::{BudgetRow, Cap},
     requests,
     totals::{self, Totals},
 };
-use crate::{Control, Error, Result, store::Tx, traffic::Source};
+use crate::{Control, Error, Result, servers::Cache, store::Tx, traffic::Source};
 
 const GATHER_FOR: Duration = Duration::from_millis(200);
 /// Keeps each transaction short, since threads wait for the same writer.
@@ -34,15 +37,13 @@ struct State {
     unwritten: Vec<(OrgId, ModelRequest)>,
     /// By their subject.
     caps: HashMap<String, Vec<Cap>>,
+    /// The subjects whose caps must be read before they are used, each with a count of its changes.
+    outdated: HashMap<String, u64>,
 }
 
 impl Ledger {
-    /// Refuses a source that has reached one of its budgets.
-    pub fn admit(&self, source: &Source, now: Timestamp) -> Result<(), ApiError> {
-        let state = self.state.lock();
-        let subjects = subjects(&source.org, &source.thread, &source.app);
-        let mut caps = subjects.filter_map(|subject| state.caps.get(subject)).flatten();
-        caps.try_for_each(|cap| cap.admit(now))
+    pub fn outdate(&self, subject: String) {
+        *self.state.lock().outdated.entry(subject).or_default() += 1;
     }
 
     pub fn caps_spending_of(&self, source: &Source) -> bool {
@@ -63,14 +64,32 @@ impl Ledger {
         }
         self.recorded.notify_one();
     }
+
+    fn may_cap(&self, subject: &str) -> bool {
+        let State { caps, outdated, .. } = &*self.state.lock();
+        outdated.contains_key(subject) || caps.get(subject).is_some_and(|caps| !caps.is_empty())
+    }
 }
 
-/// Returns once every budget is in force.
+/// Refuses a source that has reached one of its budgets.
+pub async fn admit(control: &Control, source: &Source) -> Result<()> {
+    let (subjects, state) =
+        (|| subjects(&source.org, &source.thread, &source.app), &control.ledger.state);
+    for subject in subjects() {
+        if state.lock().outdated.contains_key(subject) {
+            read_caps(control, subject.to_owned()).await?;
+        }
+    }
+    let state = state.lock();
+    let mut caps = subjects().filter_map(|subject| state.caps.get(subject)).flatten();
+    Ok(caps.try_for_each(|cap| cap.admit(control.now()))?)
+}
+
 pub async fn start(control: &Control) -> Result<()> {
     let query = sql!("SELECT DISTINCT subject FROM budgets");
     let subjects: Vec<(String,)> = query.all(&mut *control.store.read().await?).await?;
     for (subject,) in subjects {
-        enforce(control, subject).await?;
+        control.ledger.outdate(subject);
     }
 
     let (writer, pruner) = (control.clone(), control.clone());
@@ -109,22 +128,20 @@ pub async fn flush(control: &Control) -> Result<()> {
     .await
 }
 
-/// Puts a change of budgets in force once it is committed, whether or not the caller still waits.
-pub(super) fn enforce_after(
-    control: &Control,
-    tx: &mut Tx,
-    subject: String,
-) -> impl Future<Output = Result<()>> + use<> {
-    let (control, (started, task)) = (control.clone(), oneshot::channel());
-    tx.after_commit(move || {
-        _ = started.send(tokio::spawn(async move { enforce(&control, subject).await }));
-    });
-    async { task.await.map_err(Error::internal)?.await.map_err(Error::internal)? }
+/// For a transaction that changes a subject's budgets.
+pub(super) fn changed(control: &Control, tx: &mut Tx, subject: String) {
+    tx.outdate(Cache::Budgets(subject.clone()));
+    let control = control.clone();
+    tx.after_commit(move || control.ledger.outdate(subject));
 }
 
 /// Puts a subject's budgets in force as they are stored now.
-async fn enforce(control: &Control, subject: String) -> Result<()> {
+async fn read_caps(control: &Control, subject: String) -> Result<()> {
     alone(control, |control| async move {
+        let changes = control.ledger.state.lock().outdated.get(&subject).copied();
+        if changes.is_none() {
+            return Ok(());
+        }
         let (db, mut caps) = (&mut *control.store.read().await?, Vec::new());
         let query = sql!("SELECT * FROM budgets WHERE subject = $1", subject);
         for budget in query.all::<BudgetRow>(db).await? {
@@ -135,6 +152,9 @@ async fn enforce(control: &Control, subject: String) -> Result<()> {
             if subjects(org, &request.thread_id, &request.app_id).any(|it| it == subject) {
                 caps.iter_mut().for_each(|cap| cap.add(request.ts, Totals::of(request)));
             }
+        }
+        if state.outdated.get(&subject).copied() == changes {
+            state.outdated.remove(&subject);
         }
         state.caps.insert(subject, caps);
         Ok(())
@@ -162,6 +182,13 @@ async fn write(control: &Control, batch: &[(OrgId, ModelRequest)]) -> Result<()>
     for (org, requests) in by_org {
         requests::append(&mut tx, org, &requests).await?;
         totals::add(&mut tx, org, &requests).await?;
+    }
+    let used =
+        batch.iter().flat_map(|(org, request)| subjects(org, &request.thread_id, &request.app_id));
+    for subject in HashSet::<_>::from_iter(used) {
+        if control.ledger.may_cap(subject) {
+            tx.outdate(Cache::Budgets(subject.to_owned()));
+        }
     }
     tx.spare_memos();
     tx.commit().await

@@ -12,7 +12,7 @@ mod totals;
 use ongoing_types::Timestamp;
 
 pub use ledger::flush;
-pub(crate) use ledger::{Ledger, start};
+pub(crate) use ledger::{Ledger, admit, start};
 
 const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 /// Money is summed in millionths of a dollar.

@@ -4,7 +4,7 @@
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use ongoing_types::{DeliveryId, OrgId, WebhookId};
-use parking_lot::Mutex;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{WebhookRow, deliveries, request};
@@ -12,34 +12,55 @@ use crate::{
     Control, Result,
     alarm::Alarm,
     courier::{Courier, Queue},
-    store::{Sql, Tx},
+    servers::{Cache, Notice},
+    store::{Connection, Sql, Tx},
 };
 
 const FORGET_EVERY: Duration = Duration::from_hours(1);
 
+/// Every server knows the subscriptions, and one runs their couriers.
 #[derive(Default)]
-pub struct Couriers(Mutex<HashMap<OrgId, HashMap<WebhookId, Hired>>>);
+pub struct Couriers(watch::Sender<HashMap<OrgId, Hired>>);
 
-struct Hired {
-    courier: Arc<Courier<Deliveries>>,
-    dismissed: CancellationToken,
-}
+type Hired = HashMap<WebhookId, Arc<Courier<Deliveries>>>;
 
 impl Couriers {
     /// Whether the organization has any subscription, which spares the others a query.
     pub fn serve(&self, org: &OrgId) -> bool {
-        self.0.lock().get(org).is_some_and(|couriers| !couriers.is_empty())
+        self.0.borrow().get(org).is_some_and(|couriers| !couriers.is_empty())
+    }
+
+    pub fn rouse(&self, org: &OrgId, webhook: &WebhookId) {
+        if let Some(courier) = self.0.borrow().get(org).and_then(|it| it.get(webhook)) {
+            courier.rouse();
+        }
+    }
+
+    pub fn rouse_all(&self) {
+        self.0.borrow().values().flat_map(Hired::values).for_each(|courier| courier.rouse());
+    }
+
+    fn set(&self, org: OrgId, webhooks: Vec<(WebhookId,)>) {
+        self.0.send_modify(|by_org| {
+            let mut before = by_org.remove(&org).unwrap_or_default();
+            let hire = |(id,): (WebhookId,)| {
+                (id.clone(), before.remove(&id).unwrap_or_else(|| Courier::new(Deliveries(id))))
+            };
+            by_org.insert(org, webhooks.into_iter().map(hire).collect());
+        });
     }
 }
 
 /// Has to finish before the first event is logged.
 pub async fn start(control: &Control) -> Result<()> {
-    let query = sql!("SELECT org_id, id FROM webhooks");
-    for (org, id) in query.all(&mut *control.store.read().await?).await? {
-        hire(control, org, id);
+    // In a transaction, so that no reload for another server's change is overwritten.
+    let mut tx = control.store.write().await?;
+    for (org,) in sql!("SELECT DISTINCT org_id FROM webhooks").all(&mut tx).await? {
+        reload(control, &mut tx, &org).await?;
     }
-    let sweeper = control.clone();
-    control.spawn(async move {
+    drop(tx);
+    control.spawn_alone("webhooks", run_couriers);
+    control.spawn_alone("old deliveries", async |sweeper| {
         let pass = async || {
             let next = sweeper.now() + FORGET_EVERY;
             deliveries::forget_old(&sweeper).await.map(|()| Some(next))
@@ -49,32 +70,46 @@ pub async fn start(control: &Control) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn hire(control: &Control, org: OrgId, webhook: WebhookId) {
-    let (courier, dismissed) =
-        (Courier::new(Deliveries(webhook.clone())), CancellationToken::new());
-    let rounds = dismissed.clone().run_until_cancelled_owned(courier.clone().run(control.clone()));
-    control.couriers.0.lock().entry(org).or_default().insert(webhook, Hired { courier, dismissed });
-    control.spawn(async { _ = rounds.await });
+pub async fn reload(control: &Control, db: &mut Connection, org: &OrgId) -> Result<()> {
+    control.couriers.set(org.clone(), subscriptions(org).all(db).await?);
+    Ok(())
+}
+
+/// For a transaction that has added or removed a subscription.
+pub(super) async fn changed(control: &Control, tx: &mut Tx, org: &OrgId) -> Result<()> {
+    let (control, org, webhooks) =
+        (control.clone(), org.clone(), subscriptions(org).all(tx).await?);
+    tx.outdate(Cache::Webhooks(org.clone()));
+    tx.after_commit(move || control.couriers.set(org, webhooks));
+    Ok(())
 }
 
 /// Has the courier look at its queue, once the transaction has committed.
-pub(super) fn rouse(control: &Control, tx: &mut Tx, org: &OrgId, webhook: &WebhookId) {
-    let (control, org, webhook) = (control.clone(), org.clone(), webhook.clone());
-    tx.after_commit(move || {
-        if let Some(hired) = control.couriers.0.lock().get(&org).and_then(|it| it.get(&webhook)) {
-            hired.courier.rouse();
-        }
-    });
+pub(super) fn rouse(tx: &mut Tx, org: &OrgId, webhook: &WebhookId) {
+    tx.notify(Notice::DeliveriesDue(org.clone(), webhook.clone()));
 }
 
-pub(super) fn dismiss(control: &Control, tx: &mut Tx, org: &OrgId, webhook: &WebhookId) {
-    let (control, org, webhook) = (control.clone(), org.clone(), webhook.clone());
-    tx.after_commit(move || {
-        let mut couriers = control.couriers.0.lock();
-        if let Some(hired) = couriers.get_mut(&org).and_then(|it| it.remove(&webhook)) {
-            hired.dismissed.cancel();
+async fn run_couriers(control: Control) {
+    let (mut hired, mut running) = (control.couriers.0.subscribe(), HashMap::new());
+    loop {
+        let mut before = std::mem::take(&mut running);
+        for (id, courier) in hired.borrow_and_update().values().flatten() {
+            let start = || {
+                let dismissed = CancellationToken::new();
+                let rounds = courier.clone().run(control.clone());
+                let rounds = dismissed.clone().run_until_cancelled_owned(rounds);
+                control.spawn(async { _ = rounds.await });
+                dismissed.drop_guard()
+            };
+            running.insert(id.clone(), before.remove(id).unwrap_or_else(start));
         }
-    });
+        drop(before);
+        _ = hired.changed().await;
+    }
+}
+
+fn subscriptions(org: &OrgId) -> Sql {
+    sql!("SELECT id FROM webhooks WHERE org_id = $1", org)
 }
 
 struct Deliveries(WebhookId);

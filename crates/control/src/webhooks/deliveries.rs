@@ -69,7 +69,7 @@ pub async fn redeliver(
     (delivery.status, delivery.queued_at, delivery.due_at) =
         (DeliveryStatus::Pending, now, Some(now));
     delivery.save(&mut tx).await?;
-    courier::rouse(control, &mut tx, caller.org(), webhook);
+    courier::rouse(&mut tx, caller.org(), webhook);
     idempotency::commit(control, caller, tx, delivery.view()).await
 }
 
@@ -113,7 +113,7 @@ pub(crate) async fn enqueue(
                 control.now(),
             );
             statement.run(tx).await?;
-            courier::rouse(control, tx, &thread.org_id, webhook);
+            courier::rouse(tx, &thread.org_id, webhook);
         }
     }
     Ok(())

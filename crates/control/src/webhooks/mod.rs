@@ -14,7 +14,7 @@ use ongoing_types::{
 };
 use serde_json::json;
 
-pub(crate) use courier::{Couriers, start};
+pub(crate) use courier::{Couriers, reload, start};
 use row::WebhookRow;
 
 use crate::{
@@ -71,8 +71,7 @@ pub async fn create(control: &Control, caller: &Caller, new: NewWebhook) -> Resu
         return Err(ErrorCode::Conflict.because(message).into());
     }
     webhook.insert().run(&mut tx).await?;
-    let (hirer, org, id) = (control.clone(), webhook.org_id.clone(), webhook.id.clone());
-    tx.after_commit(move || courier::hire(&hirer, org, id));
+    courier::changed(control, &mut tx, caller.org()).await?;
     let answer = Webhook { secret: Some(secret), ..webhook.view() };
     idempotency::commit(control, caller, tx, answer).await
 }
@@ -100,7 +99,7 @@ pub async fn change(
     webhook.kinds = kinds.map_or(webhook.kinds, Json);
     webhook.paused = change.paused.unwrap_or(webhook.paused);
     webhook.update().run(&mut tx).await?;
-    courier::rouse(control, &mut tx, caller.org(), id);
+    courier::rouse(&mut tx, caller.org(), id);
     tx.commit().await?;
     Ok(webhook.view())
 }
@@ -109,7 +108,7 @@ pub async fn delete(control: &Control, caller: &Caller, id: &WebhookId) -> Resul
     let mut tx = control.store.write().await?;
     WebhookRow::find(&mut tx, caller, id).await?;
     sql!("DELETE FROM webhooks WHERE id = $1", id).run(&mut tx).await?;
-    courier::dismiss(control, &mut tx, caller.org(), id);
+    courier::changed(control, &mut tx, caller.org()).await?;
     tx.commit().await
 }
 
@@ -149,9 +148,9 @@ pub(crate) async fn forget_thread(
     thread: &ThreadRow,
 ) -> Result<()> {
     if control.couriers.serve(&thread.org_id) {
-        let statement = sql!("DELETE FROM webhooks WHERE thread_id = $1 RETURNING id", thread.id);
-        for (id,) in statement.all(tx).await? {
-            courier::dismiss(control, tx, &thread.org_id, &id);
+        let statement = sql!("DELETE FROM webhooks WHERE thread_id = $1", thread.id);
+        if statement.run(tx).await? > 0 {
+            courier::changed(control, tx, &thread.org_id).await?;
         }
     }
     Ok(())

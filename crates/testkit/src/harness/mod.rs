@@ -11,6 +11,7 @@ mod mailpit;
 mod peer;
 mod preview;
 mod remote_engine;
+mod s3;
 mod terminal;
 
 use std::{process::Command, time::Duration};
@@ -24,6 +25,7 @@ pub use issuer::Issuer;
 pub use mailpit::Mailpit;
 pub use preview::Preview;
 pub use remote_engine::RemoteEngine;
+pub use s3::{S3, S3_SECRET};
 pub use terminal::Terminal;
 
 /// Only there so that a broken test fails instead of hanging.

@@ -38,7 +38,7 @@ async fn serve(State(control): State<Control>, request: Request) -> Response {
     let is_tab = is_for_tab(request.headers());
     let here = format!("{}{}", names.origin, headers::path(&request));
     let answer = match request.uri().path() {
-        ENTRY_PATH => enter(&control, &address, &names, &request),
+        ENTRY_PATH => enter(&control, &address, &names, request).await,
         _ => pass_on(&control, &address, &names, request).await,
     };
     answer.unwrap_or_else(|error| {
@@ -51,17 +51,18 @@ async fn serve(State(control): State<Control>, request: Request) -> Response {
     })
 }
 
-fn enter(
+async fn enter(
     control: &Control,
     address: &Address,
     names: &Names,
-    request: &Request,
+    request: Request,
 ) -> Result<Response, ApiError> {
-    let mut query = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
+    let request = request.into_parts().0;
+    let mut query = form_urlencoded::parse(request.uri.query().unwrap_or_default().as_bytes());
     let ticket = query.find(|(name, _)| name == "ticket").unwrap_or_default().1;
-    let (secret, start) = previews::redeem(control, address, &ticket)?;
+    let (secret, start) = previews::redeem(control, address, &ticket).await?;
     // After a redirect the next request would count as foreign too. After a page it does not.
-    let mut response = match request.headers().contains_key("sec-fetch-site") {
+    let mut response = match request.headers.contains_key("sec-fetch-site") {
         true => ([(header::REFRESH, format!("0; url={start}"))], page::blank()).into_response(),
         false => {
             (StatusCode::SEE_OTHER, [(header::LOCATION, start)], page::blank()).into_response()

@@ -114,5 +114,6 @@ pub async fn curl(arguments: &[&str]) -> Answer {
 }
 
 fn blobs(installation: &Installation) -> usize {
-    std::fs::read_dir(installation.scratch.path().join("blobs")).unwrap().count()
+    let files = std::fs::read_dir(installation.scratch.path().join("blobs")).unwrap();
+    files.filter(|file| file.as_ref().unwrap().file_name() != "installation").count()
 }

@@ -1,6 +1,6 @@
 //! Webhook subscriptions: what is sent, its signatures, and what happens when a receiver fails.
 
-mod receiver;
+pub mod receiver;
 
 use receiver::{Received, Receiver, verify};
 

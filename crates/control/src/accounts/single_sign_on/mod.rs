@@ -105,7 +105,7 @@ async fn depart(
     provider: &str,
     goal: Goal,
 ) -> Result<String, Failure> {
-    control.sign_ins.count_address(Attempt::Visit, visitor.address, control.now())?;
+    Attempt::Visit.count(control, None, Some(visitor.address)).await?;
     let id = provider.parse().map_err(|_| SignInProblem::Expired)?;
     let provider = Provider::load(control, &id).await?.ok_or(SignInProblem::Expired)?;
     let remote = Remote::of(control, &provider).await?;

@@ -122,8 +122,8 @@ pub async fn backlog(db: &mut Connection, app: &AppId) -> Result<Backlog> {
     })
 }
 
-pub async fn deliver_forever(control: &Control) {
-    control.apps.courier.alarm.keep(&control.options.clock, || dispatch(control)).await;
+pub async fn deliver_forever(control: Control) {
+    control.apps.courier.alarm.keep(&control.options.clock, || dispatch(&control)).await;
 }
 
 fn call_courier(edit: &mut Edit<'_>) {
@@ -144,7 +144,8 @@ async fn dispatch(control: &Control) -> Result<Option<Timestamp>> {
 }
 
 async fn serve(control: Control, thread: ThreadId) {
-    if deliver_batch(&control, &thread).await.is_err() {
+    // Another server may take the job over once this one's term has ended.
+    if !matches!(control.term().run(deliver_batch(&control, &thread)).await, Some(Ok(()))) {
         tokio::time::sleep(FIRST_RETRY).await;
     }
     control.apps.courier.serving.lock().remove(&thread);

@@ -1,14 +1,10 @@
 //! The two steps of an upload: a grant for one file, and then the file.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use axum::body::Bytes;
 use futures::{Stream, StreamExt};
 use ongoing_types::*;
-use parking_lot::Mutex;
 
 use super::{
     FILE_PATH, Sender, api_url,
@@ -20,6 +16,7 @@ use crate::{
         limits::{self, Rate},
         runs::{self, Cause},
     },
+    servers::claims::A_MOMENT,
     store::{Connection, Flag},
     threads::Edit,
     tokens::{hash, new_id, new_secret},
@@ -30,10 +27,6 @@ const GRANT_LASTS: Duration = Duration::from_hours(1);
 const MAX_NAME_BYTES: usize = 200;
 /// How much of a file a run is shown at once.
 const SHOWN_BYTES: usize = 32 * 1024;
-
-/// The grants whose file is arriving, so that one grant cannot fill the disk many times at once.
-#[derive(Default)]
-pub(crate) struct UnderWay(Mutex<HashSet<UploadId>>);
 
 #[derive(sqlx::FromRow)]
 struct Grant {
@@ -90,7 +83,8 @@ pub async fn receive(
     let grant = valid(&mut db, key, policy, control.now()).await?;
     let mut sender = Sender::of(&mut db, grant.token_id).await?.ok_or_else(unknown)?;
     drop(db);
-    let _claim = Claim::take(control, &grant.id)?;
+    // So that one grant cannot fill the disk many times at once.
+    let _claim = control.claim(format!("upload {}", grant.id), A_MOMENT).await?.ok_or_else(used)?;
     let (limit, started) = (sender.max_bytes(control), control.now());
 
     let (mut size, mut start) = (0, Vec::new());
@@ -160,21 +154,6 @@ fn file_name(given: &str) -> Result<&str, ApiError> {
         return Err(ApiError::invalid("filename", problem));
     }
     Ok(name)
-}
-
-struct Claim<'a>(&'a UnderWay, UploadId);
-
-impl<'a> Claim<'a> {
-    fn take(control: &'a Control, id: &UploadId) -> Result<Self, ApiError> {
-        let is_free = control.apps.uploads.0.lock().insert(id.clone());
-        is_free.then(|| Self(&control.apps.uploads, id.clone())).ok_or_else(used)
-    }
-}
-
-impl Drop for Claim<'_> {
-    fn drop(&mut self) {
-        self.0.0.lock().remove(&self.1);
-    }
 }
 
 fn unknown() -> ApiError {

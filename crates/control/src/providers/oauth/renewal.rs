@@ -19,8 +19,10 @@ use crate::{Control, Error, Result, providers::ProviderRow};
 
 /// If a token that is younger than this is refused, another would be too.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
+/// For the renewal of another server.
+const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Those under way.
+/// Those under way on this server.
 #[derive(Default)]
 pub struct Renewals(Mutex<HashMap<(ProviderId, String), Renewal>>);
 
@@ -84,6 +86,13 @@ async fn renewed(
 
 /// What was `seen` of the provider may be from before the last renewal.
 async fn renew(control: &Control, seen: &ProviderRow, refused: Option<String>) -> Result<Tokens> {
+    // A refresh token may be good for one use, so servers take turns, and the second finds it done.
+    let name = format!("renewal {} {}", seen.id, crate::tokens::hash(seen.audience()));
+    let _claim = control.claim(name, PATIENCE).await?.ok_or_else(|| {
+        let message =
+            format!("The issuer of the provider “{}” does not answer. Try again.", seen.name);
+        ErrorCode::ProviderFailed.because(message)
+    })?;
     let provider =
         &ProviderRow::find(&mut *control.store.read().await?, &seen.org_id, &seen.id).await?;
     tokens::require_audience(provider, &seen.audience())?;

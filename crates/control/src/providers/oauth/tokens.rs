@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use oauth2::{TokenResponse, basic::BasicTokenResponse};
 use ongoing_gateway::{Gateway, Upstream};
-use ongoing_types::{ErrorCode, OAuthGrant, Timestamp};
+use ongoing_types::{ErrorCode, OAuthGrant, OrgId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::issuer::Issuer;
@@ -12,7 +12,8 @@ use crate::{
     Control, Result,
     providers::{ProviderRow, fits_a_header},
     secrets::Secrets,
-    store::Store,
+    servers::Cache,
+    store::{Connection, Store},
 };
 
 /// A token is renewed this long before it expires, so that it does not do so on its way.
@@ -89,6 +90,7 @@ pub async fn store(control: &Control, provider: &ProviderRow, tokens: &Tokens) -
     sql!("UPDATE providers SET sealed_tokens = $2 WHERE id = $1", provider.id, sealed)
         .run(&mut tx)
         .await?;
+    tx.outdate(Cache::Secrets(provider.org_id.clone()));
     tx.commit().await
 }
 
@@ -100,9 +102,17 @@ pub fn require_audience(provider: &ProviderRow, expected: &str) -> Result<()> {
     Ok(())
 }
 
-pub async fn learn_stored(store: &Store, secrets: &Secrets) -> Result<()> {
-    let query = sql!("SELECT * FROM providers WHERE oauth <> 'null'");
-    for provider in query.all::<ProviderRow>(&mut *store.read().await?).await? {
+pub async fn learn_stored(
+    store: &Store,
+    db: &mut Connection,
+    org: Option<&OrgId>,
+    secrets: &Secrets,
+) -> Result<()> {
+    let query = sql!(
+        "SELECT * FROM providers WHERE oauth <> 'null' AND org_id = COALESCE($1, org_id)",
+        org
+    );
+    for provider in query.all::<ProviderRow>(db).await? {
         let sealed = provider.oauth.0.as_ref().and_then(|it| it.sealed_secret.as_ref());
         if let Some(secret) = sealed.and_then(|sealed| provider.unseal(store, sealed).ok()) {
             secrets.learn_key(&provider.org_id, &secret);

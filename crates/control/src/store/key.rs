@@ -1,0 +1,83 @@
+//! The installation's key, and where it comes from.
+
+use std::{
+    fs::{self, File},
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use data_encoding::BASE64;
+
+pub const KEY_FILE: &str = "secret.key";
+const FORM: &str = "32 bytes in base64, as `openssl rand -base64 32` prints";
+
+pub type Key = [u8; 32];
+
+pub enum KeySource {
+    /// In the data folder. It is made at the first start.
+    Own(PathBuf),
+    File(PathBuf),
+    Text(String),
+}
+
+impl KeySource {
+    pub fn in_folder(data_dir: &Path) -> Self {
+        Self::Own(data_dir.join(KEY_FILE))
+    }
+
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Own(path) | Self::File(path) => Some(path),
+            Self::Text(_) => None,
+        }
+    }
+
+    pub fn read(&self) -> Result<Key> {
+        let decode = |text: &[u8]| BASE64.decode(text.trim_ascii()).ok()?.try_into().ok();
+        let (path, setting) = match self {
+            Self::Own(path) => (path, "--data-dir"),
+            Self::File(path) => (path, "`secret_key_file`"),
+            Self::Text(text) => {
+                return decode(text.as_bytes())
+                    .with_context(|| format!("`secret_key` must be {FORM}"));
+            }
+        };
+        let bytes =
+            fs::read(path).with_context(|| format!("cannot read {self}; check {setting}"))?;
+        Key::try_from(&bytes[..]).ok().or_else(|| decode(&bytes)).with_context(|| {
+            format!("{} is damaged; restore it from a backup. A new one is {FORM}", path.display())
+        })
+    }
+
+    pub(super) fn is_still_to_make(&self) -> bool {
+        matches!(self, Self::Own(path) if !path.exists())
+    }
+
+    pub(super) fn read_or_make(&self) -> Result<Key> {
+        if let Some(path) = self.file().filter(|_| self.is_still_to_make()) {
+            create(path).with_context(|| format!("cannot create {self}"))?;
+        }
+        self.read()
+    }
+}
+
+impl std::fmt::Display for KeySource {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.file() {
+            Some(path) => path.display().fmt(f),
+            None => f.write_str("`secret_key`"),
+        }
+    }
+}
+
+fn create(path: &Path) -> std::io::Result<()> {
+    let draft = path.with_extension("new");
+    let mut file =
+        File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    file.write_all(&rand::random::<Key>())?;
+    file.sync_all()?;
+    fs::rename(draft, path)?;
+    File::open(path.with_file_name("."))?.sync_all()
+}
