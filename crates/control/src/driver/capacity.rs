@@ -27,7 +27,7 @@ struct Candidate {
 pub async fn await_turn(control: &Control, region: &Region, slot: &Slot) -> Result<()> {
     let mut admitted = region.admitted.subscribe();
     while !slot.may_run(&mut *control.store.read().await?).await? {
-        evict_one(control, region, 0).await?;
+        Box::pin(evict_one(control, region, 0)).await?;
         let called = async {
             while admitted.changed().await.is_ok() && *admitted.borrow_and_update() < slot.ticket {}
         };

@@ -74,7 +74,7 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
     let control = &driver.control.clone();
     let halt = match Session::new(control, driver, thread.clone()) {
         Ok(mut session) => {
-            let Err(halt) = session.keep_linked().await;
+            let Err(halt) = Box::pin(session.keep_linked()).await;
             thread = session.thread;
             halt
         }
@@ -169,7 +169,7 @@ impl<'a> Session<'a> {
     async fn keep_linked(&mut self) -> Result<std::convert::Infallible, Halt> {
         let mut sandbox = match (self.take_visited().await, &self.thread.runner_boot) {
             (Some(visited), _) => visited,
-            (None, None) => self.start().await?,
+            (None, None) => Box::pin(self.start()).await?,
             (None, Some(_)) => self.relink().await?,
         };
         let mut relinks = 0;
@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
         self.refresh().await?;
         region.require_reach().await?;
         if self.driver.slot.is_none() {
-            self.driver.slot = Some(self.queue().await?);
+            self.driver.slot = Some(Box::pin(self.queue()).await?);
         }
         let preparing =
             "The sandbox image is being prepared. That happens once, and takes a few minutes.";

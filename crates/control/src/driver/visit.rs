@@ -52,7 +52,7 @@ pub(super) fn unavailable(cause: &str) -> ApiError {
 
 async fn start(session: &mut Session<'_>) -> Result<Sandbox, Halt> {
     if session.thread.project_id.is_some() {
-        return session.start().await;
+        return Box::pin(session.start()).await;
     }
     // The request has woken this ephemeral thread, in vain.
     Err(Halt::Died(session.thread.state_reason.clone().unwrap_or_else(|| "Try again.".to_owned())))

@@ -100,7 +100,8 @@ impl<'a> Edit<'a> {
     }
 
     pub async fn commit(self) -> Result<ThreadRow> {
-        let (tx, thread) = self.finish().await?;
+        // Boxed, or every future that may commit would carry its size, and deep ones fill the stack.
+        let (tx, thread) = Box::pin(self.finish()).await?;
         tx.commit().await?;
         Ok(thread)
     }
