@@ -70,7 +70,11 @@ impl Server {
     /// their turns go on when the next server starts.
     pub async fn stop(self) {
         self.control.draining.cancel();
-        if tokio::time::timeout(self.grace, self.listeners.join_all()).await.is_err() {
+        let requests = async {
+            self.listeners.join_all().await;
+            self.control.finish_forwarded().await;
+        };
+        if tokio::time::timeout(self.grace, requests).await.is_err() {
             tracing::warn!("Some requests outlasted `shutdown_seconds`, and were cut off");
         }
         self.control.stopping.cancel();

@@ -33,12 +33,26 @@ impl From<sqlx::Error> for Error {
                 "The server's disk is full, so this was not stored. Free some space, then try again.",
             ));
         }
+        // Broken connections, too many of them, a shutdown, and a transaction that idled too long.
+        const POSTGRES_AWAY: [&str; 4] = ["08", "53300", "57P0", "25P03"];
+        let is_away = |code: &str| POSTGRES_AWAY.iter().any(|start| code.starts_with(start));
+        if code.as_deref().is_some_and(|code| code.len() == 5 && is_away(code))
+            || matches!(error, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut)
+        {
+            tracing::warn!("The database is out of reach: {error}");
+            return Self::database_away();
+        }
         Self::internal(format_args!("database: {error}"))
     }
 }
 
 impl From<tower_sessions::session::Error> for Error {
     fn from(error: tower_sessions::session::Error) -> Self {
+        // A store of sessions can pass on nothing but the words.
+        let away = Self::database_away();
+        if error.to_string().contains(&away.0.message) {
+            return away;
+        }
         Self::internal(format_args!("session: {error}"))
     }
 }

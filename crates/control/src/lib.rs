@@ -45,7 +45,12 @@ mod tokens;
 mod tools;
 mod upkeep;
 
-use std::{collections::HashMap, ops::Deref, sync::Arc, time::Duration};
+use std::{
+    collections::HashMap,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use ongoing_gateway::Gateway;
 use ongoing_types::{ProviderKind, Timestamp};
@@ -100,6 +105,7 @@ pub struct Shared {
     closings: permissions::Closings,
     claims: servers::claims::Claims,
     membership: servers::Membership,
+    tls: OnceLock<servers::Tls>,
     hub: events::Hub,
     drivers: driver::Drivers,
     couriers: webhooks::Couriers,
@@ -134,6 +140,7 @@ impl Control {
             closings: Default::default(),
             claims: Default::default(),
             membership: Default::default(),
+            tls: Default::default(),
             hub: Default::default(),
             drivers: Default::default(),
             couriers: Default::default(),

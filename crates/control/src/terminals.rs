@@ -7,7 +7,7 @@ use ongoing_link::tunnel::{self, Destination, MAX_TERMINALS, NewTerminal, OwnTer
 pub use ongoing_link::tunnel::{FRAME_BYTES, Frame, Reader, Writer};
 use ongoing_types::*;
 use tokio::{
-    sync::{Notify, OwnedSemaphorePermit},
+    sync::Notify,
     time::{sleep, timeout},
 };
 use tokio_util::task::AbortOnDropHandle;
@@ -16,6 +16,7 @@ pub use crate::driver::Activity;
 use crate::{
     Caller, Control, Result,
     checkpoints::recording::note_outsider,
+    driver::Place,
     idempotency,
     projects::variables,
     threads::Edit,
@@ -49,7 +50,7 @@ pub struct Seat {
     /// To be told of all input and output, any of which may go with a change to a file.
     pub used: Arc<Notify>,
     found: Found,
-    _place: OwnedSemaphorePermit,
+    _place: Place,
 }
 
 pub async fn list(control: &Control, caller: &Caller, thread: &ThreadId) -> Result<Page<Terminal>> {

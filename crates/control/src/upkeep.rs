@@ -4,7 +4,13 @@ use std::time::Duration;
 
 use ongoing_types::{ThreadId, Timestamp};
 
-use crate::{Control, Result, apps, decisions, mail, permissions, store::Sql, threads::Edit};
+use crate::{
+    Control, Result, apps, decisions,
+    driver::placement::{self, not_driven_elsewhere},
+    mail, permissions,
+    store::Sql,
+    threads::Edit,
+};
 
 const RECONCILE_EVERY: Duration = Duration::from_secs(60);
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -38,23 +44,22 @@ async fn meet_deadlines(control: &Control) -> Result<Option<Timestamp>> {
         }
     }
     decisions::digest::close_due_windows(control).await?;
-    for id in
-        ids(control, sql!("SELECT id FROM threads WHERE due_at <= $1 LIMIT 500", control.now()))
-            .await?
-    {
+    // Only the server that drives a thread knows whether somebody is using its sandbox.
+    let due = sql!("SELECT id FROM threads WHERE due_at <= $1", control.now());
+    for id in ids(control, not_driven_elsewhere(control, due).push(" LIMIT 500")).await? {
         if let Some(edit) = Edit::by_platform(control, &id).await? {
             edit.meet_deadline().await?;
         }
     }
 
-    let next: Vec<(Option<Timestamp>,)> = sql!(
-        "SELECT MIN(due_at) FROM threads WHERE due_at IS NOT NULL
+    let threads = sql!("SELECT (SELECT due_at FROM threads WHERE due_at IS NOT NULL");
+    let query = not_driven_elsewhere(control, threads).push(
+        " ORDER BY due_at LIMIT 1)
          UNION ALL SELECT MIN(expires_at) FROM permissions WHERE expires_at IS NOT NULL
          UNION ALL SELECT MIN(expires_at) FROM decisions WHERE expires_at IS NOT NULL
-         UNION ALL SELECT MIN(closes_at) FROM digest_windows"
-    )
-    .all(&mut *control.store.read().await?)
-    .await?;
+         UNION ALL SELECT MIN(closes_at) FROM digest_windows",
+    );
+    let next: Vec<(Option<Timestamp>,)> = query.all(&mut *control.store.read().await?).await?;
     Ok(next.into_iter().filter_map(|(time,)| time).min())
 }
 
@@ -68,8 +73,7 @@ async fn reconcile_forever(control: Control) {
 /// Gives a driver to every thread that should have a sandbox. Recovering from a crash is this same
 /// pass. It asks no engine: each region looks over its own containers.
 async fn reconcile(control: &Control) -> Result<()> {
-    let wanted = sql!("SELECT id FROM threads WHERE state IN ('starting', 'live')");
-    ids(control, wanted).await?.iter().for_each(|id| control.rouse(id));
+    placement::rouse_awake(control).await?;
     apps::tidy(control).await?;
 
     let mut tx = control.store.write().await?;

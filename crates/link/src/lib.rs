@@ -24,9 +24,10 @@ mod wire;
 mod fuzz;
 
 pub use control::Encoded;
-pub use mux::{MAX_STREAMS, Opener, Stream};
+pub use mux::{MAX_STREAMS, Mux, Opener, Stream};
 pub use runner::{RunnerLink, listen};
 pub use server::{Link, connect};
+pub use yamux::Mode;
 
 /// Raised whenever a server could misunderstand a runner that an earlier release started.
 pub const VERSION: u32 = 1;

@@ -3,7 +3,7 @@
 use std::{future::poll_fn, io};
 
 use tokio::{
-    io::DuplexStream,
+    io::{AsyncRead, AsyncWrite},
     sync::{mpsc, oneshot},
 };
 use tokio_util::{
@@ -47,7 +47,7 @@ pub struct Mux {
 }
 
 impl Mux {
-    pub fn spawn(pipe: DuplexStream, mode: Mode) -> Self {
+    pub fn spawn(pipe: impl AsyncRead + AsyncWrite + Send + Unpin + 'static, mode: Mode) -> Self {
         // Windows never grow. That bounds what a runner can make the server hold, and how much of
         // a large transfer can queue ahead of a token.
         let mut config = Config::default();
@@ -64,7 +64,7 @@ impl Mux {
 }
 
 async fn drive(
-    mut connection: Connection<Compat<DuplexStream>>,
+    mut connection: Connection<Compat<impl AsyncRead + AsyncWrite + Unpin>>,
     mut requests: mpsc::Receiver<oneshot::Sender<Stream>>,
     accepted: mpsc::Sender<Stream>,
 ) {

@@ -8,6 +8,7 @@ mod headers;
 mod hosts;
 mod identity;
 mod observe;
+mod outage;
 mod pages;
 pub mod previews;
 pub mod published;
@@ -21,13 +22,14 @@ mod unread;
 
 use axum::{
     Extension, Router,
+    extract::Request,
     http::{Method, Uri},
     middleware::{from_fn, map_request},
     response::Response,
     routing::{any, get},
 };
 use ongoing_app::api::rest::{PREFIX, server as api};
-use ongoing_control::Control;
+use ongoing_control::{Control, servers};
 use ongoing_types::ErrorCode;
 use tower_http::compression::{
     CompressionLayer, CompressionLevel,
@@ -54,10 +56,12 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(triggers::router().method_not_allowed_fallback(wrong_method))
         .merge(reference::router())
         .route("/api/{*rest}", any(no_endpoint))
+        .route("/healthz", get("ok\n"))
+        .layer(from_fn(outage::guard))
         .layer(compression())
         .merge(gateway::router())
         .merge(embedded::site_router())
-        .route("/healthz", get("ok\n"))
+        .route(servers::CALL_PATH, get(answer_server))
         .layer(Extension(control.clone()))
         .layer(map_request(unread::drain_when_dropped))
         .layer(from_fn(observe::request));
@@ -70,6 +74,10 @@ fn compression() -> CompressionLayer<impl Predicate> {
     CompressionLayer::new()
         .quality(CompressionLevel::Precise(3))
         .compress_when(DefaultPredicate::new().and(SizeAbove::new(1024)).and(not_a_file))
+}
+
+async fn answer_server(Extension(control): Extension<Control>, request: Request) -> Response {
+    servers::answer(&control, request)
 }
 
 async fn no_endpoint(uri: Uri) -> Response {

@@ -17,7 +17,9 @@ use ongoing_types::{ErrorCode, ThreadId};
 use tokio::task::JoinSet;
 
 use super::capacity;
-use crate::{Control, Result, logins::LoginRow, network, regions::Slot, tokens::new_id};
+use crate::{
+    Control, Result, logins::LoginRow, network, regions::Slot, servers::Lease, tokens::new_id,
+};
 
 /// Dropping it removes the sandbox. One that a crash leaves goes with the next reconciliation.
 pub struct Booth {
@@ -32,6 +34,8 @@ struct Place {
     region: String,
     id: ThreadId,
     slot: Option<Slot>,
+    /// Keeps the reconciliation of other servers away.
+    lease: Option<Lease>,
 }
 
 impl Booth {
@@ -42,9 +46,15 @@ impl Booth {
         let id: ThreadId = new_id();
         let (slot, _) = Slot::queue(control, region, &id).await?;
         capacity::await_turn(control, region, &slot).await?;
+        let lease = control.lease(&id.to_string()).await?.ok();
         control.drivers.booths.lock().insert(id.clone());
-        let place =
-            Place { control: control.clone(), region: region.id.clone(), id, slot: Some(slot) };
+        let place = Place {
+            control: control.clone(),
+            region: region.id.clone(),
+            id,
+            slot: Some(slot),
+            lease,
+        };
         let spec = SandboxSpec {
             thread: place.id.clone(),
             project: None,
@@ -96,13 +106,13 @@ impl Booth {
 impl Drop for Place {
     fn drop(&mut self) {
         let (control, region, id) = (self.control.clone(), self.region.clone(), self.id.clone());
-        let slot = self.slot.take();
+        let held = (self.slot.take(), self.lease.take());
         self.control.spawn(async move {
             if let Ok(region) = control.region(Some(&region)) {
                 _ = region.remove(&id).await;
             }
             control.drivers.booths.lock().remove(&id);
-            drop(slot);
+            drop(held);
         });
     }
 }

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     events::Channel,
+    servers::Notice,
     threads::{ThreadRow, inbox},
     workspace::{Gauge, Runner},
 };
@@ -127,6 +128,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         edit.thread.runner_boot = Some(boot);
         edit.thread.lease_epoch += 1;
+        edit.tx.notify(Notice::Linked(edit.thread.id.clone(), edit.thread.last_seq));
         self.session.thread = edit.commit().await?;
         Ok(())
     }

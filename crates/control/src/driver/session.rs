@@ -13,6 +13,7 @@ use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
 use crate::{
     Control, Error, Result, logins, projects,
     regions::{Region, Slot},
+    servers::Lease,
     threads::{Edit, ThreadRow},
 };
 
@@ -94,7 +95,7 @@ pub(super) async fn run(driver: &mut Driver, mut thread: ThreadRow) -> Result<()
     if driver.sandbox.is_none() {
         let _ = driver.remove_sandbox(&thread.region_id).await;
     }
-    let Some(mut edit) = leased(control, &thread).await? else { return Ok(()) };
+    let Some(mut edit) = leased(control, &driver.lease, &thread).await? else { return Ok(()) };
     if edit.thread.spare {
         driver.door.refuse(&visit::unavailable(&cause.unwrap_or_default()));
         return edit.discard().await;
@@ -127,7 +128,7 @@ impl<'a> Session<'a> {
 
     /// Opens the thread for a change, if this session still holds its lease.
     pub async fn edit(&self) -> Result<Edit<'a>, Halt> {
-        leased(self.control, &self.thread).await?.ok_or(Halt::Superseded)
+        leased(self.control, &self.driver.lease, &self.thread).await?.ok_or(Halt::Superseded)
     }
 
     /// Reads the row again, and halts if the sandbox is no longer wanted. A visit halts when its
@@ -267,6 +268,9 @@ impl<'a> Session<'a> {
         let (region, id) = (self.region, self.thread.id.clone());
         let mut since = Instant::now();
         loop {
+            if !self.driver.has_lease().await? {
+                return Err(Halt::Superseded);
+            }
             match region.ask(region.engine.connect(&id)).await {
                 Ok(Some(link)) => return self.end_wait().await.map(|()| self.sandbox(link)),
                 Ok(None) => return Err(Halt::Died(region.engine.cause_of_death(&id).await)),
@@ -331,8 +335,13 @@ impl<'a> Session<'a> {
     }
 }
 
-async fn leased<'a>(control: &'a Control, known: &ThreadRow) -> Result<Option<Edit<'a>>> {
-    Ok(Edit::by_platform(control, &known.id).await?.filter(|edit| holds_lease(known, &edit.thread)))
+async fn leased<'a>(
+    control: &'a Control,
+    lease: &Lease,
+    known: &ThreadRow,
+) -> Result<Option<Edit<'a>>> {
+    let Some(mut edit) = Edit::by_platform(control, &known.id).await? else { return Ok(None) };
+    Ok((holds_lease(known, &edit.thread) && lease.is_held(&mut edit.tx).await?).then_some(edit))
 }
 
 fn holds_lease(known: &ThreadRow, now: &ThreadRow) -> bool {

@@ -2,6 +2,8 @@
 
 pub mod outputs;
 
+pub(crate) mod feed;
+
 mod follow;
 mod hub;
 
@@ -9,10 +11,11 @@ use ongoing_types::{Event, EventQuery, OrgId, Page, SeqRange, StreamMessage, Thr
 
 pub use follow::{follow, watch_threads};
 pub use hub::Frame;
-pub(crate) use hub::{Channel, Hub};
+pub(crate) use hub::{Channel, Hub, Position};
 
 use crate::{
     Caller, Control, Result, fields,
+    servers::Notice,
     store::{Connection, Json, Sql, Tx},
     threads::ThreadRow,
 };
@@ -58,8 +61,7 @@ pub async fn history(
 impl Control {
     /// Tells the organization's open sockets, once the transaction has committed.
     pub(crate) fn announce(&self, tx: &mut Tx, org: &OrgId, message: StreamMessage) {
-        let (control, org) = (self.clone(), org.clone());
-        tx.after_commit(move || control.hub.announce(&org, &message));
+        tx.notify(Notice::Announced(org.clone(), message.into()));
     }
 }
 

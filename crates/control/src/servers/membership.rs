@@ -1,43 +1,28 @@
-//! Which servers are alive. Each renews its row every second, and removes the rows of those that
-//! have been silent for longer than they can still believe in their own term.
-//!
-//! This runs on a connection of its own, past the writer, so that no busy or paused server makes
-//! another seem dead. It goes by real time, because it measures processes and not deadlines.
+//! Which servers are alive, as far as this one knows. `heart` keeps that current.
 
-use std::{
-    fs,
-    os::unix::fs::MetadataExt,
-    path::Path,
-    time::{Duration, Instant},
-};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, watch};
 
-use tokio::{sync::watch, time::timeout};
+use super::{Notice, Term};
+use crate::{Control, Result, store::Connection, tokens};
 
-use super::term::{GOOD_FOR, Moment, Term};
-use crate::{
-    Control, Error, Result,
-    store::{Connection, Sql},
-    tokens,
-};
-
-const BEAT_EVERY: Duration = Duration::from_secs(1);
-/// After this a connection is given up for a new one.
-const BEAT_TIMEOUT: Duration = Duration::from_secs(3);
-/// The margin is for a server to let go of its links.
-const DEAD_AFTER: Duration = GOOD_FOR.saturating_add(Duration::from_secs(2));
-/// After the database was away, everybody has been silent. They get this long to speak up.
-const AMNESTY: Duration = Duration::from_secs(3);
-const DATABASE_TIME: &str = "(extract(epoch FROM clock_timestamp()) * 1000)::bigint";
-const LAST_SERVER_FILE: &str = "server.id";
+/// A server keeps a new sandbox unless it has this many more than another, and a quarter besides.
+const SLACK: i64 = 4;
 
 pub struct Membership {
-    id: String,
+    pub(super) id: String,
     /// The latest, which may be over.
-    term: watch::Sender<Term>,
-    members: watch::Sender<Vec<Member>>,
+    pub(super) term: Mutex<Term>,
+    pub(super) members: watch::Sender<Vec<Member>>,
+    /// How many sandboxes each has, of those that were heard from just now.
+    pub(super) loads: Mutex<Vec<(Member, i64)>>,
+    /// Brings the next heartbeat forward.
+    pub(super) hurry: Notify,
 }
 
-#[derive(Clone, PartialEq, sqlx::FromRow)]
+/// A server in one of its terms.
+#[derive(Clone, PartialEq, Serialize, Deserialize, sqlx::FromRow)]
 pub struct Member {
     pub id: String,
     pub term: i64,
@@ -55,7 +40,7 @@ impl Control {
         self.options.peer_address.is_some()
     }
 
-    /// A dead server counts as alive for up to `DEAD_AFTER`.
+    /// A dead server counts as alive for some ten seconds.
     pub async fn is_alive(&self, db: &mut Connection, server_id: &str) -> Result<bool> {
         let query = sql!("SELECT term FROM servers WHERE id = $1", server_id);
         Ok(server_id == self.server_id() || query.exists(db).await?)
@@ -68,120 +53,77 @@ impl Control {
 
     /// The latest term, which is over while the database is out of reach.
     pub(crate) fn term(&self) -> Term {
-        self.membership.term.borrow().clone()
+        self.membership.term.lock().clone()
+    }
+
+    pub(crate) fn as_member(&self) -> Member {
+        let address = self.options.peer_address.clone().unwrap_or_default();
+        Member { id: self.server_id().to_owned(), term: self.term().number as i64, address }
+    }
+
+    /// Drops `work` when either server's term ends. One that has frozen closes no connection.
+    pub(crate) async fn while_member<T>(
+        &self,
+        other: &Member,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
+        let (mut members, term) = (self.members(), self.term());
+        let departure = async {
+            loop {
+                // It may have joined since the last heartbeat.
+                let is_known = members.borrow_and_update().contains(other);
+                if !is_known && self.member(&other.id).await.ok().flatten().as_ref() != Some(other)
+                {
+                    break;
+                }
+                _ = members.changed().await;
+            }
+        };
+        let mut work = Box::pin(term.run(work));
+        tokio::select! {
+            biased;
+            outcome = &mut work => outcome,
+            () = departure => None,
+        }
+    }
+
+    /// Counts it for this server, or else for the far less busy one that this returns.
+    pub(crate) fn count_new_sandbox(&self) -> Option<Member> {
+        let mut loads = self.membership.loads.lock();
+        let own = loads.iter().position(|(member, _)| member.id == self.server_id())?;
+        let idlest = (0..loads.len()).min_by_key(|&index| loads[index].1)?;
+        let least = loads[idlest].1;
+        let chosen = if loads[own].1 < least + SLACK + least / 4 { own } else { idlest };
+        loads[chosen].1 += 1;
+        (chosen != own).then(|| loads[chosen].0.clone())
     }
 
     /// Gives up every lease at once. For a server that has stopped its work.
     pub async fn leave(&self) -> Result<()> {
-        self.term().end();
-        if self.may_have_peers() {
-            self.store.execute(sql!("DELETE FROM servers WHERE id = $1", self.server_id())).await?;
+        if !self.may_have_peers() {
+            return Ok(());
         }
-        Ok(())
+        self.term().end();
+        let mut tx = self.store.write().await?;
+        sql!("DELETE FROM servers WHERE id = $1", self.server_id()).run(&mut tx).await?;
+        tx.notify_others(&Notice::ServerLeft);
+        tx.commit().await
     }
-}
 
-pub async fn join(control: &Control) -> Result<()> {
-    let Some(address) = control.options.peer_address.clone() else { return Ok(()) };
-    let last = succeed(&control.store.data_dir, control.server_id()).map_err(Error::internal)?;
-    control.store.execute(sql!("DELETE FROM servers WHERE id = $1", last)).await?;
-    let mut heart = Heart { control: control.clone(), address, connection: None };
-    heart.beat().await?;
-    control.spawn(heart.keep_beating());
-    Ok(())
+    pub(crate) async fn member(&self, id: &str) -> Result<Option<Member>> {
+        let query = sql!("SELECT id, term, address FROM servers WHERE id = $1", id);
+        query.optional(&mut *self.store.read().await?).await
+    }
 }
 
 impl Default for Membership {
     fn default() -> Self {
         Self {
             id: format!("srv_{}", tokens::random_text::<10>()),
-            term: watch::Sender::new(Term::endless()),
+            term: Term::endless().into(),
             members: watch::Sender::default(),
+            loads: Mutex::default(),
+            hurry: Notify::new(),
         }
     }
-}
-
-struct Heart {
-    control: Control,
-    address: String,
-    /// With the time since which it has worked.
-    connection: Option<(Connection, Instant)>,
-}
-
-impl Heart {
-    async fn keep_beating(mut self) {
-        loop {
-            let term = self.control.term();
-            let beats = async {
-                loop {
-                    self.beat_soon().await;
-                }
-            };
-            tokio::select! {
-                () = term.expire() => {}
-                _ = term.run(beats) => {}
-            }
-            tracing::warn!(
-                "This server has lost touch with the database, and lets go of its sandboxes. \
-                 Their turns go on."
-            );
-            while self.control.term().is_over() {
-                self.beat_soon().await;
-            }
-            tracing::info!("This server is in touch with the database again");
-        }
-    }
-
-    async fn beat_soon(&mut self) {
-        tokio::time::sleep(BEAT_EVERY).await;
-        let _ = timeout(BEAT_TIMEOUT, self.beat()).await;
-    }
-
-    /// If it fails or is cut short, its connection is dropped.
-    async fn beat(&mut self) -> Result<()> {
-        let (mut db, since) = match self.connection.take() {
-            Some(connection) => connection,
-            None => (self.connect().await?, Instant::now()),
-        };
-        let (Membership { id, term, members }, sent) = (&self.control.membership, Moment::now());
-        let last = self.control.term();
-        if last.number == 0 || last.is_over() {
-            let number = last.number + 1;
-            let join = sql!("INSERT INTO servers VALUES ($1, $2, $3, ", id, number, self.address);
-            let again = ") ON CONFLICT (id) DO UPDATE SET term = $2, seen_at = excluded.seen_at";
-            join.push(DATABASE_TIME).push(again).run(&mut db).await?;
-            term.send_replace(Term::begun(number, sent));
-        } else {
-            let renew = Sql::new("UPDATE servers SET seen_at = ").push(DATABASE_TIME);
-            match renew.push_with(" WHERE id = ", id).run(&mut db).await? {
-                0 => last.end(),
-                _ => last.renew(sent),
-            }
-        }
-        if since.elapsed() > AMNESTY {
-            let silence = DEAD_AFTER.as_millis() as i64;
-            let dead = sql!("DELETE FROM servers WHERE seen_at + $1 < ", silence);
-            dead.push(DATABASE_TIME).run(&mut db).await?;
-        }
-        let now = sql!("SELECT id, term, address FROM servers ORDER BY id").all(&mut db).await?;
-        members.send_if_modified(|known| std::mem::replace(known, now) != *known);
-        self.connection = Some((db, since));
-        Ok(())
-    }
-
-    async fn connect(&mut self) -> Result<Connection> {
-        let mut db = self.control.store.read().await?.detach();
-        // A slow disk is no sign of death.
-        sql!("SET synchronous_commit = off").run(&mut db).await?;
-        Ok(db)
-    }
-}
-
-/// Returns the id of the server that last ran in this folder. It is dead, since this one has the
-/// folder's lock, so nobody need wait for it. The inode tells the folder from a copy of it.
-fn succeed(data_dir: &Path, id: &str) -> std::io::Result<String> {
-    let (file, folder) = (data_dir.join(LAST_SERVER_FILE), fs::metadata(data_dir)?.ino());
-    let last = fs::read_to_string(&file).unwrap_or_default();
-    fs::write(file, format!("{folder} {id}"))?;
-    Ok(last.strip_prefix(&format!("{folder} ")).unwrap_or_default().to_owned())
 }

@@ -6,17 +6,30 @@
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
-use ongoing_types::{OrgId, Timestamp, WebhookId};
+use ongoing_types::{OrgId, StreamMessage, ThreadId, Timestamp, WebhookId};
 use serde::{Deserialize, Serialize};
 
 use super::{Cache, caches};
 use crate::{
     Control, Result, Shared,
+    events::Position,
     store::{Audience, Connection},
 };
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
+    /// The thread's driver has something new to do.
+    Roused(ThreadId),
+    Logged(ThreadId, Position),
+    /// With the number of its last event.
+    Linked(ThreadId, u64),
+    Erased(ThreadId),
+    Announced(OrgId, Box<StreamMessage>),
+    Offered {
+        server: String,
+        thread: ThreadId,
+    },
+    ServerLeft,
     /// Of a thread, a permission request, a decision or a digest.
     Deadline(Timestamp),
     MailDue(Timestamp),
@@ -58,6 +71,16 @@ impl Audience for Server {
     fn hear(&self, notice: Notice) {
         let Some(control) = self.0.upgrade().map(Control) else { return };
         match notice {
+            Notice::Roused(id) => control.rouse_if_driving(&id),
+            Notice::Logged(id, position) => control.hub.advance(&id, position),
+            Notice::Linked(id, last_seq) => control.hub.linked(&id, last_seq),
+            Notice::Erased(id) => control.hub.close(&id),
+            Notice::Announced(org, message) => control.hub.announce(&org, &message),
+            Notice::Offered { server, thread } if server == control.server_id() => {
+                control.rouse(&thread)
+            }
+            Notice::Offered { .. } => {}
+            Notice::ServerLeft => control.membership.hurry.notify_one(),
             Notice::Deadline(time) => control.alarm.set(time),
             Notice::MailDue(time) => control.mail_alarm.set(time),
             Notice::SlotDue(time) => control.apps.schedules.set(time),
@@ -99,6 +122,8 @@ impl Audience for Server {
         }
         let Some(control) = self.0.upgrade().map(Control) else { return };
         control.couriers.rouse_all();
+        control.drivers.doubt();
+        control.hub.doubt();
     }
 
     async fn reload(&self, db: &mut Connection, cache: Cache) -> Result<()> {

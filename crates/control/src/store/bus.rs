@@ -91,6 +91,12 @@ impl Bus {
         Ok(())
     }
 
+    pub fn look_again(&self) {
+        if let Some(audience) = self.audience.get().filter(|_| self.is_shared()) {
+            audience.look_again();
+        }
+    }
+
     /// `lines` holds a notice in each.
     pub async fn send(&self, db: &mut Connection, lines: &str) -> Result<()> {
         for payload in payloads(&self.sender, lines) {

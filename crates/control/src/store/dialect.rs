@@ -119,7 +119,11 @@ impl Dialect {
     pub fn begin_exclusive(&self) -> &'static str {
         match self {
             Self::Sqlite(_) => "BEGIN IMMEDIATE",
-            Self::Postgres(_) => "BEGIN; DO $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$",
+            // A server that freezes or is cut off must not keep the lock.
+            Self::Postgres(_) => {
+                "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '8s';
+                 DO $$ BEGIN PERFORM pg_advisory_xact_lock(1); END $$"
+            }
         }
     }
 

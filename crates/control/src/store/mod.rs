@@ -12,6 +12,7 @@ mod dialect;
 mod editions;
 mod full_text;
 mod key;
+mod line;
 mod memo;
 mod table;
 mod vault;
@@ -28,19 +29,19 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use sqlx::{Any, AnyPool, migrate::Migrator, pool::PoolConnection};
+use sqlx::{Any, migrate::Migrator, pool::PoolConnection};
 
 pub(crate) use bus::Audience;
 pub(crate) use full_text::FullText;
 pub use key::{KEY_FILE, KeySource};
 pub(crate) use memo::Memo;
-pub(crate) use sql::{Connection, Flag, Json, Param, ROWS_PER_STATEMENT, Sql};
+pub(crate) use sql::{Connection, Flag, Json, Param, ROWS_PER_STATEMENT, Row, Sql};
 pub(crate) use vault::Vault;
 pub(crate) use writer::Tx;
 
 use crate::{Error, Result, tokens};
 use dialect::Dialect;
-use sql::Row;
+use line::Line;
 use writer::Writer;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
@@ -56,7 +57,7 @@ pub struct Store {
     pub(crate) vault: Vault,
     pub(crate) full_text: FullText,
     dialect: Dialect,
-    readers: AnyPool,
+    pub(crate) line: Line,
     writer: Writer,
 }
 
@@ -93,7 +94,8 @@ impl Store {
             "cannot migrate the database (a newer release's database needs that release)",
         )?;
         let full_text = FullText::of(&dialect);
-        let writer = Writer::start(dialect.clone(), readers.clone());
+        let line = Line::new(readers);
+        let writer = Writer::start(dialect.clone(), line.clone());
 
         let mut tx = writer.begin().await?;
         full_text.create_if_missing(&mut tx).await?;
@@ -113,7 +115,7 @@ impl Store {
             vault,
             full_text,
             dialect,
-            readers,
+            line,
             writer,
         })
     }
@@ -174,16 +176,29 @@ impl Store {
         self.writer.outdate_memos();
     }
 
+    /// Fails, and drops `work`, once the database is known to be out of reach.
+    pub async fn while_in_reach<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.line.unless_cut(work).await
+    }
+
+    /// For when commits may have gone unheard.
+    pub(crate) fn look_again(&self) {
+        self.writer.bus.look_again();
+    }
+
     /// A connection for reading what is committed.
     pub(crate) async fn read(&self) -> Result<PoolConnection<Any>> {
-        Ok(self.readers.acquire().await?)
+        self.line.acquire().await
     }
 
     /// Reads in a task of its own, for a response's stream. A client that stalls stops that from
     /// being polled, and must not keep a connection by it.
     pub(crate) async fn read_apart<T: Row + 'static>(&self, query: Sql) -> Result<Vec<T>> {
-        let readers = self.readers.clone();
-        let read = tokio::spawn(async move { query.all(&mut *readers.acquire().await?).await });
+        let line = self.line.clone();
+        let read = tokio::spawn(async move {
+            let mut db = line.acquire().await?;
+            line.unless_cut(query.all(&mut db)).await?
+        });
         read.await.map_err(Error::internal)?
     }
 

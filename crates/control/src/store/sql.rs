@@ -11,6 +11,7 @@ use sqlx::{
     error::BoxDynError,
 };
 
+use super::line::Patience;
 use crate::Result;
 
 /// A statement and the values of its `$1`, `$2`, …
@@ -76,16 +77,18 @@ impl Sql {
     /// Says how many rows it changed.
     pub async fn run(self, db: &mut Connection) -> Result<u64> {
         let query = sqlx::query_with(AssertSqlSafe(self.text), self.arguments);
-        Ok(query.execute(db).await?.rows_affected())
+        Ok(Patience::with(db).wait(query.execute(db)).await?.rows_affected())
     }
 
     /// Every row is read, because SQLite finishes a statement's changes only at its last row.
     pub async fn all<T: Row>(self, db: &mut Connection) -> Result<Vec<T>> {
-        Ok(sqlx::query_as_with(AssertSqlSafe(self.text), self.arguments).fetch_all(db).await?)
+        let query = sqlx::query_as_with(AssertSqlSafe(self.text), self.arguments);
+        Ok(Patience::with(db).wait(query.fetch_all(db)).await?)
     }
 
     pub(super) async fn raw_rows(self, db: &mut Connection) -> sqlx::Result<Vec<AnyRow>> {
-        sqlx::query_with(AssertSqlSafe(self.text), self.arguments).fetch_all(db).await
+        let query = sqlx::query_with(AssertSqlSafe(self.text), self.arguments);
+        Patience::with(db).wait(query.fetch_all(db)).await
     }
 
     pub async fn optional<T: Row>(self, db: &mut Connection) -> Result<Option<T>> {

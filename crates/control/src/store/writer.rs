@@ -10,10 +10,15 @@ use std::{
     time::Instant,
 };
 
-use sqlx::{AnyPool, any::AnyRow};
+use sqlx::any::AnyRow;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Connection, Sql, bus::Bus, dialect::Dialect};
+use super::{
+    Connection, Sql,
+    bus::Bus,
+    dialect::Dialect,
+    line::{Line, Patience},
+};
 use crate::{
     Error, Result,
     metrics::COMMIT_SECONDS,
@@ -63,11 +68,11 @@ struct Commit {
 }
 
 impl Writer {
-    pub fn start(dialect: Dialect, pool: AnyPool) -> Self {
+    pub fn start(dialect: Dialect, line: Line) -> Self {
         let (queue, borrowers) = mpsc::unbounded_channel();
         let generation = Arc::<AtomicU64>::default();
         let bus = Arc::new(Bus::new(&dialect));
-        let lender = Lender { dialect, pool, bus: bus.clone(), borrowers, idle: None };
+        let lender = Lender { dialect, line, bus: bus.clone(), borrowers, idle: None, mendings: 0 };
         tokio::spawn(lender.run(generation.clone()));
         Self { queue, generation, bus }
     }
@@ -88,7 +93,7 @@ impl Writer {
     pub async fn begin_with(&self, query: Option<Sql>) -> Result<(Tx, Vec<AnyRow>)> {
         let (loan, lent) = oneshot::channel();
         self.queue.send(Borrower { query, loan }).map_err(gone)?;
-        lent.await.map_err(gone)?
+        lent.await.map_err(|_| Error::database_away())?
     }
 }
 
@@ -138,7 +143,8 @@ impl Tx {
             outdates_memos: self.outdates_memos,
             done,
         }));
-        durable.await.map_err(gone)?
+        // The writer abandons a transaction when the line is cut.
+        durable.await.map_err(|_| Error::database_away())?
     }
 
     fn give_back(&mut self, commit: Option<Commit>) {
@@ -170,17 +176,20 @@ impl DerefMut for Tx {
 
 struct Lender {
     dialect: Dialect,
-    pool: AnyPool,
+    line: Line,
     bus: Arc<Bus>,
     borrowers: mpsc::UnboundedReceiver<Borrower>,
     /// The connection between batches. One that failed is dropped, which rolls its batch back.
     idle: Option<Connection>,
+    /// The line's count when that connection was made.
+    mendings: u64,
 }
 
 impl Lender {
     async fn run(mut self, generation: Arc<AtomicU64>) {
+        let line = self.line.clone();
         while let Some(first) = self.borrowers.recv().await {
-            let connection = match self.begin_caught_up().await {
+            let connection = match line.unless_cut(self.begin_caught_up()).await.flatten() {
                 Ok(connection) => connection,
                 Err(error) => {
                     let _ = first.loan.send(Err(error));
@@ -188,7 +197,12 @@ impl Lender {
                 }
             };
             let mut commits = Vec::new();
-            let outcome = self.batch(connection, first, &mut commits).await;
+            let outcome =
+                line.unless_cut(self.batch(connection, first, &mut commits)).await.flatten();
+            if outcome.is_err() && !commits.is_empty() {
+                // It may have committed all the same, and then its hooks are missed.
+                self.bus.look_again();
+            }
             if commits.iter().any(|commit| commit.outdates_memos) {
                 generation.fetch_add(1, Ordering::Release);
             }
@@ -210,11 +224,13 @@ impl Lender {
         let begin = self.dialect.begin_exclusive();
         // The database may have restarted since the last batch.
         if let Some(mut connection) = self.idle.take()
+            && self.mendings == self.line.mendings()
             && execute(&mut connection, begin).await.is_ok()
         {
             return Ok(connection);
         }
-        let mut connection = self.pool.acquire().await?.detach();
+        self.mendings = self.line.mendings();
+        let mut connection = self.line.acquire().await?.detach();
         execute(&mut connection, begin).await?;
         Ok(connection)
     }
@@ -299,7 +315,7 @@ async fn open(
 }
 
 async fn execute(connection: &mut Connection, statements: &'static str) -> sqlx::Result<()> {
-    sqlx::raw_sql(statements).execute(connection).await.map(drop)
+    Patience::with(connection).wait(sqlx::raw_sql(statements).execute(connection)).await.map(drop)
 }
 
 fn gone<E>(_: E) -> Error {

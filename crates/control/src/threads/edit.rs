@@ -10,7 +10,7 @@ use super::{ThreadRow, row::Seen};
 use crate::{
     Caller, Control, Result, apps,
     decisions::waiting,
-    events::Frame,
+    events::{Frame, Position},
     idempotency,
     secrets::Scrubber,
     servers::Notice,
@@ -152,6 +152,12 @@ impl<'a> Edit<'a> {
 
         let (control, id, rouse) = (self.control.clone(), self.thread.id.clone(), self.rouse);
         let frames = std::mem::take(&mut self.frames);
+        if !frames.is_empty() {
+            self.tx.notify_others(&Notice::Logged(id.clone(), Position::after(&frames)));
+        }
+        if rouse {
+            self.tx.notify_others(&Notice::Roused(id.clone()));
+        }
         let is_news = !frames.is_empty() || self.thread.title != self.before.title;
         self.tx.after_commit(move || {
             if rouse {

@@ -32,6 +32,7 @@ pub(crate) use state::{Trigger, ended};
 use crate::{
     Caller, Control, Result,
     decisions::{self, waiting},
+    servers::Notice,
     store::{Sql, Tx},
     webhooks,
 };
@@ -126,9 +127,8 @@ pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) ->
         );
     }
     let (control, id) = (control.clone(), thread.id.clone());
-    tx.after_commit(move || {
-        control.hub.close(&id);
-        control.rouse(&id);
-    });
+    tx.notify(Notice::Erased(id.clone()));
+    tx.notify_others(&Notice::Roused(id.clone()));
+    tx.after_commit(move || control.rouse(&id));
     Ok(())
 }

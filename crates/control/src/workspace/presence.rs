@@ -8,13 +8,10 @@ use ongoing_link::{
     tunnel::{self, Destination, Refusal},
 };
 use ongoing_types::{ErrorCode, ThreadId};
-use tokio::{
-    sync::{OwnedSemaphorePermit, watch},
-    time::timeout,
-};
+use tokio::{sync::watch, time::timeout};
 
 use super::{Runner, participants_thread, runner::lost};
-use crate::{Caller, Control, Result, threads::ThreadRow};
+use crate::{Caller, Control, Result, driver::Place, threads::ThreadRow};
 
 /// How long a tunnel waits for its turn on the link, and then for the runner.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -64,11 +61,10 @@ impl Presence {
 }
 
 impl Runner {
-    /// The permit is to be held for as long as the stream.
     pub(crate) async fn tunnel(
         &self,
         to: &Destination,
-    ) -> Result<Result<(Stream, OwnedSemaphorePermit), Refusal>> {
+    ) -> Result<Result<(Stream, Place), Refusal>> {
         let crowded = "Too many connections to this sandbox are open. Close some of its tabs.";
         let opened = timeout(PATIENCE, self.0.open_tunnel(to)).await;
         let (mut stream, place) =

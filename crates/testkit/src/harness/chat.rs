@@ -128,14 +128,14 @@ impl Chat {
             .request("GET", &format!("{}/stream", self.path))
             .header("last-event-id", self.seen);
         match request.send().await {
-            Ok(response) => {
+            Ok(response) if response.status() != 503 => {
                 let messages =
                     response.error_for_status().expect("a stream").bytes_stream().eventsource();
                 let parse = |data: &str| serde_json::from_str(data).expect("an event");
                 self.stream =
                     Some(messages.map(move |message| Some(parse(&message.ok()?.data))).boxed());
             }
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+            _ => tokio::time::sleep(Duration::from_millis(50)).await,
         }
     }
 

@@ -17,7 +17,7 @@ use ongoing_types::*;
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(crate) use remote::Remote;
-pub(crate) use tunnel::Tunnels;
+pub(crate) use tunnel::{Tunnels, serve_call};
 
 use super::{Runner, readable, writable};
 use crate::{

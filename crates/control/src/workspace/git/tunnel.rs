@@ -2,7 +2,7 @@
 //! the way. So a token never enters a sandbox, where the agent could read it from any process, and
 //! the operation opens the network to nothing but one repository.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, convert::Infallible, io, sync::Arc};
 
 use axum::{
     body::Body,
@@ -10,6 +10,8 @@ use axum::{
     http::{HeaderMap, HeaderName, Method, StatusCode, header},
     response::{IntoResponse, Response},
 };
+use hyper::{body::Incoming, client, server, service::service_fn};
+use hyper_util::rt::TokioIo;
 use ongoing_gateway::root_cause;
 use ongoing_link::git::{Direction, TUNNEL_PATH};
 use ongoing_types::{ApiError, ErrorCode, ThreadId};
@@ -18,7 +20,11 @@ use secrecy::ExposeSecret;
 use url::Url;
 
 use super::remote::{Credentials, Remote};
-use crate::{Control, Error, Result, network, tokens};
+use crate::{
+    Control, Error, Result, network,
+    servers::calls::{self, Call, Purpose},
+    tokens,
+};
 
 const GREETING: &str = "/info/refs";
 const MAX_REDIRECTS: usize = 5;
@@ -30,6 +36,7 @@ pub struct Tunnels(Mutex<HashMap<String, Arc<Passage>>>);
 
 /// Dropping it closes the tunnel.
 pub struct Tunnel<'a> {
+    /// It starts with the id of this server, which need not be the one that drives the thread.
     pub key: String,
     control: &'a Control,
     passage: Arc<Passage>,
@@ -55,7 +62,7 @@ impl<'a> Tunnel<'a> {
         let (thread, base) = (thread.clone(), Mutex::new(remote.url.clone()));
         let passage =
             Arc::new(Passage { thread, remote, direction, base, fault: Mutex::default() });
-        let key = tokens::new_secret();
+        let key = format!("{}-{}", control.server_id(), tokens::new_secret());
         control.tunnels.0.lock().insert(key.clone(), passage.clone());
         Self { key, control, passage }
     }
@@ -87,6 +94,43 @@ impl Drop for Tunnel<'_> {
 
 /// Never answers 401, which would send git looking for credentials.
 pub async fn serve(control: &Control, thread: &ThreadId, request: Request) -> Response {
+    let rest = request.uri().path().strip_prefix(TUNNEL_PATH).unwrap_or_default();
+    match rest.trim_start_matches('/').split_once('-') {
+        Some((opener, _)) if opener != control.server_id() => {
+            let passed = pass_on(control, opener.to_owned(), thread, request).await;
+            passed.unwrap_or_else(|| StatusCode::NOT_FOUND.into_response())
+        }
+        _ => serve_own(control, thread, request).await,
+    }
+}
+
+/// For a request that the thread's driving server passes on.
+pub async fn serve_call(control: &Control, thread: &ThreadId, call: Call) -> io::Result<()> {
+    let service = service_fn(|request: Request<Incoming>| async move {
+        Ok::<_, Infallible>(serve_own(control, thread, request.map(Body::new)).await)
+    });
+    let connection =
+        server::conn::http1::Builder::new().serve_connection(TokioIo::new(call), service);
+    connection.await.map_err(io::Error::other)
+}
+
+/// The credentials stay with the server that opened the tunnel.
+async fn pass_on(
+    control: &Control,
+    opener: String,
+    thread: &ThreadId,
+    request: Request,
+) -> Option<Response> {
+    let opener = control.member(&opener).await.ok()??;
+    let call = control.call(&opener, Purpose::Git(thread.clone())).await;
+    let call = call.map_err(|cause| calls::out_of_reach(&opener, &cause)).ok()??;
+    let (mut sender, connection) = client::conn::http1::handshake(TokioIo::new(call)).await.ok()?;
+    let caller = control.clone();
+    control.spawn(async move { drop(caller.while_member(&opener, connection).await) });
+    Some(sender.send_request(request).await.ok()?.map(Body::new))
+}
+
+async fn serve_own(control: &Control, thread: &ThreadId, request: Request) -> Response {
     let target = request.uri().path_and_query().map_or("", |target| target.as_str()).to_owned();
     let found = target.strip_prefix(TUNNEL_PATH).and_then(|rest| {
         let (key, rest) = rest.strip_prefix('/')?.split_once('/')?;
