@@ -44,6 +44,7 @@ mod restarts;
 mod roles;
 mod sandboxes;
 mod search;
+mod servers;
 mod shared_state;
 mod single_sign_on;
 mod streams;

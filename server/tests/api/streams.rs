@@ -6,7 +6,7 @@ use tokio_tungstenite::{connect_async, tungstenite::client::IntoClientRequest};
 use crate::support::*;
 
 /// The unfinished block, as a client builds it from deltas.
-fn draft(log: &Log) -> String {
+pub fn draft(log: &Log) -> String {
     log.all("assistant.delta").into_iter().fold(String::new(), |draft, delta| {
         (if delta["reset"] == true { String::new() } else { draft }) + text(&delta["text"])
     })

@@ -1,6 +1,7 @@
 //! Drives a real installation from outside, through its commands and its public API. Everything
 //! here panics rather than returning an error, as a test would.
 
+mod cable;
 mod chat;
 mod client;
 mod cluster;
@@ -16,6 +17,7 @@ mod terminal;
 
 use std::{process::Command, time::Duration};
 
+pub use cable::Cable;
 pub use chat::{Chat, Log};
 pub use client::{Answer, Client};
 pub use cluster::Namespace;
