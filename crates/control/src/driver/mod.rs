@@ -201,7 +201,7 @@ async fn drive_if_ours(
         slot: None,
     };
     // Losing the lease drops the driver, and with it the link. The sandbox runs on.
-    let finished = lease.run(driver.run()).await.flatten();
+    let finished = lease.run(Box::pin(driver.run())).await.flatten();
     door.close();
     let Some(mut driver) = finished else { return Ok(false) };
     *roused = driver.roused.clone();
