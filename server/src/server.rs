@@ -45,7 +45,7 @@ impl Server {
         };
         let apps_origin = config.apps_origin(apps_listener.local_addr()?);
 
-        let options = options(&config, &store, clock, &origin, apps_origin, address)?;
+        let options = options(&config, &store, clock, &origin, apps_origin, address).await?;
         options.blobs.require_own(&store).await?;
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
@@ -101,7 +101,7 @@ pub(crate) fn gateway(config: &Config) -> anyhow::Result<Gateway> {
     Gateway::new(settings).map_err(anyhow::Error::msg)
 }
 
-fn options(
+async fn options(
     config: &Config,
     store: &Store,
     clock: Clock,
@@ -122,7 +122,7 @@ fn options(
         blobs: config.open_blobs(&config.data_dir)?,
         clock,
         gateway: gateway(config)?,
-        regions: engines::serving(config, &store.installation_id)?,
+        regions: engines::serving(config, &store.installation_id).await?,
         subscriptions: config.subscriptions,
         banner: config.banner.clone(),
         max_file_bytes: u64::from(config.max_file_mib) << 20,

@@ -65,11 +65,9 @@ fn engines_of(
     installation: &str,
     regions: &BTreeSet<String>,
 ) -> anyhow::Result<Engines> {
-    let all = engines::configured(config, installation)?.into_iter();
-    Ok(all
-        .map(|(region, engine)| (region.id.clone(), engine))
-        .filter(|(id, _)| regions.contains(id))
-        .collect())
+    let engines = engines::Engines::new(config, installation)?;
+    let wanted = config.regions.iter().filter(|region| regions.contains(&region.id));
+    wanted.map(|region| Ok((region.id.clone(), engines.of(region)?))).collect()
 }
 
 /// It is the sandbox image that copies volumes.

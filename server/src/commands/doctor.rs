@@ -12,12 +12,21 @@ use ongoing_control::{
     store::{KEY_FILE, Store},
 };
 
-use crate::{Config, engines, server};
+use crate::{Config, engines::Engines, server};
 
 pub async fn run(config: &Config) -> anyhow::Result<ExitCode> {
     let mut findings = Findings::default();
-    for (region, engine) in engines::configured(config, "")? {
+    let engines = Engines::new(config, "")?;
+    for region in &config.regions {
+        let engine = engines.of(region)?;
         let of_region = |what| format!("{what} of the region `{}`", region.id);
+        if let Some(image) = engines.published_image(region) {
+            findings.check(of_region("cluster"), engine.check_engine().await);
+            note(&format!(
+                "Its nodes must be able to pull {image}. The server tries that out, and the network policy, and says so in Settings → Regions."
+            ));
+            continue;
+        }
         if region.docker_url().is_some() {
             findings.check(of_region("privacy"), region.check_privacy());
         }

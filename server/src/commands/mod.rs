@@ -1,6 +1,7 @@
 //! The command line.
 
 mod doctor;
+mod image;
 mod serve;
 mod user;
 
@@ -9,7 +10,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use ongoing_control::store::Store;
 
-use crate::{Config, backup, client, config::Flags, engines, logs};
+use crate::{Config, backup, client, config::Flags, logs};
 
 /// Hand work to a coding agent and walk away.
 #[derive(Parser)]
@@ -85,7 +86,7 @@ impl Command {
         match self {
             Self::Serve { .. } => serve::run(config).await?,
             Self::User(command) => command.run(&config).await?,
-            Self::Image => prepare_image(&config).await?,
+            Self::Image => image::run(&config).await?,
             Self::Backup(backup) => backup.run(&config).await?,
             Self::Restore(restore) => restore.run(&config).await?,
             Self::MigrateDatabase(migrate) => migrate.run(&config).await?,
@@ -100,17 +101,5 @@ async fn adopt_key(config: &Config) -> anyhow::Result<()> {
     let key = config.key();
     Store::adopt_key(&config.data_dir, config.database_url.as_deref(), &key).await?;
     eprintln!("The installation's key is now {key}. Give it to every server, and restart them.");
-    Ok(())
-}
-
-async fn prepare_image(config: &Config) -> anyhow::Result<()> {
-    // Installations share images, so this needs no database.
-    let mut failures = Vec::new();
-    for (region, engine) in engines::configured(config, "")? {
-        if let Err(error) = engine.prepare(None, &|step| eprintln!("{step}")).await {
-            failures.push(format!("the region `{}` has no image. {error}", region.id));
-        }
-    }
-    anyhow::ensure!(failures.is_empty(), failures.join("\n"));
     Ok(())
 }

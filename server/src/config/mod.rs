@@ -1,11 +1,13 @@
 //! The settings. A flag wins over an `ONGOING_*` variable, and that over the file.
 
+mod kubernetes;
 mod regions;
 
 use std::{
     fmt::Display,
     fs,
-    net::SocketAddr,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
+    num::NonZeroU16,
     path::{Path, PathBuf},
     str::FromStr,
 };
@@ -48,6 +50,9 @@ pub struct Config {
     /// Where `/metrics` is served, to anyone who can reach it. By default, nowhere.
     #[serde(deserialize_with = "optional_address")]
     pub metrics_listen: Option<SocketAddr>,
+    /// Where the runners of Kubernetes regions dial in.
+    #[serde(deserialize_with = "optional_address")]
+    link_listen: Option<SocketAddr>,
     #[serde(deserialize_with = "list")]
     pub trusted_proxies: Vec<TrustedProxy>,
     /// How long requests under way get to finish when the server stops.
@@ -167,6 +172,17 @@ impl Config {
         })
     }
 
+    /// `None` without a Kubernetes region. By default it is the port that the first one's pods dial.
+    pub(crate) fn link_listen(&self) -> Option<SocketAddr> {
+        let dialled = &self.regions.iter().find_map(|it| it.kubernetes.as_ref())?.link_address;
+        let any: IpAddr = if dialled.starts_with('[') {
+            Ipv6Addr::UNSPECIFIED.into()
+        } else {
+            Ipv4Addr::UNSPECIFIED.into()
+        };
+        self.link_listen.or(port_of(dialled).map(|port| SocketAddr::new(any, port)))
+    }
+
     fn check(&self) -> anyhow::Result<()> {
         let authority = |url: &Url| (url.host_str().map(str::to_owned), url.port());
         let main = Url::parse(&self.origin(self.listen))?;
@@ -189,13 +205,8 @@ impl Config {
                 "`preview_url` must be in another domain than `public_url`, unless that is https://"
             );
         }
-        let is_address = |address: &String| {
-            address.rsplit_once(':').is_some_and(|(host, port)| {
-                url::Host::parse(host).is_ok() && port.parse::<std::num::NonZeroU16>().is_ok()
-            })
-        };
         ensure!(
-            self.peer_address.as_ref().is_none_or(is_address),
+            self.peer_address.as_ref().is_none_or(|address| port_of(address).is_some()),
             "`peer_address` must be a host and a port, like 10.0.0.5:7800"
         );
         ensure!(
@@ -217,6 +228,10 @@ impl Config {
         ensure!(cpus >= 0.01, "`sandbox.cpus` must be at least 0.01");
         ensure!(processes >= 64, "`sandbox.processes` must be at least 64, or no agent can start");
         ensure!(capacity > 0, "`sandbox.capacity` must be at least 1");
+        ensure!(
+            self.link_listen.is_none() || self.link_listen().is_some(),
+            "`link_listen` is only for regions on Kubernetes, and there is none"
+        );
         regions::check(&self.regions)
     }
 }
@@ -231,6 +246,7 @@ impl Default for Config {
             apps_url: None,
             preview_url: None,
             metrics_listen: None,
+            link_listen: None,
             trusted_proxies: Vec::new(),
             shutdown_seconds: 10,
             log_format: logs::Format::default(),
@@ -269,6 +285,13 @@ fn origin_of(url: Option<&Url>, listening: SocketAddr) -> String {
         None if listening.ip().is_unspecified() => format!("http://localhost:{}", listening.port()),
         None => format!("http://{listening}"),
     }
+}
+
+/// `None` unless the address is a host and a port.
+fn port_of(address: &str) -> Option<u16> {
+    let (host, port) = address.rsplit_once(':')?;
+    url::Host::parse(host).ok()?;
+    port.parse().ok().map(NonZeroU16::get)
 }
 
 fn read(file: &Path) -> anyhow::Result<String> {

@@ -3,8 +3,11 @@
 use std::{collections::HashSet, env, path::PathBuf};
 
 use anyhow::{Context, ensure};
+use ongoing_types::RegionKind;
 use serde::Deserialize;
 use url::{Host, Url};
+
+use super::kubernetes::Kubernetes;
 
 const MAX_NAME_CHARS: usize = 60;
 
@@ -24,6 +27,8 @@ pub struct Region {
     /// Something else, such as a VPN, protects the way to the engine.
     #[serde(default)]
     pub accept_plain_tcp: bool,
+    /// In place of Docker.
+    pub kubernetes: Option<Kubernetes>,
 }
 
 pub(super) fn check(regions: &[Region]) -> anyhow::Result<()> {
@@ -44,7 +49,7 @@ pub(super) fn check(regions: &[Region]) -> anyhow::Result<()> {
 }
 
 impl Region {
-    pub(super) fn local() -> Self {
+    pub fn local() -> Self {
         Self { id: "local".to_owned(), ..Self::default() }
     }
 
@@ -52,9 +57,14 @@ impl Region {
         self.name.as_deref().unwrap_or(&self.id)
     }
 
+    pub fn kind(&self) -> RegionKind {
+        if self.kubernetes.is_some() { RegionKind::Kubernetes } else { RegionKind::Docker }
+    }
+
     /// Where its Docker engine is, if that is reached over TCP.
     pub fn docker_url(&self) -> Option<Url> {
-        let host = self.docker_host.clone().or_else(|| env::var("DOCKER_HOST").ok())?;
+        let host = self.docker_host.clone().or_else(|| env::var("DOCKER_HOST").ok());
+        let host = host.filter(|_| self.kubernetes.is_none())?;
         // Under this scheme a numeric host is read as an address.
         let address = host.strip_prefix("tcp://").or(host.strip_prefix("http://"))?;
         format!("http://{address}").parse().ok()
@@ -99,7 +109,14 @@ impl Region {
             "`name` must be one line of 1 to {MAX_NAME_CHARS} characters"
         );
         ensure!(self.capacity != Some(0), "`capacity` must be at least 1");
-        self.check_docker()
+        let Some(cluster) = &self.kubernetes else { return self.check_docker() };
+        ensure!(
+            self.docker_host.is_none()
+                && self.docker_certificates.is_none()
+                && !self.accept_plain_tcp,
+            "a region with `kubernetes` takes none of `docker_host`, `docker_certificates` and `accept_plain_tcp`"
+        );
+        cluster.check()
     }
 
     fn check_docker(&self) -> anyhow::Result<()> {

@@ -22,6 +22,11 @@ async fn wrong_or_mixed_settings_stop_the_start() {
             "docker_host = 'tcp://127.0.0.1:1', docker_certificates = '.', accept_plain_tcp = true",
             "not both",
         ),
+        ("kubernetes = { namespace = 'Sandboxes' }", "`kubernetes.namespace` must be lower-case"),
+        ("kubernetes = { namespace = 'a' }", "`kubernetes.image` must say"),
+        ("kubernetes = { namespace = 'a', image = 'b', link_address = 'c' }", "like 10.0.0.5:7802"),
+        ("kubernetes = { namespaces = 'a' }", "there are `namespace`, `image`"),
+        ("docker_host = 'unix:///absent', kubernetes = {}", "takes none of `docker_host`"),
     ] {
         installation.settings =
             format!("{valid}regions = [{{ id = 'a', {keys} }}]").replace(", }", " }");
@@ -49,4 +54,42 @@ async fn each_end_insists_on_the_others_certificate() {
     replace("ca.pem");
     assert_fails(installation.command().arg("doctor"), "are this engine's");
     assert_fails(installation.command().arg("image"), "the region `far` has no image");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_that_does_not_answer_is_a_region_out_of_reach() {
+    let (mut installation, (_port, url)) = (SETUP.prepare().await, closed_port());
+    let kubeconfig = installation.scratch.path().join("kubeconfig");
+    let content = json!({
+        "clusters": [{ "name": "test", "cluster": { "server": url } }],
+        "contexts": [{ "name": "test", "context": { "cluster": "test" } }],
+        "current-context": "test",
+    });
+    fs::write(&kubeconfig, content.to_string()).unwrap();
+    installation.settings += &format!(
+        "link_listen = '127.0.0.1:0'
+         [[regions]]
+         id = 'cluster'
+         runtime = 'gvisor'
+         [regions.kubernetes]
+         kubeconfig = {kubeconfig:?}
+         namespace = 'sandboxes'
+         image = 'registry.example.com/sandbox'
+         link_address = '{}'",
+        url.trim_start_matches("http://"),
+    );
+    assert_fails(installation.command().arg("doctor"), "FAIL  cluster of the region `cluster`");
+    assert_has(
+        assert_succeeds(installation.command().arg("image")),
+        "docker push registry.example.com/sandbox:",
+    );
+
+    installation.start().await;
+    let admin = installation.admin("first").await;
+    until_health(&admin, "cluster", "unreachable").await;
+    let listed = region(&admin, "cluster").await;
+    assert_eq!((&listed["kind"], &listed["runtime"]), (&json!("kubernetes"), &json!("gvisor")));
+    let mut chat = SETUP.thread(&admin).await;
+    let failure = chat.until_state("spawn_failed").await;
+    assert_has(text(&failure.last_payload()["reason"]), "Kubernetes does not answer");
 }
