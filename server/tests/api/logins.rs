@@ -320,6 +320,32 @@ scenarios! {
         assert_eq!((log.output().trim(), &*log.text()), ("1", "I recall word-heron."));
     }
 
+    async fn each_region_has_a_login_of_its_own(setup) {
+        let mut person = Subscriber::start(setup).await;
+        person.installation.kill();
+        person.installation.settings += "regions = [{ id = 'near' }, { id = 'far' }]\n";
+        person.installation.start().await;
+        let (client, path) = (&person.client, format!("agents/logins/{}", setup.agent));
+
+        let prompt = client.post(&format!("{path}/login"), json!({ "regionId": "far" })).await;
+        if let Some(user_code) = prompt["userCode"].as_str() {
+            person.vendors.issuer().enter(user_code);
+        } else {
+            let code = person.vendors.issuer().approve(text(&prompt["url"]));
+            client.post(&format!("{path}/code"), json!({ "code": code, "regionId": "far" })).await;
+        }
+        let far = format!("{path}?regionId=far");
+        eventually("the sign-in", async || client.get(&far).await["status"] == "signed_in").await;
+        let mut logins = client.list("agents/logins").await;
+        logins.retain(|login| login["status"] != "signed_out");
+        assert_eq!(logins, [json!({ "agent": setup.agent, "regionId": "far", "status": "signed_in" })]);
+        assert_eq!(status(&person.thread().await).await, "signed_out");
+        client.call("GET", &format!("{path}?regionId=moon"), Value::Null).await.refused(400, "invalid_input", "regionId");
+
+        client.delete(&path).await;
+        assert_eq!(client.get(&far).await["status"], "signed_out");
+    }
+
     async fn a_sign_in_is_joined_and_a_wrong_code_ends_it(setup) {
         let person = Subscriber::start(setup).await;
         let (client, path) = (&person.client, format!("agents/logins/{}", setup.agent));

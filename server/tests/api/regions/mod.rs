@@ -1,5 +1,6 @@
 //! Two regions: the test's Docker engine, and the same engine as a remote one.
 
+mod capacity;
 mod outages;
 mod settings;
 
