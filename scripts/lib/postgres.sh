@@ -3,6 +3,7 @@
 
 # Not under the cache, which the `postgres` user may not be able to enter.
 CLUSTER=/tmp/ongoing-postgres-$(id -u)
+POSTGRES_FSYNC=off
 
 find_postgres() {
   local initdb
@@ -48,7 +49,7 @@ start_postgres() {
   postgres_tool initdb -D "$CLUSTER/data" --username postgres --pwfile "$CLUSTER/password" \
     --auth password --encoding UTF8 --no-locale --no-sync >/dev/null
   postgres_tool pg_ctl start -D "$CLUSTER/data" --wait --silent --log "$CLUSTER/log" \
-    -o "-h 127.0.0.1 -p $port -k $CLUSTER -c fsync=off -c max_connections=300" </dev/null >&2
+    -o "-h 127.0.0.1 -p $port -k $CLUSTER -c fsync=$POSTGRES_FSYNC -c max_connections=300" </dev/null >&2
 }
 
 stop_postgres() {

@@ -138,13 +138,13 @@ async fn many_threads(installation: &mut Installation, admin: &Client) {
     }
 }
 
-async fn asleep_after(admin: &Client, message: &str) -> Chat {
+pub async fn asleep_after(admin: &Client, message: &str) -> Chat {
     let mut chat = admin.new_thread(json!({ "permissionMode": "skip" })).await;
     chat.turn(message).await;
     chat.sleep().await;
     chat
 }
 
-async fn rename(chat: &Chat) {
+pub async fn rename(chat: &Chat) {
     chat.post("thread.title", json!({ "title": "A title" })).await.expect(202);
 }

@@ -208,7 +208,7 @@ impl<'a> Bench<'a> {
     }
 }
 
-async fn stream(chat: &mut Chat) -> Samples {
+pub async fn stream(chat: &mut Chat) -> Samples {
     let mut ages = Samples::default();
     chat.send(STREAM).await;
     loop {

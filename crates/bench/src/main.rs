@@ -14,6 +14,7 @@ mod growth;
 mod latency;
 mod measure;
 mod peers;
+mod scale;
 mod search;
 mod seed;
 mod terminal;
@@ -63,6 +64,7 @@ enum Section {
     Search,
     Terminal,
     Gateway,
+    Scale,
 }
 
 #[tokio::main]
@@ -87,6 +89,11 @@ async fn main() {
             Section::Apps => apps::run(&mut installation, &admin).await,
             Section::Search => search::run(&mut installation, &admin).await,
             Section::Terminal => terminal::run(&admin).await,
+            // It has an installation on PostgreSQL in place of this one.
+            Section::Scale => {
+                drop(installation);
+                scale::run(&binary).await;
+            }
             Section::Gateway => {
                 let time = Duration::from_millis(millis);
                 gateway::run(&installation, with_peers.then_some(&peers), time).await;

@@ -10,6 +10,7 @@ pub(crate) const EVENTS: &str = "ongoing_events_total";
 pub(crate) const TURNS: &str = "ongoing_turns_total";
 pub(crate) const MODEL_REQUESTS: &str = "ongoing_model_requests_total";
 pub(crate) const COMMIT_SECONDS: &str = "ongoing_database_commit_seconds";
+pub(crate) const LOCK_SECONDS: &str = "ongoing_database_lock_seconds";
 const FREE_SLOTS: &str = "ongoing_sandbox_slots_free";
 const CAPACITY: &str = "ongoing_sandbox_capacity";
 const QUEUED: &str = "ongoing_sandboxes_queued";
@@ -46,6 +47,7 @@ pub fn describe() {
     describe_counter!(MODEL_REQUESTS, "Requests to models that ended.");
     describe_counter!(TURNS, "Turns that ended.");
     describe_histogram!(COMMIT_SECONDS, "Time to commit a batch of transactions.");
+    describe_histogram!(LOCK_SECONDS, "Time for which a batch keeps every other writer waiting.");
     describe_gauge!(FREE_SLOTS, "How many more sandboxes a region has room for.");
     describe_gauge!(CAPACITY, "How many sandboxes may run at once in a region.");
     describe_gauge!(QUEUED, "Sandboxes that wait for room in a region.");

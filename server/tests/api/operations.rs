@@ -67,6 +67,7 @@ async fn metrics_have_an_address_of_their_own_and_no_ids() {
         "route=\"/api/v1/agents/threads/{threadId}/events\",status=\"202\"} 1\n",
         "method=\"other\",route=\"page\"",
         "ongoing_database_commit_seconds_bucket{le=\"+Inf\"}",
+        "ongoing_database_lock_seconds_sum",
         &format!("ongoing_events_total {}\n", chat.history().await.len()),
     ] {
         assert_has(metrics, line);

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    metrics::COMMIT_SECONDS,
+    metrics::{COMMIT_SECONDS, LOCK_SECONDS},
     servers::{Cache, Notice},
 };
 
@@ -241,6 +241,7 @@ impl Lender {
         first: Borrower,
         commits: &mut Vec<Commit>,
     ) -> Result<()> {
+        let locked = Instant::now();
         // The first needs no savepoint: if it fails, there is nothing else to keep.
         let Returned { mut connection, commit } = self.lend(connection, first, false).await?;
         commits.extend(commit);
@@ -262,6 +263,7 @@ impl Lender {
         let started = Instant::now();
         execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
         metrics::histogram!(COMMIT_SECONDS).record(started.elapsed());
+        metrics::histogram!(LOCK_SECONDS).record(locked.elapsed());
         self.idle = Some(connection);
         Ok(())
     }
