@@ -1,26 +1,25 @@
 //! What a live sandbox and a turn cost on PostgreSQL, with one server and with two. These are the
 //! inputs of the sizing in docs/deployment.md.
 
-use std::{
-    fs,
-    path::Path,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
-    time::Instant,
-};
+mod relay;
+mod server;
+mod sizing;
 
-use futures::{StreamExt, TryStreamExt, future::join_all, stream};
+use std::{fs, path::Path, sync::atomic::Ordering, time::Instant};
+
+use futures::{StreamExt, future::join_all, stream};
 use ongoing_testkit::harness::{Chat, Client, Database, Installation, docker};
 use serde_json::json;
-use tokio::net::{TcpListener, TcpStream};
-use tokio_util::io::{ReaderStream, StreamReader};
 
+use self::{
+    relay::count_round_trips,
+    server::{Server, Work},
+    sizing::Inputs,
+};
 use crate::{
     growth::{asleep_after, rename},
     latency,
-    measure::{cpu_seconds, figure, heading, resident, settle, status_of},
+    measure::{resident, settle, status_of},
 };
 
 const SANDBOXES: usize = 50;
@@ -34,22 +33,8 @@ const WRITE_SECONDS: u64 = 5;
 /// For the request log and the search index, which follow a turn.
 const AFTERMATH_MS: u64 = 2_000;
 
-/// A server, and the address of its metrics.
-struct Server {
-    installation: Installation,
-    metrics: String,
-}
-
-/// What a server has done since it started.
-struct Work {
-    events: f64,
-    commits: f64,
-    lock_seconds: f64,
-    cpu_seconds: f64,
-}
-
 pub async fn run(binary: &Path) {
-    heading("Scale, on PostgreSQL");
+    let inputs = &mut Inputs::begin();
     let mut installation = Installation::new(binary, Database::Postgres).await;
     let is_durable = number(&installation, "SELECT current_setting('fsync')::bool::int::bigint");
     assert_eq!(
@@ -65,11 +50,11 @@ pub async fn run(binary: &Path) {
     let before = round_trips.load(Ordering::Relaxed);
     take_turns(&mut chats).await;
     let each = (round_trips.load(Ordering::Relaxed) - before) as f64 / TURNS as f64;
-    figure("A turn's round trips to the database under the write lock", "trips", each);
+    inputs.add("turn_trips", "A turn's round trips to the database under the write lock", "", each);
     installation.kill();
     let mut first = Server::start(installation).await;
-    cost_of_a_turn(&first, &mut chats).await;
-    cost_of_a_sandbox(&first, &admin).await;
+    cost_of_a_turn(inputs, &first, &mut chats).await;
+    cost_of_a_sandbox(inputs, &first, &admin).await;
 
     let asleep = join_all((0..8).map(|_| asleep_after(&admin, "say: Hello."))).await;
     writes("one server", &[&first], &asleep).await;
@@ -83,11 +68,13 @@ pub async fn run(binary: &Path) {
     far.seen = near.seen;
     far.connect().await;
     near.disconnect();
-    chunks("the other server", &[&first, &second], &mut far).await;
+    let each = chunks("the other server", &[&first, &second], &mut far).await;
+    inputs.add("chunk_cpu", "Such a chunk's CPU time in both servers", "ms", each);
     takeover(&mut first, &mut far).await;
+    inputs.work_out();
 }
 
-async fn cost_of_a_turn(server: &Server, chats: &mut [Chat]) {
+async fn cost_of_a_turn(inputs: &mut Inputs, server: &Server, chats: &mut [Chat]) {
     // The new process has to link to each sandbox, and to prepare its statements.
     join_all(chats.iter_mut().map(|chat| chat.turn(TURN))).await;
     settle(AFTERMATH_MS).await;
@@ -95,14 +82,29 @@ async fn cost_of_a_turn(server: &Server, chats: &mut [Chat]) {
     let (bytes, before) = (size().await, server.work().await);
     take_turns(chats).await;
     let (done, turns) = (server.work().await.since(&before), TURNS as f64);
-    figure("A turn's events", "events", done.events / turns);
-    figure("A turn's commits", "commits", done.commits / turns);
-    figure("A turn's time under the write lock", "ms", 1000.0 * done.lock_seconds / turns);
-    figure("A turn's CPU time in the server", "ms", 1000.0 * done.cpu_seconds / turns);
-    figure("A turn's growth of the database", "kB", (size().await - bytes) / 1000.0 / turns);
+    inputs.add("turn_events", "A turn's events", "", done.events / turns);
+    inputs.add("turn_commits", "A turn's commits", "", done.commits / turns);
+    inputs.add(
+        "turn_lock",
+        "A turn's time under the write lock",
+        "ms",
+        1000.0 * done.lock_seconds / turns,
+    );
+    inputs.add(
+        "turn_cpu",
+        "A turn's CPU time in the server",
+        "ms",
+        1000.0 * done.cpu_seconds / turns,
+    );
+    inputs.add(
+        "turn_bytes",
+        "A turn's growth of the database",
+        "kB",
+        (size().await - bytes) / 1000.0 / turns,
+    );
 }
 
-async fn cost_of_a_sandbox(server: &Server, admin: &Client) {
+async fn cost_of_a_sandbox(inputs: &mut Inputs, server: &Server, admin: &Client) {
     let process = server.installation.process_id();
     let held = || {
         let descriptors = fs::read_dir(format!("/proc/{process}/fd")).expect("Linux's /proc");
@@ -119,16 +121,46 @@ async fn cost_of_a_sandbox(server: &Server, admin: &Client) {
     settle(AFTERMATH_MS).await;
     let started = server.work().await;
     let each = 1000.0 * started.since(&before).lock_seconds / count;
-    figure("A new thread's time under the write lock, with one short turn", "ms", each);
+    inputs.add(
+        "start_lock",
+        "A new thread's time under the write lock, with one short turn",
+        "ms",
+        each,
+    );
 
     settle(1000 * IDLE_SECONDS).await;
     let (idle, minutes) = (server.work().await.since(&started), IDLE_SECONDS as f64 / 60.0);
     let per_minute = |seconds| 1000.0 * seconds / minutes / count;
-    figure("An idle sandbox's CPU time in the server", "ms/min", per_minute(idle.cpu_seconds));
-    figure("An idle sandbox's time under the write lock", "ms/min", per_minute(idle.lock_seconds));
-    figure("A sandbox's memory in the server", "MiB", (held().0 - memory) / count);
-    figure("A sandbox's descriptors in the server", "open", (held().1 - descriptors) / count);
-    figure("An idle sandbox's own memory", "MiB", memory_of(&containers) / count);
+    inputs.add(
+        "idle_cpu",
+        "An idle sandbox's CPU time in the server",
+        "ms/min",
+        per_minute(idle.cpu_seconds),
+    );
+    inputs.add(
+        "idle_lock",
+        "An idle sandbox's time under the write lock",
+        "ms/min",
+        per_minute(idle.lock_seconds),
+    );
+    inputs.add(
+        "link_memory",
+        "A sandbox's memory in the server",
+        "MiB",
+        (held().0 - memory) / count,
+    );
+    inputs.add(
+        "link_files",
+        "A sandbox's descriptors in the server",
+        "",
+        (held().1 - descriptors) / count,
+    );
+    inputs.add(
+        "sandbox_memory",
+        "An idle sandbox's own memory",
+        "MiB",
+        memory_of(&containers) / count,
+    );
 }
 
 async fn writes(by: &str, servers: &[&Server], threads: &[Chat]) {
@@ -141,17 +173,18 @@ async fn writes(by: &str, servers: &[&Server], threads: &[Chat]) {
     let posts = chats.iter().cycle().take_while(|_| start.elapsed().as_secs() < WRITE_SECONDS);
     stream::iter(posts).for_each_concurrent(64, rename).await;
     let (seconds, done) = (start.elapsed().as_secs_f64(), Work::of(servers).await.since(&before));
-    figure(&format!("Durable events, one to a request, {by}"), "/s", done.events / seconds);
-    figure(&format!("Their commits, {by}"), "/s", done.commits / seconds);
+    sizing::aside(&format!("Durable events, one to a request, {by}"), "/s", done.events / seconds);
+    sizing::aside(&format!("Their commits, {by}"), "/s", done.commits / seconds);
 }
 
-async fn chunks(through: &str, servers: &[&Server], chat: &mut Chat) {
+/// Gives the servers' CPU time for each, in milliseconds.
+async fn chunks(through: &str, servers: &[&Server], chat: &mut Chat) -> f64 {
     let before = Work::of(servers).await;
     let ages = latency::stream(chat).await;
-    let cpu_micros = 1e6 * Work::of(servers).await.since(&before).cpu_seconds;
-    figure(&format!("Model chunk to a client of {through}, p50"), "ms", ages.median());
-    figure("The same, p99", "ms", ages.percentile(99));
-    figure("Its CPU time in the servers", "µs", cpu_micros / ages.0.len() as f64);
+    let cpu_ms = 1000.0 * Work::of(servers).await.since(&before).cpu_seconds;
+    sizing::aside(&format!("Model chunk to a client of {through}, p50"), "ms", ages.median());
+    sizing::aside("The same, p99", "ms", ages.percentile(99));
+    cpu_ms / ages.0.len() as f64
 }
 
 async fn takeover(driver: &mut Server, chat: &mut Chat) {
@@ -163,7 +196,7 @@ async fn takeover(driver: &mut Server, chat: &mut Chat) {
     docker(&["exec", &container, "touch", "go"]);
     chat.until("tool.result").await;
     let what = format!("Killing a server with {SANDBOXES} sandboxes → a turn goes on at the other");
-    figure(&what, "s", start.elapsed().as_secs_f64());
+    sizing::aside(&what, "s", start.elapsed().as_secs_f64());
 }
 
 async fn warm_thread(admin: &Client, agent: &str) -> Chat {
@@ -193,75 +226,4 @@ async fn number(installation: &Installation, query: &'static str) -> f64 {
     let mut database = installation.scratch.connect().await;
     let number: i64 = sqlx::query_scalar(query).fetch_one(&mut database).await.expect("a number");
     number as f64
-}
-
-/// Relays the database, and counts its answers inside transactions. Gives the URL that leads there.
-async fn count_round_trips(installation: &Installation) -> (String, Arc<AtomicU64>) {
-    /// The message `ReadyForQuery`, with the status of an open transaction.
-    const READY: &[u8] = b"Z\0\0\0\x05T";
-    let url = installation.scratch.database_url.as_ref().expect("PostgreSQL");
-    let mut url = reqwest::Url::parse(url).expect("a URL");
-    let database = url.socket_addrs(|| None).expect("a host and a port")[0];
-    let listener = TcpListener::bind((database.ip(), 0)).await.expect("a free port");
-    url.set_port(listener.local_addr().ok().map(|it| it.port())).expect("a URL with a host");
-
-    let count = Arc::<AtomicU64>::default();
-    let relay = move |mut near: TcpStream, count: Arc<AtomicU64>| async move {
-        let mut far = TcpStream::connect(database).await?;
-        near.set_nodelay(true).and(far.set_nodelay(true))?;
-        let (answers, questions) = far.split();
-        let answers = ReaderStream::new(answers).inspect_ok(|bytes| {
-            count.fetch_add(bytes.ends_with(READY).into(), Ordering::Relaxed);
-        });
-        let mut far = tokio::io::join(StreamReader::new(answers), questions);
-        tokio::io::copy_bidirectional(&mut near, &mut far).await
-    };
-    let counted = count.clone();
-    tokio::spawn(async move {
-        while let Ok((near, _)) = listener.accept().await {
-            tokio::spawn(relay(near, counted.clone()));
-        }
-    });
-    (url.into(), count)
-}
-
-impl Server {
-    async fn start(mut installation: Installation) -> Self {
-        let free = std::net::TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
-        let metrics = free.expect("a free port").to_string();
-        installation.start_with(&[("ONGOING_METRICS_LISTEN", &metrics)]).await;
-        Self { installation, metrics }
-    }
-
-    async fn work(&self) -> Work {
-        Work::of(&[self]).await
-    }
-}
-
-impl Work {
-    async fn of(servers: &[&Server]) -> Self {
-        let mut pages = String::new();
-        for server in servers {
-            let page = Client::new(&server.metrics, None).get("/metrics").await;
-            pages += page.as_str().expect("text");
-        }
-        let sum = |name: &str| -> f64 {
-            pages.lines().filter_map(|it| it.strip_prefix(name)?.trim().parse::<f64>().ok()).sum()
-        };
-        Self {
-            events: sum("ongoing_events_total"),
-            commits: sum("ongoing_database_lock_seconds_count"),
-            lock_seconds: sum("ongoing_database_lock_seconds_sum"),
-            cpu_seconds: servers.iter().map(|it| cpu_seconds(it.installation.process_id())).sum(),
-        }
-    }
-
-    fn since(&self, earlier: &Self) -> Self {
-        Self {
-            events: self.events - earlier.events,
-            commits: self.commits - earlier.commits,
-            lock_seconds: self.lock_seconds - earlier.lock_seconds,
-            cpu_seconds: self.cpu_seconds - earlier.cpu_seconds,
-        }
-    }
 }
