@@ -27,7 +27,7 @@ pub trait Adapter: Send {
     fn read(&mut self, line: &Value, journal: &mut Journal);
 
     /// Whether the transcript holds this message. `None` if it cannot be read.
-    fn has_recorded(&self, id: &InputId) -> Option<bool>;
+    fn has_recorded(&self, message: &Message) -> Option<bool>;
 }
 
 #[derive(Clone, Debug)]

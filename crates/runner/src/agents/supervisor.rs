@@ -338,7 +338,7 @@ impl Cli {
         let recorded = match message.resent {
             false => Some(false),
             true if self.replaces_conversation => None,
-            true => self.adapter.has_recorded(&message.id),
+            true => self.adapter.has_recorded(&message),
         };
         match recorded {
             Some(false) => {

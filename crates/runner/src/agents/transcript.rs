@@ -30,12 +30,10 @@ pub fn find_sound(folder: &Path, name: &str) -> Result<PathBuf, &'static str> {
 pub const DAMAGED: &str = "its saved state is damaged";
 pub const LACKS_POINT: &str = "its saved state no longer reaches back to that turn";
 
-/// Whether one line holds all these texts. `None` if the file cannot be read.
-pub fn has_line_with(transcript: &Path, texts: &[&str]) -> Option<bool> {
+/// `None` if the file cannot be read.
+pub fn has_line(transcript: &Path, mut is_it: impl FnMut(&str) -> bool) -> Option<bool> {
     for line in BufReader::new(open_regular(transcript)?).split(b'\n') {
-        let line = line.ok()?;
-        let line = String::from_utf8_lossy(&line);
-        if texts.iter().all(|text| line.contains(text)) {
+        if is_it(&String::from_utf8_lossy(&line.ok()?)) {
             return Some(true);
         }
     }

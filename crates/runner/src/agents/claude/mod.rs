@@ -57,6 +57,8 @@ struct Claude {
     requests: u64,
     /// No turn runs or is due.
     idle: bool,
+    /// The lines that say that it has started on a message, which it saves a moment later.
+    unsaved: Vec<Value>,
     /// The ids of the background tasks that run.
     tasks: Vec<String>,
     /// Calls whose real result comes when their task ends, and whether each is a command.
@@ -111,13 +113,18 @@ impl Adapter for Claude {
     }
 
     fn read(&mut self, line: &Value, journal: &mut Journal) {
+        if follows_saving(line) {
+            for started in self.unsaved.drain(..) {
+                journal.consumed(started["session_id"].text(), |id| is_about(&started, id));
+            }
+        }
         match line["type"].text() {
             "stream_event" if line["parent_tool_use_id"].is_null() => stream_event(line, journal),
             "assistant" => self.assistant(line, journal),
             "user" => self.tool_results(line, journal),
             "system" => self.system(line, journal),
             "result" => self.result(line, journal),
-            "command_lifecycle" => lifecycle(line, journal),
+            "command_lifecycle" => self.lifecycle(line, journal),
             "control_request" => self.control_request(line, journal),
             "control_cancel_request" => journal.withdraw(|request| *request == line["request_id"]),
             "control_response" => self.control_response(&line["response"], journal),
@@ -125,10 +132,11 @@ impl Adapter for Claude {
         }
     }
 
-    fn has_recorded(&self, id: &InputId) -> Option<bool> {
+    fn has_recorded(&self, message: &Message) -> Option<bool> {
         // The queue's own records also name a message, but have no place in the conversation.
-        let texts = ["\"parentUuid\"", &uuid_of(id)];
-        self.transcript.as_ref().map_or(Some(false), |path| transcript::has_line_with(path, &texts))
+        let uuid = uuid_of(&message.id);
+        let is_it = |line: &str| line.contains("\"parentUuid\"") && line.contains(&uuid);
+        self.transcript.as_ref().map_or(Some(false), |path| transcript::has_line(path, is_it))
     }
 }
 
@@ -140,6 +148,7 @@ impl Claude {
             tuning,
             requests: 0,
             idle: true,
+            unsaved: Vec::new(),
             tasks: Vec::new(),
             background_calls: HashMap::new(),
             error: None,
@@ -172,6 +181,17 @@ impl Claude {
         }
         self.request("apply_flag_settings", json!({ "settings": settings }));
         self.tuning = tuning.clone();
+    }
+
+    fn lifecycle(&mut self, line: &Value, journal: &mut Journal) {
+        match line["state"].text() {
+            "queued" => {}
+            "started" => self.unsaved.push(line.clone()),
+            state => {
+                let why = format!("Claude Code marked it as {state}.");
+                journal.refused(&why, |id| is_about(line, id));
+            }
+        }
     }
 
     fn control_response(&mut self, response: &Value, journal: &mut Journal) {
@@ -387,13 +407,18 @@ fn stream_event(line: &Value, journal: &mut Journal) {
     }
 }
 
-fn lifecycle(line: &Value, journal: &mut Journal) {
-    let is_it = |id: &InputId| line["command_uuid"] == uuid_of(id);
-    match line["state"].text() {
-        "queued" => {}
-        "started" => journal.consumed(line["session_id"].text(), is_it),
-        state => journal.refused(&format!("Claude Code marked it as {state}."), is_it),
+/// Whether the messages that were started before this line are saved, answered or done with.
+fn follows_saving(line: &Value) -> bool {
+    match line["type"].text() {
+        "system" => line["subtype"] == "init",
+        "stream_event" | "assistant" | "result" => line["parent_tool_use_id"].is_null(),
+        "command_lifecycle" => !matches!(line["state"].text(), "queued" | "started"),
+        _ => false,
     }
+}
+
+fn is_about(lifecycle: &Value, id: &InputId) -> bool {
+    lifecycle["command_uuid"] == uuid_of(id)
 }
 
 /// The CLI lists aliases, of which `default` repeats another.

@@ -15,7 +15,7 @@ mod tests;
 use std::{io, path::PathBuf};
 
 use ongoing_link::protocol::{Launch, Report};
-use ongoing_types::{Behavior, InputId, Model};
+use ongoing_types::{Behavior, Model};
 use serde_json::{Value, json};
 
 use self::{rpc::Rpc, threads::Threads};
@@ -127,9 +127,19 @@ impl Adapter for Codex {
         }
     }
 
-    fn has_recorded(&self, id: &InputId) -> Option<bool> {
-        let texts = [&*format!("\"client_id\":\"{id}\"")];
-        self.transcript.as_ref().map_or(Some(false), |path| transcript::has_line_with(path, &texts))
+    /// Codex saves a message's text a moment before its id, and may have died between the two.
+    fn has_recorded(&self, message: &Message) -> Option<bool> {
+        let Some(path) = &self.transcript else { return Some(false) };
+        let id = format!(r#""client_id":"{}""#, message.id);
+        let text = format!(r#""text":{}"#, json!(message.text));
+        let mut awaits_id = false;
+        let has_id = transcript::has_line(path, |line| {
+            let parts = [r#""type":"response_item""#, r#""role":"user""#, &text];
+            awaits_id |= parts.iter().all(|part| line.contains(part));
+            awaits_id &= !line.contains(r#""type":"UserMessage""#);
+            line.contains(&id)
+        })?;
+        Some(has_id || awaits_id)
     }
 }
 
