@@ -135,6 +135,8 @@ pub enum Report {
     Ready,
     /// The models that the CLI itself knows, under the ids that it sends to a provider.
     Catalogue(Vec<Model>),
+    /// The reports that follow are of this run's CLI, or else of the chat's, as they are at first.
+    Run(Option<RunId>),
     /// The conversation can be resumed under this name from now on.
     Conversation(String),
     /// The conversation cannot be resumed, for a reason such as "its saved state is missing". No

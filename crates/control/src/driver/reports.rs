@@ -45,6 +45,10 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             catalogue::remember(&mut edit.tx, &edit.thread.org_id, edit.thread.agent, &models)
                 .await?;
         }
+        Report::Run(run) => edit.thread.runs.0.reporting = run,
+        // The runner may not have heard yet that a run has begun or was stopped.
+        Report::Conversation(_) | Report::ConversationLost { .. }
+            if edit.thread.runs.0.reporting.as_ref() != edit.thread.run_id() => {}
         Report::Conversation(name) => {
             edit.thread.set_conversation(Some(shorten(&name, NAME_CHARS)))
         }

@@ -34,10 +34,10 @@ impl Entry {
     }
 
     /// A message goes only to the conversation that it is for: a run's, or else the chat's. During
-    /// a rewind, that is about to change.
+    /// a rewind, that is about to change, and for a message that is newer than the row it may have.
     pub fn is_due_in(&self, thread: &ThreadRow) -> bool {
-        !self.is_message()
-            || (self.run_id.as_ref() == thread.run_id() && !thread.timeline.0.is_rewinding())
+        let is_known = self.seq as u64 <= thread.last_seq && !thread.timeline.0.is_rewinding();
+        !self.is_message() || (is_known && self.run_id.as_ref() == thread.run_id())
     }
 
     pub fn is_message(&self) -> bool {

@@ -196,6 +196,7 @@ impl Edit<'_> {
         thread.lease_epoch += 1;
         (thread.sleep_after_seq, thread.wake_again) = (None, false);
         (thread.runner_boot, thread.last_report, thread.background) = (None, 0, false);
+        thread.runs.0.reporting = None;
         // An ephemeral thread has no home in which the CLI could have kept it.
         thread.conversation.take_if(|_| thread.project_id.is_none());
         Ok(())

@@ -199,6 +199,7 @@ impl Supervisor {
         let conversation =
             self.cli.as_ref().map(|cli| cli.agent).zip(self.journal.conversation.clone());
         self.stop().await;
+        self.journal.report(Report::Run(run.clone()));
         if std::mem::replace(&mut self.run, run.clone()).is_some() {
             // A run's conversation is never resumed, and months of them would fill the home.
             if let Some(Ok(saved)) =

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub struct Runs {
     /// The run that holds the thread.
     pub current: Option<Current>,
+    /// The run whose CLI the runner reports on, which follows `current` a moment later.
+    pub reporting: Option<RunId>,
     /// How often the thread's CLI was replaced, as a run began or ended.
     pub swaps: u64,
     /// When a run's time is up, or the next one stops waiting for background tasks.
