@@ -126,6 +126,8 @@ pub(crate) async fn open(
 pub(crate) fn receipt(decision: &Decision) -> String {
     match decision.status {
         DecisionStatus::Open => wording::parked(decision),
+        // The request has come again after a lost link.
+        DecisionStatus::Answered => wording::overtaken(decision),
         _ => wording::outcome(decision),
     }
 }

@@ -14,6 +14,13 @@ pub fn parked(decision: &Decision) -> String {
     )
 }
 
+pub fn overtaken(decision: &Decision) -> String {
+    format!(
+        "Decision {} has just been answered. The answer reaches you as a new message.",
+        decision.id
+    )
+}
+
 pub fn outcome(decision: &Decision) -> String {
     let Decision { id, question, .. } = decision;
     let subject = format!("Decision {id}, “{}”,", question.title);
