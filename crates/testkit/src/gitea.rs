@@ -1,11 +1,11 @@
 //! A real git host on loopback, with one user and one private repository.
 
 use std::{
-    env, fs,
-    net::TcpListener,
+    env, fs, io,
+    net::SocketAddr,
     os::unix::{fs::MetadataExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Child, Command, Stdio},
+    process::{Child, Command},
 };
 
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use crate::{
     git::Bare,
-    harness::{Client, eventually},
+    harness::{Answer, Client, eventually, reserve_port},
 };
 
 const USER: &str = "owner";
@@ -35,9 +35,9 @@ pub struct Gitea {
 impl Gitea {
     pub async fn start() -> Self {
         let folder = TempDir::new().expect("a temporary folder");
-        let address = TcpListener::bind("127.0.0.1:0").and_then(|it| it.local_addr());
-        let address = address.expect("a free port");
-        let gitea = prepare(folder.path(), address.port());
+        let (_reserved, port) = reserve_port();
+        let address = SocketAddr::from(([127, 0, 0, 1], port));
+        let gitea = prepare(folder.path(), port);
         let run = |arguments: &str| {
             let output = gitea().args(arguments.split(' ')).output().expect("Gitea");
             assert!(output.status.success(), "gitea {arguments}: {output:?}");
@@ -50,8 +50,8 @@ impl Gitea {
         ));
         let token = created.split_whitespace().rfind(|word| word.len() == 40).expect("a token");
 
-        let server = gitea().arg("web").stdout(Stdio::null()).spawn().expect("Gitea");
-        let gitea = Self {
+        let server = gitea().arg("web").stdout(io::stderr()).spawn().expect("Gitea");
+        let mut gitea = Self {
             address: address.to_string(),
             url: format!("http://{address}/{USER}/shop.git"),
             token: token.to_owned(),
@@ -59,7 +59,12 @@ impl Gitea {
             server,
             _folder: folder,
         };
-        eventually("Gitea", async || tokio::net::TcpStream::connect(address).await.is_ok()).await;
+        let client = Client::new(&gitea.address, Some(token));
+        eventually("Gitea", async || {
+            assert!(matches!(gitea.server.try_wait(), Ok(None)), "Gitea has exited");
+            Answer::if_any(client.request("GET", "user")).await.is_ok_and(|it| it.status == 200)
+        })
+        .await;
         gitea
             .post("user/repos", json!({ "name": "shop", "private": true, "auto_init": true }))
             .await;

@@ -75,10 +75,18 @@ impl Client {
 
 impl Answer {
     pub async fn to(request: RequestBuilder) -> Self {
-        let response = patiently("an answer", request.send()).await.expect("a running server");
+        Self::if_any(request).await.expect("a running server, and a whole body")
+    }
+
+    pub async fn if_any(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = patiently("an answer", request.send()).await?;
         let (status, headers) = (response.status().as_u16(), response.headers().clone());
-        let text = response.text().await.expect("a whole body");
-        Self { status, headers, body: serde_json::from_str(&text).unwrap_or(Value::String(text)) }
+        let text = response.text().await?;
+        Ok(Self {
+            status,
+            headers,
+            body: serde_json::from_str(&text).unwrap_or(Value::String(text)),
+        })
     }
 
     #[track_caller]

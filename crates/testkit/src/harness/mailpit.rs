@@ -1,13 +1,11 @@
 //! A real mail server, which keeps what it receives.
 
-use std::{
-    net::TcpListener,
-    process::{Child, Command, Stdio},
-};
+use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
+use tokio::net::TcpSocket;
 
-use super::{Client, eventually};
+use super::{Client, eventually, reserve_port};
 
 const USER: &str = "ongoing";
 const PASSWORD: &str = "smtp-password-1";
@@ -17,15 +15,14 @@ pub struct Mailpit {
     smtp_port: u16,
     api_port: u16,
     server: Option<Child>,
+    _reserved: [TcpSocket; 2],
 }
 
 impl Mailpit {
     /// Not started yet, so that mail to it fails.
     pub fn new() -> Self {
-        let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").expect("a free port"));
-        let [smtp_port, api_port] =
-            listeners.map(|listener| listener.local_addr().expect("an address").port());
-        Self { smtp_port, api_port, server: None }
+        let ((smtp, smtp_port), (api, api_port)) = (reserve_port(), reserve_port());
+        Self { smtp_port, api_port, server: None, _reserved: [smtp, api] }
     }
 
     pub async fn start(&mut self) {

@@ -29,6 +29,7 @@ pub use preview::Preview;
 pub use remote_engine::RemoteEngine;
 pub use s3::{S3, S3_SECRET};
 pub use terminal::Terminal;
+use tokio::net::TcpSocket;
 
 /// Only there so that a broken test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -47,6 +48,16 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
         }
     })
     .await;
+}
+
+/// A port for a server that sets `SO_REUSEADDR`, as Go's and Tokio's do. For as long as the socket
+/// is kept, the system gives the port to nobody who asks for a free one. The socket never listens.
+pub fn reserve_port() -> (TcpSocket, u16) {
+    let socket = TcpSocket::new_v4().expect("a socket");
+    // Only beside the wildcard does macOS let the server bind.
+    let bound = socket.set_reuseaddr(true).and_then(|()| socket.bind(([0; 4], 0).into()));
+    let address = bound.and_then(|()| socket.local_addr()).expect("a free port");
+    (socket, address.port())
 }
 
 /// Runs the Docker command line, and gives its output's lines.
