@@ -39,6 +39,9 @@ pub async fn contents(
 
 pub async fn delete(control: &Control, caller: &Caller, id: &ProjectId) -> Result<()> {
     let (mut tx, project) = manage(control, caller, id).await?;
+    let parcels =
+        "DELETE FROM parcels WHERE thread_id IN (SELECT id FROM threads WHERE project_id = $1)";
+    sql!(parcels, id).run(&mut tx).await?;
     for thread in
         sql!("SELECT * FROM threads WHERE project_id = $1", id).all::<ThreadRow>(&mut tx).await?
     {

@@ -108,6 +108,7 @@ async fn put_to_rest(control: &Control, mut tx: Tx, threads: Sql, reason: &str) 
 /// Deletes a thread's rows, and records that its sandbox and home volume are to go.
 pub(crate) async fn erase(control: &Control, tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
     webhooks::forget_thread(control, tx, thread).await?;
+    spares::bequeath(tx, thread).await?;
     sql!("DELETE FROM threads WHERE id = $1", thread.id).run(tx).await?;
     sql!("INSERT INTO deleted_threads VALUES ($1, $2)", thread.id, thread.region_id)
         .run(tx)

@@ -1,6 +1,9 @@
 //! Spares: a sandbox started ahead of the thread that will use it. Mounts are fixed when a container
 //! is made, so a spare is an unlisted thread in one project. A user has at most one, and it goes when
 //! it has been idle for as long as a thread may be.
+//!
+//! A spare that has ended is an heir: it stands in for a deleted thread until what that thread's apps
+//! had accepted is in the project's workspace.
 
 use std::time::Duration;
 
@@ -8,8 +11,10 @@ use ongoing_types::{ProjectId, ThreadState, UserId};
 
 use super::{Edit, ThreadRow, erase};
 use crate::{
-    Control, Result, logins,
-    store::{Connection, Tx},
+    Control, Result,
+    apps::intake::parcels,
+    logins,
+    store::{Connection, Json, Tx},
     tokens::new_id,
 };
 
@@ -65,6 +70,31 @@ pub async fn discard_in(control: &Control, tx: &mut Tx, project: &ProjectId) -> 
     Ok(())
 }
 
+/// Gives the parcels of a thread that is being deleted to an heir, if it has any.
+pub(super) async fn bequeath(tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
+    if !parcels::any_for(tx, &thread.id).await? {
+        return Ok(());
+    }
+    let heir = ThreadRow {
+        id: new_id(),
+        spare: true,
+        state: ThreadState::Ended,
+        title: String::new(),
+        turn_id: None,
+        background: false,
+        hold: Json(None),
+        runs: Json::default(),
+        timeline: Json::default(),
+        waiting_messages: 0,
+        open_permissions: 0,
+        open_decisions: 0,
+        ..thread.clone()
+    };
+    heir.save().run(tx).await?;
+    let moved = sql!("UPDATE parcels SET thread_id = $2 WHERE thread_id = $1", thread.id, heir.id);
+    moved.run(tx).await.map(drop)
+}
+
 async fn start_next(control: &Control, blank: ThreadRow) -> Result<()> {
     tokio::time::sleep(REPLENISH_DELAY).await;
     let mut tx = control.store.write().await?;
@@ -78,5 +108,6 @@ async fn start_next(control: &Control, blank: ThreadRow) -> Result<()> {
 }
 
 async fn of(db: &mut Connection, owner: &UserId) -> Result<Option<ThreadRow>> {
-    sql!("SELECT * FROM threads WHERE owner_id = $1 AND spare = 1", owner).optional(db).await
+    let query = "SELECT * FROM threads WHERE owner_id = $1 AND spare = 1 AND state <> 'ended'";
+    sql!(query, owner).optional(db).await
 }

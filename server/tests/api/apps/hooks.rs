@@ -135,6 +135,28 @@ scenarios! {
         assert!(next_run(&mut chat).await.output().lines().any(|line| line == "3"));
     }
 
+    async fn what_was_accepted_reaches_the_workspace_though_its_thread_is_deleted(setup) {
+        let (installation, admin) = setup.start().await;
+        let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);
+        let accept_and_delete = async |chat: &mut Chat| {
+            let app = App::register(chat, "watch", OK, TRIGGERS).await;
+            put_file(chat, "ingest", "A file where the folder should be.").await;
+            fire(&app, &app.token("ticks").await, "\"orphan\"", &[]).await.expect(202);
+            admin.delete(&chat.path).await;
+        };
+        accept_and_delete(&mut chat).await;
+        assert_eq!(admin.list("agents/threads").await.len(), 1);
+        let wait = "run: rm ingest; until grep -rhs orphan ingest; do sleep 0.1; done; rm -r ingest";
+        assert_has(other.turn(wait).await.output(), "\"payload\":\"orphan\"");
+        eventually("its stand-in to go", async || !dump(&installation, &["threads"]).await.contains("ended")).await;
+
+        // With the project, the workspace goes too.
+        let project = format!("agents/projects/{}", text(&other.get().await["projectId"]));
+        accept_and_delete(&mut other).await;
+        admin.delete(&project).await;
+        assert_eq!(dump(&installation, &["threads", "parcels"]).await, "");
+    }
+
     async fn the_agents_token_stays_out_of_the_log_and_is_revealed_once(setup) {
         let (installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;

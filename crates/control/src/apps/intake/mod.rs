@@ -3,7 +3,7 @@
 pub mod hooks;
 pub mod uploads;
 
-pub(super) mod parcels;
+pub(crate) mod parcels;
 
 use ongoing_types::*;
 use time::OffsetDateTime;

@@ -122,6 +122,10 @@ pub async fn backlog(db: &mut Connection, app: &AppId) -> Result<Backlog> {
     })
 }
 
+pub async fn any_for(db: &mut Connection, thread: &ThreadId) -> Result<bool> {
+    sql!("SELECT 1 FROM parcels WHERE thread_id = $1 LIMIT 1", thread).exists(db).await
+}
+
 pub async fn deliver_forever(control: Control) {
     control.apps.courier.alarm.keep(&control.options.clock, || dispatch(&control)).await;
 }
@@ -182,6 +186,10 @@ async fn deliver_batch(control: &Control, id: &ThreadId) -> Result<()> {
     let Some(mut edit) = Edit::by_platform(control, id).await? else { return Ok(()) };
     for (same_file, outcome) in outcomes {
         settle(&mut edit, same_file, outcome).await?;
+    }
+    let is_heir = edit.thread.spare;
+    if is_heir && !any_for(&mut edit.tx, id).await? {
+        return edit.discard().await;
     }
     edit.commit().await.map(drop)
 }
