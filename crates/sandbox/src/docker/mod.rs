@@ -20,7 +20,7 @@ use futures::{StreamExt, TryStreamExt, future};
 use ongoing_link::Link;
 use ongoing_types::ThreadId;
 pub use remote::DockerTls;
-use tokio::sync::OnceCell;
+use tokio::{sync::OnceCell, time::Instant};
 use tokio_util::io::StreamReader;
 
 use crate::{
@@ -51,6 +51,7 @@ pub struct DockerOptions {
 
 /// Long enough for an engine that starts many sandboxes at once.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
+const NAME_TIMEOUT: Duration = Duration::from_secs(20);
 const RELINK_TIMEOUT: Duration = Duration::from_secs(15);
 /// Docker records an exit a moment after it has closed the container's output.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -82,7 +83,10 @@ impl Docker {
             client.api.create_container(Some(options), self.options.container(spec, client.cpus))
         };
         let mut created = create().await;
-        if created.as_ref().is_err_and(|error| status(error) == Some(CONFLICT)) {
+        // A container that a killed server asked for has its name before it can be removed.
+        let deadline = Instant::now() + NAME_TIMEOUT;
+        let is_taken = |error: &_| status(error) == Some(CONFLICT) && Instant::now() < deadline;
+        while created.as_ref().is_err_and(is_taken) {
             self.remove(&spec.thread).await?;
             created = create().await;
         }
