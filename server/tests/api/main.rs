@@ -15,6 +15,7 @@ mod client;
 mod commands;
 mod contract;
 mod conversation;
+mod crashes;
 mod decisions;
 mod files;
 mod forks;

@@ -155,6 +155,24 @@ pub fn python() -> tokio::process::Command {
     command
 }
 
+/// Runs the test of this name again, after `script`, in a mount namespace and those that `flags` add.
+/// Only there does this give a folder, the one that the script knows as `$CONFINED`.
+#[cfg(target_os = "linux")]
+pub async fn confine(test: &str, flags: &[&str], script: &str) -> Option<std::path::PathBuf> {
+    if let Some(folder) = std::env::var_os("CONFINED") {
+        return Some(folder.into());
+    }
+    let (folder, mut again) =
+        (tempfile::tempdir().unwrap(), tokio::process::Command::new("unshare"));
+    again.args(["--map-root-user", "--mount"]).args(flags).env("CONFINED", folder.path());
+    again.args(["sh", "-ec", &format!("{script}\nexec \"$@\""), "sh"]);
+    again.arg(std::env::current_exe().unwrap()).args(["--exact", test, "--nocapture"]);
+    let printed = Ran::fed(&mut again, "").await.expect(0);
+    println!("{printed}");
+    assert_has(printed, "1 passed");
+    None
+}
+
 /// A loopback port that this test holds, and that refuses connections.
 pub fn closed_port() -> (tokio::net::TcpSocket, String) {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();

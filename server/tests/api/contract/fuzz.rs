@@ -5,7 +5,7 @@
 
 use std::{fmt::Write, fs};
 
-use tokio::{io::AsyncWriteExt, net::TcpListener, process::Command};
+use tokio::{io::AsyncWriteExt, net::TcpListener};
 
 use crate::{
     apps::{self, App},
@@ -27,7 +27,6 @@ const CONFINE: &str = r#"
     ip link set lo up
     mount --bind "$CONFINED/nsswitch.conf" /etc/nsswitch.conf
     [ ! -d /var/run/nscd ] || mount -t tmpfs none /var/run/nscd
-    exec "$@"
 "#;
 
 /// There is no engine, since that would pull the images whose names are generated.
@@ -79,23 +78,13 @@ async fn the_operations_on_an_agents_work_hold() {
 }
 
 async fn confined(name: &str, test: impl Future<Output = ()>) {
-    if std::env::var_os("CONFINED").is_some() {
+    let script = format!("printf '{NAME_SERVICES}' > \"$CONFINED/nsswitch.conf\"{CONFINE}");
+    if confine(&format!("contract::fuzz::{name}"), &["--net"], &script).await.is_some() {
         let routes = fs::read_to_string("/proc/self/net/route").unwrap();
         assert!(routes.lines().skip(1).all(|route| route.starts_with("lo\t")), "{routes}");
         assert_eq!(fs::read_to_string("/etc/nsswitch.conf").unwrap(), NAME_SERVICES);
-        return test.await;
+        test.await;
     }
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("nsswitch.conf"), NAME_SERVICES).unwrap();
-    let mut again = Command::new("unshare");
-    again.args(["--map-root-user", "--net", "--mount", "sh", "-ec", CONFINE, "sh"]);
-    again.arg(std::env::current_exe().unwrap());
-    again
-        .args(["--exact", &format!("contract::fuzz::{name}"), "--nocapture"])
-        .env("CONFINED", folder.path());
-    let printed = Ran::fed(&mut again, "").await.expect(0);
-    println!("{printed}");
-    assert_has(printed, "1 passed");
 }
 
 struct Target {
