@@ -94,6 +94,11 @@ scenarios! {
         assert_has(log.text(), "word-otter");
         assert!(log.all("permission_request").is_empty());
         assert_eq!(tuning_of("touch unasked").await, (other["id"].clone(), json!("low")));
+
+        // The same for a CLI that runs.
+        chat.change(json!({ "model": first_model })).await;
+        assert!(chat.turn("run: touch awake").await.all("permission_request").is_empty());
+        assert_eq!(tuning_of("touch awake").await, (first_model, json!("low")));
     }
 
     async fn a_sub_agents_events_name_their_parent(setup) {

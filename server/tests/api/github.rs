@@ -147,8 +147,12 @@ scenarios! {
         let pushed = |branch| github.repository("acme/shop").git(&["log", "-1", "--format=%s", branch]);
         let log = chat.turn(&push("First")).await;
         assert_eq!(pushed("main"), "First", "{log:?}");
+        let have_lapsed = async || github.records().tokens.iter().all(|it| it.expires_at < SystemTime::now());
+        eventually("the tokens to lapse", have_lapsed).await;
+        chat.turn(&push("Awake")).await;
+        assert_eq!(pushed("main"), "Awake");
         chat.sleep().await;
-        eventually("the tokens to lapse", async || github.records().tokens.iter().all(|it| it.expires_at < SystemTime::now())).await;
+        eventually("the tokens to lapse", have_lapsed).await;
         chat.turn(&push("Second")).await;
         assert_eq!(pushed("main"), "Second");
 

@@ -74,8 +74,11 @@ scenarios! {
         let (installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;
         chat.turn("Remember word-tern.\nwrite: draft.txt uncommitted").await;
+        chat.sleep().await;
+        let models = admin.list(&format!("agents/models?agent={}", setup.agent)).await;
+        let others = Vec::from_iter(models.iter().filter(|model| model["isDefault"] == false));
 
-        for kill_only_the_cli in [false, true] {
+        for (kill_only_the_cli, model) in [(false, others[0]), (true, others[1])] {
             chat.send("say: Waiting.\nhold: never").await;
             chat.until("assistant.delta").await;
             let container = installation.container_of(&chat.id);
@@ -89,7 +92,9 @@ scenarios! {
             chat.until("thread.settled").await;
             assert_eq!(chat.get().await["lastTurnFailed"], true);
 
+            chat.change(json!({ "model": model["id"] })).await;
             let log = chat.turn("recall: word-\nrun: cat draft.txt").await;
+            assert_eq!(installation.model.requests().pop().unwrap().body()["model"], model["id"]);
             assert_has(log.text(), "word-tern");
             assert_has(log.output(), "uncommitted");
             assert_eq!(chat.get().await["lastTurnFailed"], false);
@@ -120,6 +125,43 @@ scenarios! {
         chat.post("input.interrupt", json!({})).await.expect(202);
         assert_ne!(chat.until("thread.settled").await.only("turn.completed")["status"], "completed");
         assert_has(chat.turn("say: Back.").await.text(), "Back.");
+    }
+
+    async fn stop_works_on_a_cli_that_prints_garbage(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        chat.send("say: Waiting.\nhold: never").await;
+        chat.until("assistant.delta").await;
+        let garbage = r#"printf 'noise\n\377\n[]\n{"type":"result\n{"method":7}\n' > /proc/$(pgrep -xo $0)/fd/1"#;
+        docker(&["exec", &installation.container_of(&chat.id), "sh", "-c", garbage, setup.agent]);
+
+        chat.post("input.interrupt", json!({})).await.expect(202);
+        assert_eq!(chat.until("thread.settled").await.only("turn.completed")["status"], "interrupted");
+        assert_has(chat.turn("say: Back.").await.text(), "Back.");
+    }
+
+    async fn a_cli_that_exits_early_says_why_and_leaves_stop_files_and_the_next_message(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        chat.turn("write: draft.txt uncommitted").await;
+        chat.sleep().await;
+        // Reading a file starts a sandbox without a CLI.
+        let file = format!("{}/files/content?path=draft.txt", chat.path);
+        let shell = async |chat: &Chat, script| {
+            assert_eq!(admin.get(&file).await, "uncommitted\n");
+            docker(&["exec", &installation.container_of(&chat.id), "sh", "-ec", script]);
+        };
+        shell(&chat, "cd; rm -rf .claude* .codex; touch .claude .codex; echo '{' > .claude.json").await;
+
+        chat.send("say: Called off.").await;
+        let cause = if setup.agent == "claude" { "exited with code 1" } else { "could not start" };
+        assert_has(text(&chat.until_state("spawn_failed").await.last_payload()["reason"]), cause);
+        assert_eq!(chat.get().await["busy"], false);
+        chat.post("input.interrupt", json!({})).await.expect(202);
+        assert_eq!(chat.next_of("input.undelivered").await["status"], "cancelled");
+
+        shell(&chat, "cd; rm -rf .claude* .codex").await;
+        assert_eq!(chat.turn("say: Back.").await.text(), "Back.");
     }
 
     async fn an_ephemeral_thread_wakes_with_a_recap_and_no_files(setup) {

@@ -99,6 +99,36 @@ scenarios! {
         assert_eq!(other.next_of("permission_request").await["action"]["command"], "touch g.txt");
     }
 
+    async fn after_a_restart_two_answers_race_the_timeout_and_the_agent_hears_one_outcome(setup) {
+        let (mut timed, admin) = setup.start_with_clock().await;
+        let mut chat = admin.new_thread(json!({ "agent": setup.agent })).await;
+        for lead in [0, 2, 50] {
+            chat.send(&format!("run: echo ran >> raced-{lead}")).await;
+            let request = chat.next_of("permission_request").await;
+            timed.restart_after(MINUTE).await;
+            assert_eq!(admin.list(&format!("{}/permissions", chat.path)).await, std::slice::from_ref(&request));
+
+            let expire = async {
+                tokio::time::sleep(std::time::Duration::from_millis(lead)).await;
+                timed.clock.advance(4 * MINUTE);
+            };
+            let answers = join_all(["allow", "deny"].map(|it| answer(&chat, &request, json!({ "behavior": it }))));
+            let (answers, ()) = tokio::join!(answers, expire);
+            let log = chat.until("thread.settled").await;
+            let outcome = log.only("permission_response");
+            let allowed = outcome["behavior"] == "allow";
+            for answer in answers {
+                match answer.status {
+                    202 => assert!(log.contains(&answer.body)),
+                    _ => answer.refused(409, "permission_closed", if allowed { "allowed" } else { "denied" }),
+                }
+            }
+            assert_eq!(log.only("tool.result")["isError"], !allowed);
+            let file = admin.call("GET", &format!("{}/files/content?path=raced-{lead}", chat.path), Value::Null).await;
+            assert_eq!(file.body == "ran\n", allowed, "{file:?}");
+        }
+    }
+
     async fn an_open_request_survives_a_crash_of_the_server(setup) {
         let (mut installation, admin) = setup.start().await;
         let (mut chat, request) = asking(setup, &admin, "run: touch patient").await;

@@ -49,7 +49,8 @@ scenarios! {
             admin.post(&format!("{path}/variables"), json!({ "name": name, "value": value, "secret": true })).await;
         }
         installation.kill();
-        installation.start().await;
+        let server_log = installation.log.insert(installation.scratch.path().join("server.log")).clone();
+        installation.start_with(&[("RUST_LOG", "debug")]).await;
 
         let mut chat = setup.thread_with(&admin, in_project).await;
         let mut log = chat.turn(&format!("I pasted {SECRET}\nrun: echo \"is $DEPLOY_TOKEN\"\nstream: 10 every 20")).await;
@@ -61,7 +62,8 @@ scenarios! {
         log.0.extend(chat.turn("run: yes \"$DEPLOY_TOKEN\" | head -n 30000").await.0);
         let download = admin.get(text(&log.all("tool.result")[1]["outputUrl"])).await;
         assert_eq!(text(&download).lines().filter(|line| *line == "[hidden: DEPLOY_TOKEN]").count(), 30_000);
-        let stored = dump(&installation, &["events", "inbox", "threads", "variables", "output_parts"]).await;
+        let stored = dump(&installation, &["events", "inbox", "threads", "variables", "output_parts"]).await
+            + &std::fs::read_to_string(server_log).unwrap();
         let sent = String::from_iter(installation.model.requests().iter().map(|request| &*request.text));
         let tail = SECRET.split_once('"').unwrap().1;
         assert!(!sent.contains(&format!("\"{tail}\\n")) && !sent.contains(&format!("is {}", &SECRET[..4])));

@@ -115,27 +115,28 @@ scenarios! {
         use sqlx::Row;
         let (mut installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;
-        let app = App::register(&mut chat, "leap", OK, "[[triggers]]\ntype = 'cron'\ncron = '0 0 29 2 *'").await;
+        let app = App::register(&mut chat, "monthly", "hold: never", "[[triggers]]\ntype = 'cron'\ncron = '0 0 1 * *'").await;
         app.act("pause").await;
         installation.kill();
 
-        // A hundred copies, with the slot of 29 February 2020 and every one since still to record.
+        // A hundred active copies, with every slot since January 2024 still to record.
         let mut db = installation.scratch.connect().await;
         let copies = "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100)
-            INSERT INTO apps SELECT 'app_' || i, thread_id, name || i, address || i, manifest, manifest_path, state,
-            state_reason, granted, hosts, failures, 1582934400000, version_id, created_at, updated_at FROM apps, n";
+            INSERT INTO apps SELECT 'app_' || i, thread_id, name || i, address || i, manifest, manifest_path, 'active',
+            state_reason, granted, hosts, failures, 1704067200000, version_id, created_at, updated_at FROM apps, n";
         sqlx::query(copies).execute(&mut db).await.unwrap();
         let mut count = async |query: &'static str| sqlx::query(query).fetch_one(&mut db).await.unwrap().get::<i64, _>(0);
-        for pause in [0, 20, 60] {
+        let behind = "SELECT COUNT(*) FROM apps WHERE next_run_at = 1704067200000";
+        // Each server dies as soon as it has recorded anything.
+        while let left @ 1.. = count(behind).await {
             installation.start().await;
-            tokio::time::sleep(Duration::from_millis(pause)).await;
+            patiently("a record", async { while count(behind).await == left {} }).await;
             installation.kill();
         }
-        installation.start().await;
-        eventually("every slot", async || count("SELECT COUNT(DISTINCT next_run_at) FROM apps").await == 1).await;
         let slots = count("SELECT COUNT(DISTINCT due_at) FROM app_runs").await;
-        assert!(slots >= 2);
+        assert!(slots >= 12);
         assert_eq!(count("SELECT COUNT(*) FROM app_runs").await, 100 * slots);
+        assert_eq!(count("SELECT COUNT(*) FROM app_runs WHERE status <> 'missed'").await, 100);
         assert_eq!(count("SELECT COUNT(DISTINCT app_id || ' ' || due_at) FROM app_runs").await, 100 * slots);
     }
 }

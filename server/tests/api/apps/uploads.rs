@@ -31,7 +31,7 @@ scenarios! {
     async fn an_upload_lands_and_wakes_the_agent_once(setup) {
         let (mut installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;
-        let app = App::register(&mut chat, "intake", &format!("run: cat uploads/orders/*/*/*/*\n{OK}"), TRIGGERS).await;
+        let app = App::register(&mut chat, "intake", &format!("run: cd uploads/orders/*/*/* && echo ,edited | tee -a * >/dev/null && cat * && rm *\n{OK}"), TRIGGERS).await;
         let token = app.token("orders").await;
         chat.sleep().await;
 
@@ -42,7 +42,7 @@ scenarios! {
         installation.start().await;
         let run = next_run(&mut chat).await;
         assert_eq!(run.last_payload()["runId"], accepted["runId"]);
-        assert_has(run.output(), "apples,3");
+        assert_has(run.output(), "apples,3,edited");
         let prompt = installation.model.wait_for_request("was uploaded to").await;
         assert!(prompt.contains(&format!("/{}_März", text(&grant["uploadId"]))) && prompt.contains("\\napples,3\\n</untrusted-data-"));
 
