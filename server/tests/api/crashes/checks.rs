@@ -218,9 +218,8 @@ async fn files_are_whole(stage: &Stage, ingested: &[String]) {
     }
     let files = stage.accepted.borrow().files.clone();
     for (path, content) in files {
-        let found =
-            stage.read(&format!("{}/files/content?path={path}", stage.threads[0].chat.path));
-        assert!(found.await == content, "{path} is not what was sent");
+        let path = format!("{}/files/content?path={path}", stage.threads[0].chat.path);
+        assert!(stage.read(&path).await == content, "{path} is not what was sent");
     }
 }
 
