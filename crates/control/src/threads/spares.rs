@@ -80,6 +80,7 @@ pub(super) async fn bequeath(tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
         spare: true,
         state: ThreadState::Ended,
         title: String::new(),
+        awaits_region: false,
         turn_id: None,
         background: false,
         hold: Json(None),
