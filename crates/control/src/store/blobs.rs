@@ -47,6 +47,8 @@ pub struct Settings {
 #[derive(Clone)]
 pub struct Blobs {
     objects: Arc<dyn ObjectStore>,
+    /// `None` for a bucket.
+    folder: Option<PathBuf>,
     /// For messages.
     place: String,
 }
@@ -93,13 +95,17 @@ impl Blobs {
             let place = folder.display().to_string();
             fs::create_dir_all(&folder)
                 .with_context(|| format!("cannot create {place}; check `blobs.folder`"))?;
-            let objects = LocalFileSystem::new_with_prefix(folder)?.with_fsync(true);
-            return Ok(Self { objects: Arc::new(objects), place });
+            let objects = LocalFileSystem::new_with_prefix(&folder)?.with_fsync(true);
+            return Ok(Self { objects: Arc::new(objects), folder: Some(folder), place });
         };
         let prefix = settings.prefix.as_deref().unwrap_or_default();
         let objects =
             PrefixStore::new(s3(settings, certificates)?.with_bucket_name(bucket).build()?, prefix);
-        Ok(Self { objects: Arc::new(objects), place: format!("s3://{bucket}/{prefix}") })
+        Ok(Self {
+            objects: Arc::new(objects),
+            folder: None,
+            place: format!("s3://{bucket}/{prefix}"),
+        })
     }
 
     /// Refuses a store that is not the installation's. The first that is used becomes that.
@@ -216,6 +222,10 @@ impl Blobs {
     }
 
     pub(crate) async fn delete(&self, name: &str) -> object_store::Result<()> {
+        // Where the library keeps a blob until it is whole, and where a crash leaves it.
+        if let Some(folder) = &self.folder {
+            tokio::fs::remove_file(folder.join(format!("{name}#1"))).await.ok();
+        }
         match self.objects.delete(&name.into()).await {
             Err(object_store::Error::NotFound { .. }) => Ok(()),
             outcome => outcome,

@@ -15,6 +15,9 @@ pub const OK: &str = r#"tool: mcp__og-thread__og_app_report {"status":"ok","summ
 pub const FAILED: &str =
     r#"tool: mcp__og-thread__og_app_report {"status":"failed","summary":"No luck."}"#;
 
+/// The content type of `form_start`.
+pub const FORM: &str = "multipart/form-data; boundary=edge";
+
 /// A registered app.
 pub struct App {
     pub id: String,
@@ -76,6 +79,14 @@ pub fn manifest(name: &str, instruction: &str, rest: &str) -> String {
 /// A line of a script that calls `og_app_NAME`.
 pub fn tool(name: &str, arguments: Value) -> String {
     format!("tool: mcp__og-thread__og_app_{name} {arguments}\n")
+}
+
+/// A form of these fields, which lacks only its last line, `--edge--`.
+pub fn form_start(fields: &[(&str, &str)]) -> String {
+    let part = |(name, value): &(&str, &str)| {
+        format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
+    };
+    fields.iter().map(part).collect()
 }
 
 pub async fn put_file(chat: &Chat, path: &str, content: impl Into<reqwest::Body>) {

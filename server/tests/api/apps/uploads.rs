@@ -91,6 +91,29 @@ scenarios! {
         assert!(kept.len() > 10);
     }
 
+    async fn a_crash_during_an_upload_leaves_no_file_and_the_grant_unused(setup) {
+        use futures::{StreamExt, stream};
+        let (mut installation, admin) = setup.start().await;
+        let app = App::register(&mut setup.thread(&admin).await, "intake", OK, TRIGGERS).await;
+        let grant = ask(&app, &app.token("lists").await, "big.bin").await.expect(201);
+        let fields = [("key", text(&grant["fields"]["key"])), ("Policy", text(&grant["fields"]["Policy"])), ("file", &"x".repeat(8 << 20))];
+        let start = stream::iter([std::io::Result::Ok(form_start(&fields))]);
+        let endless = reqwest::Body::wrap_stream(start.chain(stream::pending()));
+        tokio::spawn(admin.request("POST", "uploads/files").header("content-type", FORM).body(endless).send());
+        eventually("the first part", async || blobs(&installation) == 1).await;
+
+        installation.kill();
+        let lapse = sqlx::query("UPDATE blobs SET spared_until = 0");
+        lapse.execute(&mut installation.scratch.connect().await).await.unwrap();
+        installation.start().await;
+        eventually("no blob to be left", async || blobs(&installation) == 0).await;
+        eventually("the file to be taken", async || {
+            let answer = send(&installation, &grant, b"again").await;
+            assert!(answer.status == 202 || answer.body["error"]["code"] == "conflict", "{answer:?}");
+            answer.status == 202
+        }).await;
+    }
+
     async fn a_grant_is_for_one_file_of_its_size_within_the_hour(setup) {
         let (timed, admin) = setup.start_with_clock().await;
         let installation = &timed.installation;

@@ -145,7 +145,8 @@ async fn until_answered(request: &RequestBuilder) -> Answer {
     let mut answer = None;
     eventually(&format!("an answer to {request:?}"), async || {
         answer = Answer::if_any(request.try_clone().unwrap()).await.ok();
-        answer.as_ref().is_some_and(|answer| answer.status != 503)
+        let says_again = |it: &Answer| it.status == 503 || it.body["error"]["code"] == "conflict";
+        answer.as_ref().is_some_and(|answer| !says_again(answer))
     })
     .await;
     answer.unwrap()

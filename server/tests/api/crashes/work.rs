@@ -7,7 +7,7 @@ use super::{
     pause,
     stage::{MARK, Stage, Thread},
 };
-use crate::{decisions, support::*};
+use crate::{apps, decisions, support::*};
 
 /// Sends messages, some of them in the middle of a turn.
 pub async fn chat(stage: &Stage, thread: &Thread, mut dice: StdRng) {
@@ -139,12 +139,8 @@ async fn upload(stage: &Stage, trigger: &str, word: &str) -> Option<Value> {
 
     let (key, content) = (text(&grant["fields"]["key"]), content(word));
     let fields = [("key", key), ("Policy", text(&grant["fields"]["Policy"])), ("file", &content)];
-    let part = |(name, value): (&str, &str)| {
-        format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n")
-    };
-    let request = (sender.request("POST", "uploads/files"))
-        .header("content-type", "multipart/form-data; boundary=edge")
-        .body(fields.map(part).concat() + "--edge--\r\n");
+    let request = sender.request("POST", "uploads/files").header("content-type", apps::FORM);
+    let request = request.body(apps::form_start(&fields) + "--edge--\r\n");
     let accepted = match stage.insist(word, request).await {
         answer if answer.body["error"]["code"] == "upload_used" => Value::Null,
         answer => unless_disabled(answer)?,

@@ -84,7 +84,8 @@ pub async fn receive(
     let mut sender = Sender::of(&mut db, grant.token_id).await?.ok_or_else(unknown)?;
     drop(db);
     // So that one grant cannot fill the disk many times at once.
-    let _claim = control.claim(format!("upload {}", grant.id), A_MOMENT).await?.ok_or_else(used)?;
+    let claim = control.claim(format!("upload {}", grant.id), A_MOMENT).await?;
+    let _claim = claim.ok_or_else(under_way)?;
     let (limit, started) = (sender.max_bytes(control), control.now());
 
     let (mut size, mut start) = (0, Vec::new());
@@ -165,6 +166,13 @@ fn unknown() -> ApiError {
 
 fn used() -> ApiError {
     ErrorCode::UploadUsed.because("These fields have been used. Ask for new ones for each file.")
+}
+
+/// Not `used`, which tells a sender who tries again after a crash that the file is stored.
+fn under_way() -> ApiError {
+    ErrorCode::Conflict.because(
+        "A file is on its way under these fields, or was a moment ago. Try again in a few seconds.",
+    )
 }
 
 fn too_large(limit: u64) -> ApiError {
