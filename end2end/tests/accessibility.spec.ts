@@ -66,6 +66,8 @@ for (const [screen, width, height] of [
       }
       await chat.choose("Account", "Settings");
       for (const section of ["Profile", "Providers", "Projects", "API keys"]) {
+        if (screen === "phone") await page.getByRole("navigation", { name: "Settings" }).getByRole("button").click();
+        if (screen === "phone" && section === "Projects") await check(page, "sections");
         await page.getByRole("link", { name: section, exact: true }).click();
         await expect(page.getByRole("heading", { name: section })).toBeVisible();
         await check(page, section);

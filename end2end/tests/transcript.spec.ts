@@ -1,5 +1,6 @@
 import type { Locator } from "@playwright/test";
 
+import { checkBothWidths } from "../support/appearance";
 import { expect, test } from "../support/fixtures";
 
 test("what an agent writes cannot act in the page", async ({ page, chat, server }) => {
@@ -118,6 +119,16 @@ test("a long thread pages both ways without a jump, in a bounded DOM", async ({ 
   await expect(chat.replies.last()).toHaveText("News.");
   await expect(chat.replies.last()).toBeInViewport();
   await expect(page.getByRole("button", { name: "Jump to the latest" })).toBeHidden();
+});
+
+test("a long message is folded until it is asked for", async ({ page, chat }) => {
+  await chat.send("say: Read.", ...Array.from({ length: 100 }, (_, line) => `Line ${line} of a log`));
+  await chat.answered("Read.");
+  const message = chat.transcript.locator(".bubble");
+  await expect(message).toBeInViewport({ ratio: 1 });
+  await checkBothWidths(page, "folded");
+  await chat.press("Show all");
+  expect((await message.boundingBox())!.height).toBeGreaterThan(page.viewportSize()!.height);
 });
 
 test("streaming leaves finished blocks, and a reader who scrolled up, alone", async ({

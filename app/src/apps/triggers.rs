@@ -53,7 +53,7 @@ fn endpoint(card: Card, endpoint: AppEndpoint) -> AnyView {
                 <div class="app-actions">{tokens::mint_button(card, endpoint.clone())}</div>
             </div>
             {docs.map(|docs| view! { <p>{docs}</p> })}
-            <small>{format!("A {what} of up to {} {effect}.", format::bytes(max_bytes))}</small>
+            <small>{format!("A {what} of up to {} {effect}.", format::byte_limit(max_bytes))}</small>
             {command(&curl::fire(&endpoint, None))}
             {schema}
             {tokens::view(card, name.clone())}

@@ -11,7 +11,7 @@ pub const SECTION: Section = Section {
     path: "/settings/mail",
     title: "Mail",
     icon: Icon::MAIL,
-    lead: "Ongoing mails a digest of the decisions that stay open for two hours.",
+    lead: "For invitations, password resets, apps, and the digest of open decisions.",
 };
 
 #[component]

@@ -135,11 +135,22 @@ fn frame(current: &'static Section, content: AnyView) -> AnyView {
         let links = Vec::from_iter(open_to(Workspace::get(), group).map(tab));
         view! { <div role="group" aria-label=title><p aria-hidden="true">{title}</p> {links}</div> }
     };
+    let unfolded = RwSignal::new(false);
     view! {
         {page_header(view! { <h1>"Settings"</h1> }.into_any())}
         <div class="settings">
             <div>
-                <nav class="sections" aria-label="Settings">{GROUPS.map(group)}</nav>
+                <nav class="sections" aria-label="Settings">
+                    <button
+                        type="button"
+                        class="button"
+                        aria-expanded=move || unfolded.get().to_string()
+                        on:click=move |_| unfolded.update(|it| *it = !*it)
+                    >
+                        {icon(current.icon)} {current.title} {icon(Icon::CHEVRON_DOWN)}
+                    </button>
+                    {GROUPS.map(group)}
+                </nav>
                 <div class="column">{content}</div>
             </div>
         </div>

@@ -44,7 +44,7 @@ pub fn summary(workspace: Workspace, project: &Project) -> String {
 fn project_entry(workspace: Workspace, project: Project) -> AnyView {
     let is_mine = workspace.is_me(&project.owner_id);
     let badges = (
-        (is_mine && project.is_default).then(|| badge(Tone::Neutral, "Default")),
+        (is_mine && project.is_default).then(|| badge(Tone::Neutral, "For new threads")),
         (!is_mine).then(|| badge(Tone::Neutral, "Someone else’s")),
         project.trusted.then(|| badge(Tone::Good, "Trusted")),
     );

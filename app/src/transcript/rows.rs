@@ -16,6 +16,10 @@ use crate::{
     ui::*,
 };
 
+/// A longer message, such as a pasted log, is folded so that it does not bury the conversation.
+const LONG_MESSAGE_LINES: usize = 24;
+const LONG_MESSAGE_BYTES: usize = 3_000;
+
 /// A row's elements are made once and then updated, so that what the reader opened stays open.
 pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
     let open = OpenThread::get();
@@ -43,10 +47,16 @@ pub fn list(rows: Signal<Vec<Row>>) -> AnyView {
 /// A person's message, with a line of small print below it.
 pub fn own_message(text: String, attachments: AnyView, footer: AnyView) -> AnyView {
     let is_blank = text.is_empty();
+    let is_long = text.len() > LONG_MESSAGE_BYTES || text.lines().nth(LONG_MESSAGE_LINES).is_some();
+    let folded = RwSignal::new(is_long);
+    let unfold = dynamic(move || {
+        folded.get().then(|| button("quiet small unfold", "Show all", move || folded.set(false)))
+    });
     view! {
         <div class="message">
             {attachments}
-            <p class="bubble" hidden=is_blank>{text}</p>
+            <p class="bubble" class:folded=folded hidden=is_blank>{text}</p>
+            {unfold}
             <div class="message-footer">{footer}</div>
         </div>
     }

@@ -9,7 +9,16 @@ pub fn compact(number: u64) -> String {
 }
 
 pub fn bytes(count: u64) -> String {
-    scaled(count, [" bytes", " kB", " MB", " GB"])
+    scaled(count, [if count == 1 { " byte" } else { " bytes" }, " kB", " MB", " GB"])
+}
+
+/// A limit on size, in the unit that it was set in.
+pub fn byte_limit(count: u64) -> String {
+    match count.trailing_zeros() {
+        20.. => format!("{} MiB", count >> 20),
+        10.. => format!("{} KiB", count >> 10),
+        _ => bytes(count),
+    }
 }
 
 pub fn dollars(amount: f64) -> String {
@@ -73,7 +82,8 @@ mod tests {
     #[test]
     fn numbers_take_the_unit_that_fits() {
         assert_eq!([0, 999, 12_345, 4_000_000].map(compact), ["0", "999", "12.3k", "4.0M"]);
-        assert_eq!(bytes(20_500_000), "20.5 MB");
+        assert_eq!([1, 20_500_000].map(bytes), ["1 byte", "20.5 MB"]);
+        assert_eq!([5_000, 32 << 10, 50 << 20].map(byte_limit), ["5.0 kB", "32 KiB", "50 MiB"]);
         assert_eq!(dollars(1.049), "$1.05");
     }
 

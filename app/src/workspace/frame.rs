@@ -7,7 +7,7 @@ use super::{Workspace, loading, sidebar};
 use crate::{
     browser,
     commands::{Command, Commands},
-    ui::{Icon, Ui, button, effect, icon_button, spinner},
+    ui::{Icon, Ui, button, counter, effect, icon_button, spinner},
 };
 
 /// The same width as in `style/`.
@@ -78,7 +78,10 @@ pub fn page_header(content: AnyView) -> AnyView {
     let toggle = move || commands.run(Command::ToggleSidebar);
     view! {
         <header class="page-header">
-            <span class="sidebar-opener">{icon_button(Icon::SIDEBAR, "Show the sidebar", toggle)}</span>
+            <span class="sidebar-opener">
+                {icon_button(Icon::SIDEBAR, "Show the sidebar", toggle)}
+                {counter(Workspace::get().waiting.into())}
+            </span>
             {content}
         </header>
     }
