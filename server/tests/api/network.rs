@@ -117,7 +117,7 @@ scenarios! {
         admin.patch(&project, json!({ "network": { "policy": "closed" } })).await;
         let output = chat.until("thread.settled").await.output();
         assert_eq!(output.matches("cut-42").count(), 2, "{output}");
-        assert_has(output, "the network policy is `closed`");
+        assert_has(output, "the network policy is closed");
 
         let contact = &hosts(&chat).await[0];
         assert_eq!(contact["allowed"], 22);

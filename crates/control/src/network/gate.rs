@@ -81,7 +81,7 @@ impl Gate {
             rules = now;
         }
         let why = match (rules.network.policy, outcome) {
-            (NetworkPolicy::Closed, _) => "the network policy is `closed`",
+            (NetworkPolicy::Closed, _) => "the network policy is closed",
             _ if rules.unattended => "an unattended thread asks nobody",
             (_, Outcome::Unanswered) => {
                 "the person has not answered yet. The agent gets a message if they allow it"
