@@ -31,3 +31,6 @@ pub use yamux::Mode;
 
 /// Raised whenever a server could misunderstand a runner that an earlier release started.
 pub const VERSION: u32 = 1;
+
+/// The argument with which the runner's program only carries a link to the runner that is running.
+pub const SIDE_DOOR: &str = "side-door";

@@ -12,6 +12,7 @@ mod processes;
 mod relay;
 mod secrets;
 mod session;
+mod side_door;
 mod terminals;
 mod tunnels;
 mod workspace;
@@ -29,7 +30,9 @@ use tokio::{
 const OUTPUT_QUEUE_LENGTH: usize = 16;
 
 fn main() -> io::Result<()> {
-    if let Some(served) = workspace::git::helper::serve_if_asked() {
+    if let Some(served) =
+        workspace::git::helper::serve_if_asked().or_else(side_door::carry_if_asked)
+    {
         return served;
     }
     let (input, output) = init::take_link()?;
@@ -40,10 +43,10 @@ fn main() -> io::Result<()> {
             let links = match dialling {
                 Some((address, greeting)) => ongoing_link::dial::dial(address, greeting),
                 // Unchecked, because some engines connect a container with sockets, which work as well.
-                None => ongoing_link::listen(
+                None => side_door::open(ongoing_link::listen(
                     pipe::Receiver::from_owned_fd_unchecked(input)?,
                     pipe::Sender::from_owned_fd_unchecked(output)?,
-                ),
+                ))?,
             };
             run(links, stop).await
         });

@@ -30,6 +30,11 @@ pub trait Engine: Copies + Send + Sync {
     /// Links again to a sandbox that runs, ending any earlier link. `None` if none runs.
     async fn connect(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError>;
 
+    /// The same where another server may have the earlier link, and neither read nor close it.
+    async fn take_over(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError> {
+        self.connect(thread).await
+    }
+
     /// Why a sandbox no longer runs, as a sentence for a person.
     async fn cause_of_death(&self, thread: &ThreadId) -> String;
 

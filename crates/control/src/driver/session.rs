@@ -271,7 +271,11 @@ impl<'a> Session<'a> {
             if !self.driver.has_lease().await? {
                 return Err(Halt::Superseded);
             }
-            match region.ask(region.engine.connect(&id)).await {
+            let linked = match self.control.may_have_peers() {
+                true => region.engine.take_over(&id),
+                false => region.engine.connect(&id),
+            };
+            match region.ask(linked).await {
                 Ok(Some(link)) => return self.end_wait().await.map(|()| self.sandbox(link)),
                 Ok(None) => return Err(Halt::Died(region.engine.cause_of_death(&id).await)),
                 Err(EngineError::Unreachable(cause)) => {

@@ -12,6 +12,7 @@ use std::{collections::HashMap, io, sync::Arc, time::Duration};
 use async_trait::async_trait;
 use bollard::{
     container::{AttachContainerResults, LogOutput},
+    exec::{CreateExecOptions, StartExecResults},
     models::ContainerState,
     query_parameters::{AttachContainerOptions, CreateContainerOptions, RemoveVolumeOptions},
 };
@@ -184,6 +185,17 @@ impl Engine for Docker {
         }
     }
 
+    async fn take_over(&self, thread: &ThreadId) -> Result<Option<Link>, EngineError> {
+        let name = self.options.container_name(thread);
+        if let Some(carrier) = open_side_door(self.client().await?, &name).await
+            && let Ok(link) = link(carrier, thread, RELINK_TIMEOUT).await
+        {
+            return Ok(Some(link));
+        }
+        // It does not run, or is at its limit of processes.
+        self.connect(thread).await
+    }
+
     async fn cause_of_death(&self, thread: &ThreadId) -> String {
         if let Ok(client) = self.client().await {
             let mut exit = client.api.wait_container(&self.options.container_name(thread), None);
@@ -246,6 +258,25 @@ async fn attach(client: &Client, container: &str) -> Result<AttachContainerResul
     };
     let attached = client.api.attach_container(container, Some(options)).await;
     attached.map_err(|error| client.explain("attach to the sandbox", error))
+}
+
+/// Streams of its own to the runner, which a client that is still attached cannot stall.
+async fn open_side_door(client: &Client, container: &str) -> Option<AttachContainerResults> {
+    let carrier = CreateExecOptions {
+        cmd: Some(vec![image::RUNNER, ongoing_link::SIDE_DOOR]),
+        user: Some("0:0"),
+        working_dir: Some("/"),
+        attach_stdin: Some(true),
+        attach_stdout: Some(true),
+        ..Default::default()
+    };
+    let id = client.api.create_exec(container, carrier).await.ok()?.id;
+    match client.api.start_exec(&id, Some(Default::default())).await.ok()? {
+        StartExecResults::Attached { output, input } => {
+            Some(AttachContainerResults { output, input })
+        }
+        StartExecResults::Detached => None,
+    }
 }
 
 async fn link(

@@ -1,6 +1,7 @@
 //! The server that drives a thread dies, stops or freezes.
 
 use super::*;
+use crate::git::Git;
 
 async fn a_turn_goes_on_when_its_server_is_killed(setup: Setup) {
     let split = &mut Split::start(setup).await;
@@ -57,9 +58,17 @@ async fn a_server_that_was_frozen_leaves_the_thread_to_its_new_driver() {
     far.until("assistant.delta").await;
     let container = stale.container_of(&far.id);
 
+    // It stays attached to the container, and reads nothing.
     stale.pause();
     eventually("the takeover", async || drives(other, far).await).await;
+    let large = "0123456789".repeat(2_000_000);
+    put_file(far, "large", large.clone()).await.success();
+    assert!(get_file(far, "large").await.success() == large);
     finish_held_turn(other, far, &container).await;
+    // The way by which the new driver came in gives the agent no answer to a link's opening.
+    let opening = r"printf '\300\0\0\0\0\0\0\0\0\1\0\0\0\1\301'; sleep 1";
+    let attempt = format!("({opening}) | /opt/ongoing/runner side-door | wc -c");
+    assert_eq!(far.shell(other, &attempt), "0");
     // It will wake to find its link closed, and the notice that the sandbox is to go.
     far.sleep().await;
     far.turn("say: Anew.").await;
