@@ -54,7 +54,8 @@ pub struct Drivers {
     crowding: Mutex<HashMap<String, watch::Sender<()>>>,
     /// The sandboxes that rightly have no thread.
     booths: Mutex<HashSet<ThreadId>>,
-    in_doubt: Notify,
+    /// Has this server look for threads that nobody drives.
+    pub(crate) in_doubt: Notify,
     /// Each request that another server has forwarded holds a receiver.
     forwarded: watch::Sender<()>,
 }

@@ -80,7 +80,11 @@ impl Audience for Server {
                 control.rouse(&thread)
             }
             Notice::Offered { .. } => {}
-            Notice::ServerLeft => control.membership.hurry.notify_one(),
+            Notice::ServerLeft => {
+                control.membership.hurry.notify_one();
+                // It may have come and gone between two heartbeats.
+                control.drivers.in_doubt.notify_one();
+            }
             Notice::Deadline(time) => control.alarm.set(time),
             Notice::MailDue(time) => control.mail_alarm.set(time),
             Notice::SlotDue(time) => control.apps.schedules.set(time),

@@ -112,6 +112,7 @@ async fn a_driver_whose_lease_is_gone_stores_nothing_and_removes_nothing() {
     assert_eq!(chat.history().await.len(), before);
 
     select(&installation, "DELETE FROM servers WHERE id = 'usurper' RETURNING id").await;
+    assert_eq!(get_file(&chat, "log").await.success(), "ran\n");
     finish_held_turn(&installation, &mut chat, &container).await;
 }
 
