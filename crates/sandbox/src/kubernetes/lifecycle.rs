@@ -102,9 +102,10 @@ impl Cluster {
             match self.again(pod).await {
                 Ok(Ok(now)) if status::is_running(&now) => return Ok(()),
                 Ok(Ok(now)) => match self.obstacle(&now)? {
+                    // A new claim, for one, is unbound for a moment.
+                    _ if !pace.is_slow() => {}
                     Some(obstacle) => reasons.give(&obstacle),
-                    None if pace.is_slow() => reasons.give(&status::slow(&self.events(pod).await)),
-                    None => {}
+                    None => reasons.give(&status::slow(&self.events(pod).await)),
                 },
                 Ok(Err(cause)) => return Err(EngineError::Failed(cause)),
                 Err(error) => reasons.give(&error.to_string()),

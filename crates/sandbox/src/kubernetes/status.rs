@@ -72,7 +72,7 @@ pub fn unpullable(pod: &Pod) -> Option<(&str, String)> {
 pub fn unschedulable(pod: &Pod) -> Option<String> {
     let said = condition(pod, "PodScheduled", "False")?.message.as_ref()?;
     // The rest is about pods of a lower priority, which rarely helps.
-    let said = quote(said.split(" preemption:").next()?);
+    let said = quote(said.split(" preemption:").next()?.trim_end_matches(" not found"));
     Some(if said.contains("PersistentVolumeClaim") || said.contains("persistent volume") {
         format!(
             "The sandbox waits for a volume: {said}. Check the region's `storage_class`, and that \

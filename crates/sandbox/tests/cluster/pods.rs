@@ -26,7 +26,7 @@ async fn a_projects_own_base_gets_the_agents() {
         Namespace::BASE_IMAGE
     );
     assert_eq!(installation.sh("touch ~/a /workspace/a && whoami").await, "agent");
-    assert_has(installation.sh("touch /opt/ongoing/runner").await, "Read-only");
+    assert_has(installation.sh("touch /opt/ongoing/new").await, "Read-only");
 
     installation.spec.base_image = Some("localhost/missing:1".into());
     assert_has(

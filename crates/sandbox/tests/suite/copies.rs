@@ -19,7 +19,8 @@ async fn a_volume_in_use_is_copied_to_another_installation() {
     original.engine.export_volume(&workspace, &mut archive).await.unwrap();
 
     let copy = Installation::on(original.backend.neighbour()).await;
-    let noise = copy.engine.import_volume(&workspace, &mut &[b'x'; 20_480][..]).await;
+    let damaged = [&[b'x'; 512][..], &[0; 20_480 - 512]].concat();
+    let noise = copy.engine.import_volume(&workspace, &mut &damaged[..]).await;
     assert_has(noise.unwrap_err(), "tar failed");
     copy.engine.discard_import(&workspace).await.unwrap();
     assert!(!copy.engine.has_volume(&workspace).await.unwrap());
