@@ -85,8 +85,11 @@ pub fn unschedulable(pod: &Pod) -> Option<String> {
 
 /// For a pod whose status says nothing, such as one whose volume does not attach.
 pub fn slow(events: &[Event]) -> String {
-    let telling = events.iter().filter(|event| {
-        event.type_.as_deref() == Some("Warning") || event.reason.as_deref() == Some("Pulling")
+    let telling = events.iter().filter(|event| match event.reason.as_deref() {
+        Some("Pulling") => true,
+        // That is over, or the status would say so.
+        Some("FailedScheduling") => false,
+        _ => event.type_.as_deref() == Some("Warning"),
     });
     let latest = telling.max_by_key(|event| &event.last_timestamp);
     match latest.and_then(|event| event.message.as_ref()) {

@@ -1,5 +1,7 @@
 //! Images, placement, and the ways in which a pod ends.
 
+use std::time::Instant;
+
 use futures::future::join_all;
 use ongoing_sandbox::{SandboxSpec, image};
 use ongoing_testkit::harness::{Namespace, eventually};
@@ -12,6 +14,20 @@ use crate::{
         runner::{launch, until_ready},
     },
 };
+
+#[tokio::test]
+async fn only_a_volumes_first_pod_has_to_set_it_up() {
+    let installation = Installation::new().await;
+    let Installation { engine, spec, backend } = &installation;
+    eventually("the region's health", async || engine.check().await.is_ok()).await;
+    for is_first in [true, false, false, false, false, false] {
+        let began = Instant::now();
+        installation.start().await;
+        println!("The pod had its link after {:.2?}.", began.elapsed());
+        assert_eq!(backend.pod().await["spec"]["initContainers"].is_array(), is_first);
+        engine.remove(&spec.thread).await.unwrap();
+    }
+}
 
 #[tokio::test]
 async fn a_projects_own_base_gets_the_agents() {
