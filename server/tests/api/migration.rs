@@ -14,6 +14,10 @@ use crate::{
 
 const SETUP: Setup = Setup { agent: "claude", database: Database::Sqlite };
 
+/// PostgreSQL cannot index so long a key, in a table that is among the last.
+const SPOIL_USERS: &str = "UPDATE users SET email = hex(randomblob(9000))";
+const MEND_USERS: &str = "UPDATE users SET email = 'admin@first.example'";
+
 const APP_TABLES: &str = "
 [[triggers]]
 type = 'cron'
@@ -96,6 +100,30 @@ async fn an_installation_carries_on_in_postgres() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_blobs_move_to_a_bucket_with_the_rows_or_not_at_all() {
+    let (s3, (mut installation, admin)) = tokio::join!(S3::start(), SETUP.start());
+    let app = app_with_a_page(&mut SETUP.thread(&admin).await).await;
+    installation.kill();
+    let target = Scratch::new(Database::Postgres).await;
+
+    let strangers = target.path();
+    std::fs::write(strangers.join("photo.jpg"), "").unwrap();
+    let mut into_strangers = migrate(&installation, &target);
+    assert_fails(into_strangers.env("ONGOING_BLOBS_FOLDER", strangers), "is not empty");
+
+    installation.settings += &s3.settings("moved");
+    execute(&installation.scratch, SPOIL_USERS).await;
+    assert_fails(&mut migrate(&installation, &target), "Blobs copied: 1 of 1");
+    assert_eq!(s3.count("moved").await, 0);
+    execute(&installation.scratch, MEND_USERS).await;
+
+    assert_has(assert_succeeds(&mut migrate(&installation, &target)), "Copied 1 blobs");
+    std::fs::remove_dir_all(installation.scratch.path().join("blobs")).unwrap();
+    switch(&mut installation, &target).await;
+    assert_eq!(page(&app).await, 17);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_move_that_cannot_be_whole_changes_nothing() {
     let (mut installation, admin) = SETUP.start_without_docker().await;
     let target = Scratch::new(Database::Postgres).await;
@@ -109,10 +137,9 @@ async fn a_move_that_cannot_be_whole_changes_nothing() {
     assert_fails(&mut migrate(&installation, &target), "is not empty");
     execute(&target, "DROP TABLE strangers").await;
 
-    // PostgreSQL cannot index so long a key, in a table that is among the last.
-    execute(&installation.scratch, "UPDATE users SET email = hex(randomblob(9000))").await;
+    execute(&installation.scratch, SPOIL_USERS).await;
     assert_fails(&mut migrate(&installation, &target), "nothing was moved: cannot fill `users`");
-    execute(&installation.scratch, "UPDATE users SET email = 'admin@first.example'").await;
+    execute(&installation.scratch, MEND_USERS).await;
 
     installation.start().await;
     admin.get("me").await;

@@ -23,7 +23,7 @@ use crate::tokens;
 
 const DEFAULT_FOLDER: &str = "blobs";
 /// The file that holds the installation's id.
-const MARK: &str = "installation";
+pub(super) const MARK: &str = "installation";
 /// In the database, once a store has the mark.
 pub(super) const IS_MARKED: &str = "blob_store_marked";
 /// The least that an object store takes as one part.
@@ -232,7 +232,7 @@ impl Blobs {
         }
     }
 
-    async fn owner(&self) -> Result<Option<String>> {
+    pub(super) async fn owner(&self) -> Result<Option<String>> {
         match async { self.objects.get(&MARK.into()).await?.bytes().await }.await {
             Ok(id) => Ok(Some(String::from_utf8_lossy(&id).trim().to_owned())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),

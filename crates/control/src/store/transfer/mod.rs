@@ -1,6 +1,8 @@
 //! Moves an installation's rows from SQLite into PostgreSQL, in one transaction. Unlike a restored
 //! backup, it stays the same installation, so nothing is left out or cleared.
 
+mod blobs;
+
 use std::{
     fs::{self, File},
     path::{Path, PathBuf},
@@ -12,10 +14,12 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 use sqlx::query_scalar;
 
+pub use blobs::BlobCopy;
+
 use super::{
     dialect::{Dialect, MOVED_FILE, SQLITE_FILE},
     dump::{Blank, Loaded, Snapshot},
-    table::{Table, run_all},
+    table::run_all,
 };
 
 const NOTE: &str = "`ongoing migrate-database` moved this installation to PostgreSQL. While this \
@@ -37,10 +41,8 @@ pub struct Copied<'a> {
     data_dir: &'a Path,
 }
 
-pub struct Progress<'a> {
-    pub is_verifying: bool,
-    pub table: &'a str,
-    /// Rows, of all tables.
+pub struct Progress {
+    pub what: &'static str,
     pub done: u64,
     pub total: u64,
 }
@@ -78,9 +80,9 @@ impl Transfer {
         for table in tables.iter() {
             total += table.count(source).await?;
         }
-        let mut advance = |is_verifying, table: &Table, done: &mut u64| {
+        let mut advance = |what, done: &mut u64| {
             *done += 1;
-            report(Progress { is_verifying, table: &table.name, done: *done, total });
+            report(Progress { what, done: *done, total });
         };
 
         let mut mended = Vec::new();
@@ -95,7 +97,7 @@ impl Transfer {
                 let rows = table.rows(dialect, source).map_ok(|row| {
                     checksum.add(&row.values);
                     mended_rows += u64::from(row.is_mended);
-                    advance(false, table, &mut done);
+                    advance("Rows copied", &mut done);
                     row.values
                 });
                 table.fill(target, rows).await?;
@@ -108,7 +110,7 @@ impl Transfer {
                 let mut found = Checksum::default();
                 let read = table.rows(postgres, target).try_for_each(|row| {
                     found.add(&row.values);
-                    advance(true, table, &mut done);
+                    advance("Rows verified", &mut done);
                     future::ok(())
                 });
                 read.await?;
