@@ -26,6 +26,7 @@ fn the_example_settings_are_valid() {
     let suggested = packaged.lines().filter(|line| line.contains(" = "));
     let mut examples =
         vec![Vec::from_iter(suggested.map(|it| it.trim_start_matches("# "))).join("\n")];
+    examples.push(read("deploy/kubernetes/ongoing.toml"));
     for page in ["docs/configuration.md", "docs/deployment.md"].map(read) {
         let blocks = page.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next());
         examples.extend(blocks.map(str::to_owned));
