@@ -25,7 +25,7 @@ impl Session<'_> {
             if self.thread.spare {
                 return Err(Halt::Died(cause.to_owned()));
             }
-            if !self.thread.awaits_region && self.region.reach().is_err() {
+            if !self.thread.awaits_region {
                 let mut edit = self.edit().await?;
                 edit.lost_reach(cause);
                 self.thread = edit.commit().await?;

@@ -278,7 +278,7 @@ impl<'a> Session<'a> {
             match region.ask(linked).await {
                 Ok(Some(link)) => return self.end_wait().await.map(|()| self.sandbox(link)),
                 Ok(None) => return Err(Halt::Died(region.engine.cause_of_death(&id).await)),
-                Err(EngineError::Unreachable(cause)) => {
+                Err(EngineError::Unreachable(cause)) if region.reach().is_err() => {
                     self.wait_out(&cause).await?;
                     since = Instant::now();
                 }

@@ -17,7 +17,6 @@ pub struct Client {
     pub api: bollard::Docker,
     pub cpus: Option<i64>,
     pub architecture: String,
-    pub runtimes: Vec<String>,
     host: String,
 }
 
@@ -52,13 +51,15 @@ impl Client {
         let (info, api) = greeted
             .unwrap_or(Err(Error::RequestTimeoutError))
             .map_err(|error| unreachable(&host, &error))?;
-        Ok(Self {
-            api,
-            cpus: info.ncpu,
-            architecture: info.architecture.unwrap_or_default(),
-            runtimes: info.runtimes.unwrap_or_default().into_keys().collect(),
-            host,
-        })
+        Ok(Self { api, cpus: info.ncpu, architecture: info.architecture.unwrap_or_default(), host })
+    }
+
+    /// Asked anew each time, since one may have been installed.
+    pub async fn runtimes(&self) -> Result<Vec<String>, EngineError> {
+        let info = self.api.info().await.map_err(|error| self.explain("describe itself", error))?;
+        let mut runtimes = Vec::from_iter(info.runtimes.unwrap_or_default().into_keys());
+        runtimes.sort();
+        Ok(runtimes)
     }
 
     pub async fn has_image(&self, name: &str) -> Result<bool, EngineError> {

@@ -122,15 +122,15 @@ impl Engine for Docker {
     async fn check_engine(&self) -> Result<(), EngineError> {
         let client = self.client().await?;
         image::packages(&client.architecture)?;
-        match &self.options.runtime {
-            Some(runtime) if !client.runtimes.contains(runtime) => {
-                Err(EngineError::Failed(format!(
-                    "Docker has no runtime `{runtime}`. Install it, or set the region's `runtime` to one of: {}.",
-                    client.runtimes.join(", ")
-                )))
-            }
-            _ => Ok(()),
+        let Some(runtime) = &self.options.runtime else { return Ok(()) };
+        let runtimes = client.runtimes().await?;
+        if !runtimes.contains(runtime) {
+            return Err(EngineError::Failed(format!(
+                "Docker has no runtime `{runtime}`. Install it, or set the region's `runtime` to one of: {}.",
+                runtimes.join(", ")
+            )));
         }
+        Ok(())
     }
 
     async fn prepare(&self, base: Option<&str>, progress: Progress<'_>) -> Result<(), EngineError> {

@@ -154,6 +154,31 @@ async fn a_run_waits_an_hour_for_its_region_and_is_not_held_against_the_app() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_run_stays_queued_until_what_its_app_received_can_be_saved() {
+    let remote = RemoteEngine::start().await;
+    let (timed, admin) = SETUP.start_with_clock_and(&two_regions(&remote)).await;
+    let mut chat = SETUP.thread_with(&admin, far_project(&admin).await).await;
+    let instruction = format!("run: cat ingest/ticks/*/*/*/*.jsonl\n{OK}");
+    let trigger = "[[triggers]]\ntype = 'webhook'\nname = 'ticks'\nmode = 'ingest'";
+    let app = App::register(&mut chat, "watch", &instruction, trigger).await;
+    let hook = timed.installation.anonymous().request("POST", &format!("hooks/apps/{}", app.id));
+    let hook = hook.header("x-outgate-hook-token", app.token("ticks").await);
+
+    remote.cut();
+    until_waiting(&mut chat).await;
+    Answer::to(hook.body(r#"{"tick":"kept"}"#)).await.expect(202);
+    app.act("run").await;
+    for _ in 0..5 {
+        timed.clock.advance(MINUTE);
+        assert_eq!(app.list("runs").await[0]["status"], "queued");
+    }
+    remote.mend();
+    let run = chat.until("app.run_result").await;
+    assert_has(run.output(), "kept");
+    assert_eq!(run.last_payload()["status"], "ok");
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_removed_members_thread_does_not_start_when_its_region_is_back() {
     let remote = RemoteEngine::start().await;
     let (installation, admin) = SETUP.start_with(&two_regions(&remote)).await;

@@ -159,6 +159,14 @@ async fn serve(control: Control, thread: ThreadId) {
 async fn deliver_batch(control: &Control, id: &ThreadId) -> Result<()> {
     let mut db = control.store.read().await?;
     let Some(thread) = ThreadRow::load(&mut db, id).await? else { return Ok(()) };
+    // An outage uses up no attempts, so the runs that need these parcels stay queued.
+    if let Ok(region) = control.region(Some(&thread.region_id))
+        && region.reach().is_err()
+    {
+        drop(db);
+        region.within_reach().await;
+        return Ok(());
+    }
     let due = sql!(
         "SELECT * FROM parcels WHERE thread_id = $1 AND due_at <= $2 ORDER BY number LIMIT $3",
         id,
