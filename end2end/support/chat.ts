@@ -31,6 +31,12 @@ export class Chat {
     await this.hydrated();
   }
 
+  /** Leaves the app first, whose calls would be refused from then on. */
+  async forgetSession(): Promise<void> {
+    await this.page.goto(new URL("/healthz", this.page.url()).href);
+    await this.page.context().clearCookies();
+  }
+
   async reload(): Promise<void> {
     await this.page.reload();
     await this.hydrated();

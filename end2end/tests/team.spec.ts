@@ -52,7 +52,7 @@ test("an invited person joins by the mailed link, and a revoked link says so", a
   await chat.press("Revoke", chat.dialog);
   await expect(page.locator(".list li")).toHaveText([/owner@example.com/, /member@example.com/]);
 
-  await page.context().clearCookies();
+  await chat.forgetSession();
   await chat.open(revoked);
   await expect(page.getByText("was revoked or was already used")).toBeVisible();
   expect(await mailpit.link()).toBe(copied);
@@ -123,7 +123,7 @@ test("the owner adds OpenID Connect, and only invited people get in by it", asyn
 
   await issuer.set({ claims: { sub: "1", email: "member@example.com", email_verified: true, name: "New Member" } });
   const through = page.getByRole("link", { name: "Continue with Example ID" });
-  await page.context().clearCookies();
+  await chat.forgetSession();
   await chat.open("/approvals");
   await through.click();
   await expect(page.getByRole("alert")).toContainText("Nobody here has");
@@ -133,7 +133,7 @@ test("the owner adds OpenID Connect, and only invited people get in by it", asyn
   await through.click();
   await expect(page.locator(".account")).toContainText("New Member");
   await chat.hydrated();
-  await page.context().clearCookies();
+  await chat.forgetSession();
   await chat.open("/approvals");
   await through.click();
   await expect(page).toHaveTitle("Approvals · Ongoing");
