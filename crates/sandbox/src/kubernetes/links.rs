@@ -143,7 +143,10 @@ impl Cluster {
                 }
             }
             match timeout(OPENING_TIMEOUT, open(line)).await {
-                Ok(Ok(link)) => return Ok((link, greeting)),
+                Ok(Ok(link)) => {
+                    port.note_link(&uid, &link);
+                    return Ok((link, greeting));
+                }
                 Ok(Err(error)) if error.kind() == io::ErrorKind::Unsupported => {
                     return Err(EngineError::unlinkable(&error));
                 }

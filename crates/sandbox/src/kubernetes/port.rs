@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use ongoing_link::dial::{self, Answer, Greeting, HEARTBEAT, fingerprint};
+use ongoing_link::{
+    Link, Opener,
+    dial::{self, Answer, Greeting, HEARTBEAT, fingerprint},
+};
 use parking_lot::Mutex;
 use socket2::{SockRef, TcpKeepalive};
 use tokio::{
@@ -54,6 +57,8 @@ struct Entry {
     lines: u64,
     /// Closed unless someone here wants a link.
     caller: Option<mpsc::Sender<Dial>>,
+    /// Of the latest link that this server made.
+    opener: Option<Opener>,
 }
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(5);
@@ -85,6 +90,13 @@ impl LinkPort {
             }
             is_newer
         });
+    }
+
+    /// The runner's next line is kept for as long as this link lasts.
+    pub(super) fn note_link(&self, sandbox: &str, link: &Link) {
+        if let Some(entry) = self.directory.lock().get(sandbox) {
+            entry.send_modify(|entry| entry.opener = Some(link.opener.clone()));
+        }
     }
 
     pub(super) fn forget(&self, sandbox: &str) {
@@ -147,7 +159,7 @@ async fn hold(
 ) -> Option<()> {
     loop {
         let (server, caller) = {
-            let Entry { listing, lines, caller } = &*entry.borrow_and_update();
+            let Entry { listing, lines, caller, .. } = &*entry.borrow_and_update();
             if *lines != number || !tokens.contains(&listing.token) {
                 return None;
             }
@@ -163,7 +175,10 @@ async fn hold(
         timeout(HEARTBEAT, dial::send(&mut dial.line, &Answer::Wait)).await.ok()?.ok()?;
         tokio::select! {
             changed = entry.changed() => changed.ok()?,
-            () = sleep(HEARTBEAT) => {}
+            // Without a link, this server may have lost the sandbox and not have heard of it.
+            () = sleep(HEARTBEAT) => if entry.borrow().opener.as_ref().is_none_or(Opener::is_closed) {
+                return None;
+            },
             // The runner has hung up.
             _ = dial.line.read_u8() => return None,
         }

@@ -1,7 +1,7 @@
 //! The port with the runner's own dialler, on the loopback.
 
 use ongoing_link::dial::dial;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, split};
 
 use super::*;
 
@@ -51,13 +51,23 @@ async fn only_the_token_that_is_good_now_gets_an_answer() {
 }
 
 #[tokio::test]
-async fn a_sandbox_holds_one_line() {
+async fn one_line_is_kept_and_only_while_there_is_a_link() {
     let port = port_listing("secret", None).await;
+    let (near, far) = tokio::io::duplex(1024);
+    let ((input, output), (its_input, its_output)) = (split(near), split(far));
+    let _links = ongoing_link::listen(its_input, its_output);
+    let link = ongoing_link::connect(input, output).await.unwrap();
+    port.note_link("pod", &link);
+
     let mut first = greet(&port, greeting("pod", "", "secret")).await;
     assert_eq!(answer(&mut first).await, Some(Answer::Wait));
     let mut second = greet(&port, greeting("pod", "", "secret")).await;
     while answer(&mut first).await.is_some() {}
-    assert_eq!(answer(&mut second).await, Some(Answer::Wait));
+    for _ in 0..2 {
+        assert_eq!(answer(&mut second).await, Some(Answer::Wait));
+    }
+    drop(link);
+    while answer(&mut second).await.is_some() {}
 }
 
 #[tokio::test]
