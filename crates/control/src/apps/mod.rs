@@ -58,8 +58,9 @@ pub async fn across_threads(
     query: AppQuery,
 ) -> Result<Page<App>> {
     let size = fields::page_size(query.limit, PAGE_ITEMS)?;
+    // `CROSS JOIN` makes SQLite start from the apps, of which there are far fewer.
     let mut sql = sql!(
-        "SELECT apps.* FROM apps JOIN threads ON threads.id = thread_id WHERE threads.org_id = $1",
+        "SELECT apps.* FROM apps CROSS JOIN threads WHERE threads.id = thread_id AND org_id = $1",
         caller.org()
     );
     if let Some((created_at, id)) = fields::cursor::<AppId>(query.cursor)? {

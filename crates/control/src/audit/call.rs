@@ -160,7 +160,7 @@ async fn name_of(control: &Control, org: &OrgId, target: &str) -> Result<Option<
             (SELECT email FROM users WHERE org_id = $1 AND id = $2),
             (SELECT name FROM projects WHERE org_id = $1 AND id = $2),
             (SELECT target_name FROM audit_entries WHERE org_id = $1 AND target_id = $2
-             AND target_name IS NOT NULL ORDER BY seq DESC LIMIT 1))",
+             AND target_name IS NOT NULL ORDER BY created_at DESC, seq DESC LIMIT 1))",
         org,
         target
     );

@@ -40,6 +40,10 @@ pub async fn list(
     ] {
         sql = value.iter().fold(sql, |sql, value| sql.push_with(condition, value));
     }
+    if query.outcome.is_some_and(|outcome| outcome != AuditOutcome::Done) {
+        // These few have an index of their own.
+        sql = sql.push(" AND outcome <> 'done'");
+    }
     for (condition, time) in
         [(" AND created_at >= ", query.since), (" AND created_at < ", query.before)]
     {
@@ -61,8 +65,13 @@ pub async fn list(
 
 pub async fn areas(control: &Control, caller: &Caller) -> Result<Page<String>> {
     caller.require_admin(READ)?;
+    // It leaps from one area to the next in their index, where DISTINCT would read every entry.
     let query = sql!(
-        "SELECT DISTINCT area FROM audit_entries WHERE org_id = $1 ORDER BY area",
+        "WITH RECURSIVE areas (name) AS (
+             SELECT MIN(area) FROM audit_entries WHERE org_id = $1 UNION ALL
+             SELECT (SELECT MIN(area) FROM audit_entries WHERE org_id = $1 AND area > name)
+             FROM areas WHERE name IS NOT NULL
+         ) SELECT name FROM areas WHERE name IS NOT NULL ORDER BY name",
         caller.org()
     );
     Ok(query

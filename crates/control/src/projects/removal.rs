@@ -23,7 +23,9 @@ pub async fn contents(
     let mut db = control.store.read().await?;
     let size_bytes = row::find(&mut db, caller, id).await?.size_bytes;
     let query = sql!(
-        "SELECT COUNT(*), CAST(COALESCE(SUM(open_decisions), 0) AS BIGINT),
+        "SELECT COUNT(*),
+                (SELECT CAST(COALESCE(SUM(open_decisions), 0) AS BIGINT) FROM threads
+                 WHERE project_id = $1 AND open_decisions > 0),
                 (SELECT COUNT(*) FROM variables WHERE project_id = $1)
          FROM threads WHERE project_id = $1 AND spare = 0",
         id,
