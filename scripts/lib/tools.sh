@@ -175,6 +175,42 @@ need_compose() {
     "docker-compose=$version" >&2
 }
 
+# The peers that drive an agent, with their own Python and Node.js. They only ever run in a
+# container, which mounts this folder. Sets OG_AGENT_PEERS.
+need_agent_peers() {
+  local openhands=1.58.2 sandbox_agent=0.4.2 adapter=0.117.1 canvas=1.20.0 cloudcli=1.37.3
+  local prefix=$CACHE/peers/agents conda wanted
+  wanted="$openhands $sandbox_agent $adapter $canvas $cloudcli"
+  export OG_AGENT_PEERS=$prefix
+  if [ "$(cat "$prefix/installed" 2>/dev/null)" = "$wanted" ]; then return; fi
+  conda=$(find_conda) || die "the peers need micromamba. Install it, then run this again."
+  step "Installing sandbox-agent, OpenHands and CloudCLI in $prefix"
+  rm -rf "$prefix"
+  "$conda" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    python=3.12 pip nodejs=22 >&2
+  "$prefix/bin/python" -m pip install --quiet --disable-pip-version-check \
+    openhands-{agent-server,sdk,tools}=="$openhands" >&2
+  PATH=$prefix/bin:$PATH npm install --global --prefix "$prefix" --silent --ignore-scripts \
+    --no-audit --no-fund "@agentclientprotocol/claude-agent-acp@$adapter" >&2
+  # The adapter brings a Claude Code of its own, and is to use the image's.
+  find "$prefix/lib/node_modules" -name 'claude-agent-sdk-linux-*' -prune -exec rm -r {} +
+  unpack_npm "@sandbox-agent/cli-linux-$(node -p process.arch)@$sandbox_agent" bin "$prefix/native"
+  chmod +x "$prefix/native/sandbox-agent"
+  unpack_npm "@openhands/agent-canvas@$canvas" build "$prefix/sites/openhands"
+  unpack_npm "@cloudcli-ai/cloudcli@$cloudcli" dist "$prefix/sites/cloudcli"
+  chmod -R a+rX "$prefix"
+  echo "$wanted" >"$prefix/installed"
+}
+
+# unpack_npm PACKAGE FOLDER_IN_IT DESTINATION
+unpack_npm() {
+  local archive
+  mkdir -p "$3"
+  archive=$3/$(npm pack --silent --pack-destination "$3" "$1")
+  tar -xzf "$archive" -C "$3" --strip-components=2 "package/$2"
+  rm "$archive"
+}
+
 find_conda() { command -v micromamba || command -v mamba || command -v conda; }
 
 find_browser() {

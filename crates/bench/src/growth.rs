@@ -18,7 +18,7 @@ use crate::{
 
 const TURN: &str =
     "think: First a look.\nrun: ls -la /usr\nsay: It has **ten** entries, as `ls` shows.";
-const ASK: &str = r#"tool: mcp__og-thread__og_decision_request {"type": "approval", "title": "Go ahead?", "body": "It is **ready**.", "default": "Wait"}"#;
+pub const ASK: &str = r#"tool: mcp__og-thread__og_decision_request {"type": "approval", "title": "Go ahead?", "body": "It is **ready**.", "default": "Wait"}"#;
 
 pub async fn run(installation: &mut Installation, admin: &Client) {
     heading("Growth");

@@ -9,14 +9,15 @@ use serde_json::{Value, json};
 
 use crate::{
     bare::Bare,
-    measure::{Samples, Target::AtMost, heading, now_micros, row, settle},
+    measure::{Samples, Target::AtMost, comparison, heading, now_micros, row, settle},
+    peers::{Peers, agents::Figures},
 };
 
 const ROUNDS: usize = 9;
-const FOLLOW_UPS: usize = 30;
-const STREAM: &str = "stream: 1500 every 2 timed";
+pub const FOLLOW_UPS: usize = 30;
+pub const CHUNKS: usize = 1_500;
 /// Long enough for a sandbox or a CLI that was just asked for to be ready and quiet.
-const WARM_UP_MS: u64 = 1_500;
+pub const WARM_UP_MS: u64 = 1_500;
 
 #[derive(Default)]
 struct Pair {
@@ -24,7 +25,12 @@ struct Pair {
     floor: Samples,
 }
 
-pub async fn run(installation: &Installation, admin: &Client, agent: &'static str) {
+pub async fn run(
+    installation: &Installation,
+    admin: &Client,
+    agent: &'static str,
+    peers: Option<&Peers>,
+) {
     let mut bench = Bench::new(installation, admin, agent).await;
     let (mut warmed, mut spare, mut cold) = (Pair::default(), Pair::default(), Pair::default());
     for _ in 0..ROUNDS {
@@ -50,6 +56,35 @@ pub async fn run(installation: &Installation, admin: &Client, agent: &'static st
     let floor = Some(chunks.floor.percentile(99));
     row("Model chunk to client, p99", "ms", chunks.product.percentile(99), floor, AtMost(3.0));
     row("The same beside a download", "ms", beside_download.percentile(99), floor, AtMost(3.0));
+
+    let Some(theirs) = peers.map(|peers| peers.agent_servers(&bench.image)) else { return };
+    let beside = |ours: &Samples, percent, of: fn(&Figures) -> &Samples| {
+        [ours, of(&theirs[0]), of(&theirs[1])].map(|it| Some(it.percentile(percent)))
+    };
+    let starts = theirs.each_ref().map(|it| Some(it.start.median()));
+    comparison(
+        ["Ongoing", "sandbox-agent", "OpenHands"],
+        &[
+            ("First message, warmed", "ms", beside(&warmed.product, 50, |it| &it.warmed_message)),
+            (
+                "New thread, its container ready",
+                "ms",
+                beside(&spare.product, 50, |it| &it.first_message),
+            ),
+            ("Starting the server in that container", "ms", [None, starts[0], starts[1]]),
+            ("Follow-up message", "ms", beside(&follow_up.product, 50, |it| &it.follow_up)),
+            ("Model chunk to client, p99", "ms", beside(&chunks.product, 99, |it| &it.chunks)),
+        ],
+    );
+}
+
+pub fn timed_stream(chunks: usize) -> String {
+    format!("stream: {chunks} every 2 timed")
+}
+
+pub fn image_of(installation: &Installation, chat: &Chat) -> String {
+    let container = installation.container_of(&chat.id);
+    docker(&["inspect", "--format", "{{.Config.Image}}", &container]).remove(0)
 }
 
 struct Bench<'a> {
@@ -67,13 +102,7 @@ impl<'a> Bench<'a> {
     async fn new(installation: &'a Installation, admin: &'a Client, agent: &'static str) -> Self {
         let mut first = admin.new_thread(json!({ "agent": agent, "message": "say: Hello." })).await;
         first.until("thread.settled").await;
-        let image = docker(&[
-            "inspect",
-            "--format",
-            "{{.Config.Image}}",
-            &installation.container_of(&first.id),
-        ])
-        .remove(0);
+        let image = image_of(installation, &first);
         admin.delete(&first.path).await;
         let engine = Docker::connect_with_defaults()
             .expect("Docker")
@@ -141,7 +170,10 @@ impl<'a> Bench<'a> {
             self.message(&mut chat, &mut follow_up.product).await;
         }
 
-        let chunks = Pair { floor: bare.turn(STREAM).await, product: stream(&mut chat).await };
+        let chunks = Pair {
+            floor: bare.turn(&timed_stream(CHUNKS)).await,
+            product: stream(&mut chat).await,
+        };
         drop(bare);
         docker(&[
             "exec",
@@ -210,7 +242,7 @@ impl<'a> Bench<'a> {
 
 pub async fn stream(chat: &mut Chat) -> Samples {
     let mut ages = Samples::default();
-    chat.send(STREAM).await;
+    chat.send(&timed_stream(CHUNKS)).await;
     loop {
         let event = chat.next().await;
         match event["kind"].as_str() {

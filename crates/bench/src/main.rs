@@ -17,6 +17,7 @@ mod peers;
 mod scale;
 mod search;
 mod seed;
+mod survey;
 mod terminal;
 
 use std::{
@@ -36,9 +37,9 @@ struct Arguments {
     /// By default, all of them
     sections: Vec<Section>,
     /// The release binary
-    #[arg(long, env = "OG_BINARY", required_unless_present = "serve_model")]
+    #[arg(long, env = "OG_BINARY", required_unless_present_any = ["serve_model", "drive"])]
     binary: Option<PathBuf>,
-    /// Measures nginx and LiteLLM beside the gateway
+    /// Measures the peers too
     #[arg(long = "peers")]
     with_peers: bool,
     #[command(flatten)]
@@ -49,6 +50,9 @@ struct Arguments {
     /// Only serves the scripted model at this address, as it does inside the floor's container
     #[arg(long, hide = true)]
     serve_model: Option<String>,
+    /// Only measures this peer, as it does inside the peer's container
+    #[arg(long, hide = true)]
+    drive: Option<peers::agents::Server>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -65,23 +69,29 @@ enum Section {
     Terminal,
     Gateway,
     Scale,
+    Survey,
 }
 
 #[tokio::main]
 async fn main() {
-    let Arguments { sections, binary, with_peers, peers, millis, serve_model } = Arguments::parse();
+    let Arguments { sections, binary, with_peers, peers, millis, serve_model, drive } =
+        Arguments::parse();
     if let Some(address) = serve_model {
         let _model =
             ScriptedModel::listen(&address, Options::default()).await.expect("a free port");
         return std::future::pending().await;
     }
+    if let Some(server) = drive {
+        return println!("{}", serde_json::json!(peers::inside::drive(server).await));
+    }
+    let peers = with_peers.then_some(&peers);
     let binary = binary.expect("clap requires it");
     for section in if sections.is_empty() { Section::value_variants() } else { &sections } {
         let (mut installation, admin) = start(&binary).await;
         match section {
-            Section::Claude => latency::run(&installation, &admin, "claude").await,
-            Section::Codex => latency::run(&installation, &admin, "codex").await,
-            Section::Footprint => footprint::run(&installation, &admin).await,
+            Section::Claude => latency::run(&installation, &admin, "claude", peers).await,
+            Section::Codex => latency::run(&installation, &admin, "codex", None).await,
+            Section::Footprint => footprint::run(&installation, &admin, peers).await,
             Section::Growth => growth::run(&mut installation, &admin).await,
             Section::Files => files::run(&installation, &admin).await,
             Section::Forks => forks::run(&installation, &admin).await,
@@ -94,9 +104,10 @@ async fn main() {
                 drop(installation);
                 scale::run(&binary).await;
             }
+            Section::Survey => survey::run(&mut installation, &admin).await,
             Section::Gateway => {
                 let time = Duration::from_millis(millis);
-                gateway::run(&installation, with_peers.then_some(&peers), time).await;
+                gateway::run(&installation, peers, time).await;
             }
         }
     }

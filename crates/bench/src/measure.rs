@@ -5,8 +5,8 @@ use std::{
     time::{Duration, Instant, UNIX_EPOCH},
 };
 
-/// Milliseconds.
-#[derive(Default)]
+/// Milliseconds, unless their owner says otherwise.
+#[derive(Default, serde::Serialize, serde::Deserialize)]
 pub struct Samples(pub Vec<f64>);
 
 impl Samples {
@@ -104,6 +104,15 @@ pub fn row(what: &str, unit: &str, value: f64, floor: Option<f64>, target: Targe
 /// A row that has no target.
 pub fn figure(what: &str, unit: &str, value: f64) {
     println!("| {what} | {} | | | |", shown(value, unit));
+}
+
+/// A table with a column for each name. A row has a figure for those that have been measured.
+pub fn comparison<const N: usize>(names: [&str; N], rows: &[(&str, &str, [Option<f64>; N])]) {
+    println!("\n| what | {} |\n|---|{}", names.join(" | "), "---:|".repeat(N));
+    for (what, unit, values) in rows {
+        let cells = values.map(|value| value.map(|it| shown(it, unit)).unwrap_or_default());
+        println!("| {what} | {} |", cells.join(" | "));
+    }
 }
 
 fn shown(value: f64, unit: &str) -> String {

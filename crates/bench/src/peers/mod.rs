@@ -1,11 +1,17 @@
-//! nginx and LiteLLM in front of a model, each as one process on loopback.
+//! What `--peers` measures beside Ongoing. nginx and LiteLLM stand in front of a model, each as one
+//! process on loopback.
 
-use std::{fs, net::TcpListener, path::PathBuf, process::Stdio};
+pub mod agents;
+pub mod inside;
+
+use std::{fs, net::TcpListener, path::PathBuf, process::Stdio, sync::OnceLock};
 
 use ongoing_testkit::harness::{Client, MODEL_KEY, eventually};
 use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
+
+use agents::{Figures, Server};
 
 #[derive(clap::Args)]
 pub struct Peers {
@@ -15,6 +21,11 @@ pub struct Peers {
     /// LiteLLM's command, for `--peers`
     #[arg(long, env = "OG_LITELLM", default_value = "litellm")]
     litellm: PathBuf,
+    /// The folder with the agents' servers and the peers' sites, for `--peers`
+    #[arg(long, env = "OG_AGENT_PEERS", default_value = "peers")]
+    agent_peers: PathBuf,
+    #[arg(skip)]
+    measured: OnceLock<[Figures; 2]>,
 }
 
 /// Dropping it stops the process.
@@ -25,6 +36,16 @@ pub struct Peer {
 }
 
 impl Peers {
+    /// Of sandbox-agent and of OpenHands. They are measured once, for all sections.
+    pub fn agent_servers(&self, image: &str) -> &[Figures; 2] {
+        let measure = |server| agents::measure(&self.agent_peers, image, server);
+        self.measured.get_or_init(|| [Server::SandboxAgent, Server::Openhands].map(measure))
+    }
+
+    pub fn page_weight(&self, site: &str) -> f64 {
+        agents::page_weight(&self.agent_peers.join("sites").join(site))
+    }
+
     /// It only passes bytes on, so it is the floor.
     pub async fn nginx(&self, model: &str) -> Peer {
         let port = free_port();
