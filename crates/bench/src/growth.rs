@@ -11,7 +11,7 @@ use crate::{
     measure::{
         Samples,
         Target::{AtLeast, AtMost},
-        heading, row,
+        figure, heading, millis, row,
     },
     seed::{numbers, seed},
 };
@@ -24,7 +24,9 @@ pub async fn run(installation: &mut Installation, admin: &Client) {
     heading("Growth");
     long_threads(installation, admin).await;
     many_writers(admin).await;
-    many_readers(admin).await;
+    for readers in [200, 2_000] {
+        many_readers(admin, readers).await;
+    }
     many_threads(installation, admin).await;
 }
 
@@ -69,18 +71,20 @@ async fn long_threads(installation: &mut Installation, admin: &Client) {
 async fn many_writers(admin: &Client) {
     const EVENTS: usize = 30_000;
     let chats = join_all((0..8).map(|_| asleep_after(admin, "say: Hello."))).await;
-    let start = Instant::now();
-    stream::iter(chats.iter().cycle().take(EVENTS)).for_each_concurrent(64, rename).await;
-    let rate = EVENTS as f64 / start.elapsed().as_secs_f64();
-    row("Durable events, one to a request", "/s", rate.round(), None, AtLeast(10_000.0));
+    for clients in [64, 640] {
+        let start = Instant::now();
+        stream::iter(chats.iter().cycle().take(EVENTS)).for_each_concurrent(clients, rename).await;
+        let rate = EVENTS as f64 / start.elapsed().as_secs_f64();
+        let what = format!("Durable events, one to a request, from {clients} clients");
+        row(&what, "/s", rate.round(), None, AtLeast(10_000.0));
+    }
 }
 
-async fn many_readers(admin: &Client) {
-    const READERS: usize = 2_000;
+async fn many_readers(admin: &Client, count: usize) {
     const EVENTS: u64 = 100;
     let writer = asleep_after(admin, "say: Hello.").await;
     let mut readers = Vec::new();
-    for _ in 0..READERS {
+    for _ in 0..count {
         let mut reader = Chat::new(admin, &writer.id);
         reader.connect().await;
         // A reader panics at the first event that is missing or repeated.
@@ -89,6 +93,7 @@ async fn many_readers(admin: &Client) {
             drop(reader.until_event("the end", |it| it["seq"] == last).await)
         }));
     }
+    let start = Instant::now();
     for _ in 0..EVENTS {
         rename(&writer).await;
     }
@@ -98,8 +103,9 @@ async fn many_readers(admin: &Client) {
         "readers",
         whole as f64,
         None,
-        AtLeast(READERS as f64),
+        AtLeast(count as f64),
     );
+    figure(&format!("Until all {count} had {EVENTS} events"), "ms", millis(start.elapsed()));
 }
 
 async fn many_threads(installation: &mut Installation, admin: &Client) {
