@@ -7,7 +7,7 @@ const DOWN = `{id="down",name="Oregon",docker_host="${WITHOUT_DOCKER.DOCKER_HOST
 test.describe("with several regions", () => {
   test.use({ variables: { ONGOING_REGIONS: `[{id="near",name="Office"},${ELSEWHERE},${DOWN}]` } });
 
-  test("a project is given a region, and the picker shows their health", async ({ page, chat }) => {
+  test("the settings show each one's health, use and logins", async ({ page, chat }) => {
     await chat.open("/settings/regions");
     const entry = (name: string) => page.locator(".regions li", { hasText: name });
     await expect(entry("Frankfurt")).toContainText(/Healthy.*0 of 40 sandboxes in use/s);
@@ -15,10 +15,12 @@ test.describe("with several regions", () => {
     await checkBothWidths(page, "regions");
 
     await page.getByRole("link", { name: "Subscriptions" }).click();
-    await expect(page.getByRole("button", { name: "Connect Claude in Frankfurt" })).toBeVisible();
+    await expect(page.locator("li", { hasText: "Claude in Frankfurt" })).toContainText("Signed out");
     await checkBothWidths(page, "subscriptions");
+  });
 
-    await page.getByRole("link", { name: "Projects" }).click();
+  test("a project is given a region, and the picker shows their health", async ({ page, chat }) => {
+    await chat.open("/settings/projects");
     await chat.press("New project");
     await page.getByLabel("Name").fill("Atlas");
     await page.getByRole("radio", { name: /Frankfurt.*Healthy/ }).check();
@@ -38,8 +40,9 @@ test.describe("with several regions", () => {
     await chat.send("say: Hallo.");
     await chat.answered("Hallo.");
     await expect(page.getByTitle("Region")).toHaveText("Frankfurt");
+  });
 
-    await chat.open("/");
+  test("a message for one that is out of reach waits, and can be stopped", async ({ page, chat }) => {
     await chat.choose("Region", "Oregon");
     await expect(page.locator(".notice")).toContainText("Docker does not answer");
     await checkBothWidths(page, "unreachable-choice");

@@ -151,11 +151,12 @@ impl Connection {
     }
 
     fn connect_label(self) -> String {
-        format!("Connect {}", self.name())
+        format!("Connect {}", self.agent.subscription())
     }
 
     fn connect_button(self, style: &str) -> AnyView {
-        let open = move || self.dialogs.open(&self.connect_label(), move || flow::in_dialog(self));
+        let title = format!("Connect {}", self.name());
+        let open = move || self.dialogs.open(&title, move || flow::in_dialog(self));
         button(style, &self.connect_label(), open)
     }
 
