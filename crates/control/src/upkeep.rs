@@ -18,7 +18,8 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 pub fn start(control: &Control) {
     let timers = control.clone();
     control.spawn(async move {
-        timers.alarm.keep(&timers.options.clock, || meet_deadlines(&timers)).await
+        let pass = || async { timers.store.while_in_reach(meet_deadlines(&timers)).await? };
+        timers.alarm.keep(&timers.options.clock, pass).await
     });
     control.spawn_alone("mail", async |post| {
         post.mail_alarm.keep(&post.options.clock, || mail::send_due(&post)).await

@@ -184,7 +184,8 @@ async fn drive_if_ours(
     if control.drivers.booths.lock().contains(id) {
         return Ok(true);
     }
-    let lease = match placement::claim(control, id).await? {
+    let claimed = control.store.while_in_reach(Box::pin(placement::claim(control, id))).await?;
+    let lease = match claimed? {
         Ok(lease) => Arc::new(lease),
         Err(driving) => {
             door.redirect(driving);
