@@ -15,7 +15,11 @@ use ongoing_types::Timestamp;
 use tokio::sync::watch;
 
 use super::{Caller, caller::Proof, sign_in};
-use crate::{Control, Error, Result, servers::Cache, store::Tx};
+use crate::{
+    Control, Error, Result,
+    servers::{Cache, Notice},
+    store::Tx,
+};
 
 /// The counter does not hear of what `ongoing user add` does in another process.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
@@ -122,9 +126,9 @@ impl Validity {
 }
 
 /// For a transaction that takes access away from someone, or changes what they may do.
-pub(crate) fn changed(control: &Control, tx: &mut Tx) {
-    let control = control.clone();
-    tx.after_commit(move || doubt_everyone(&control));
+pub(crate) fn changed(tx: &mut Tx) {
+    // The notice reaches a stream before the events of any later commit do.
+    tx.notify(Notice::AccessChanged);
     tx.outdate(Cache::Access);
 }
 
@@ -140,7 +144,7 @@ pub(super) fn changed_by_browser(control: &Control) {
         tokio::time::sleep(Duration::from_secs(1)).await;
         // Without the database, callers are still looked up again within `TRUSTED_FOR`.
         if let Ok(mut tx) = later.store.write().await {
-            changed(&later, &mut tx);
+            changed(&mut tx);
             _ = tx.commit().await;
         }
     });

@@ -61,7 +61,7 @@ pub async fn delete(control: &Control, caller: &Caller, id: &ApiKeyId) -> Result
     if statement.run(&mut tx).await? == 0 {
         return Err(ApiError::not_found("API key").into());
     }
-    access::changed(control, &mut tx);
+    access::changed(&mut tx);
     tx.commit().await
 }
 

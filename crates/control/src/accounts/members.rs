@@ -29,7 +29,7 @@ pub async fn change(
         step_down(&mut tx, caller, &member).await?;
     }
     sql!("UPDATE users SET role = $1 WHERE id = $2", change.role, id).run(&mut tx).await?;
-    access::changed(control, &mut tx);
+    access::changed(&mut tx);
     tx.commit().await?;
     Ok(Member { role: change.role, ..member })
 }
@@ -46,7 +46,7 @@ pub async fn remove(control: &Control, caller: &Caller, id: &UserId) -> Result<(
     );
     statement.run(&mut tx).await?;
     users::forget_credentials(&mut tx, id).await?;
-    access::changed(control, &mut tx);
+    access::changed(&mut tx);
     handover::stop_all_of(control, tx, id).await?.commit().await?;
 
     // In a task of its own, so that a client which leaves now does not leave this undone.

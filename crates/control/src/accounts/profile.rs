@@ -47,7 +47,7 @@ pub async fn change_password(
         api_keys::revoke_all(&mut tx, caller.id()).await?;
     }
     let Proof::Session(session) = &caller.proof else {
-        access::changed(control, &mut tx);
+        access::changed(&mut tx);
         return tx.commit().await;
     };
     tx.commit().await?;

@@ -57,7 +57,7 @@ pub async fn finish(control: &Control, visitor: &Visitor, reset: PasswordReset) 
     if reset.revoke_api_keys {
         api_keys::revoke_all(&mut tx, &user.id).await?;
     }
-    access::changed(control, &mut tx);
+    access::changed(&mut tx);
     Attempt::Password.forgive(&user.email).run(&mut tx).await?;
     sign_in::complete(control, tx, visitor, user, "reset_password", "link").await
 }

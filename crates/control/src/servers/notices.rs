@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cache, caches};
 use crate::{
     Control, Result, Shared,
+    accounts::access,
     events::Position,
     store::{Audience, Connection},
 };
@@ -38,6 +39,7 @@ pub enum Notice {
     PushQueued,
     DeliveriesDue(OrgId, WebhookId),
     CacheOutdated,
+    AccessChanged,
     /// A permission request, or a decision that something waits for.
     RequestClosed,
     /// A sign-in has moved on, or a login was given up.
@@ -103,6 +105,7 @@ impl Audience for Server {
             Notice::CacheOutdated => {
                 control.clone().spawn(async move { _ = control.catch_up().await })
             }
+            Notice::AccessChanged => access::doubt_everyone(&control),
             Notice::RequestClosed => control.closings.0.send_replace(()),
             Notice::LoginChanged => control.logins.note_change(),
             Notice::NetworkChanged => control.network.changes.send_replace(()),
@@ -118,6 +121,7 @@ impl Audience for Server {
             Notice::ParcelsDue(long_ago),
             Notice::PushQueued,
             Notice::CacheOutdated,
+            Notice::AccessChanged,
             Notice::RequestClosed,
             Notice::LoginChanged,
             Notice::NetworkChanged,

@@ -79,7 +79,7 @@ pub(crate) async fn shut_out_others(
     mut tx: Tx,
     project: &Project,
 ) -> Result<Tx> {
-    crate::accounts::access::changed(control, &mut tx);
+    crate::accounts::access::changed(&mut tx);
     let others = sql!(
         "SELECT * FROM threads WHERE project_id = $1 AND owner_id <> $2",
         project.id,

@@ -39,8 +39,9 @@ async fn secrets_and_guardrails_hold_at_once_even_where_no_notice_arrives() {
         WHERE datname = current_database() AND (query LIKE 'LISTEN%' OR query = 'SELECT 1')";
 
     for round in 0..6 {
-        if round >= 4 {
-            sqlx::query(deafen).execute(&mut db).await.unwrap();
+        if round == 4 {
+            let listeners: i64 = sqlx::query_scalar(deafen).fetch_one(&mut db).await.unwrap();
+            assert!(listeners > 0);
         }
         let (one, other) = (pair.at(round), pair.at(round + 1));
         let (name, secret) = (format!("KEY_{round}"), format!("s3cret-Value-{round}-0192837465"));
