@@ -24,7 +24,7 @@ use crate::tokens;
 const DEFAULT_FOLDER: &str = "blobs";
 /// The file that holds the installation's id.
 pub(super) const MARK: &str = "installation";
-/// In the database, once a store has the mark.
+/// In the database, once a store has been picked.
 pub(super) const IS_MARKED: &str = "blob_store_marked";
 /// The least that an object store takes as one part.
 const PART_BYTES: usize = 5 * 1024 * 1024;
@@ -111,26 +111,29 @@ impl Blobs {
     /// Refuses a store that is not the installation's. The first that is used becomes that.
     pub async fn require_own(&self, store: &Store) -> Result<()> {
         let id = &store.installation_id;
-        // Of two first starts, only one may mark its store. No other server runs yet to be held up.
-        let mut first_use = None;
+        let bid = |name: &str| format!("first-{name}");
+        // Of several first starts, the database picks one, whose file then shows which store it has.
         if store.get(IS_MARKED).await?.is_none() {
-            let mut tx = store.write().await?;
-            let mark =
-                sql!("INSERT INTO installation VALUES ($1, '') ON CONFLICT DO NOTHING", IS_MARKED);
-            first_use = (mark.run(&mut tx).await? == 1).then_some(tx);
+            self.require_marked(id, false).await?;
+            let own = tokens::random_text::<10>();
+            self.put(&bid(&own), id).await?;
+            let pick = "INSERT INTO installation VALUES ($1, $2) ON CONFLICT DO NOTHING";
+            if store.execute(sql!(pick, IS_MARKED, own)).await? == 0 {
+                self.delete(&bid(&own)).await.map_err(|error| self.unusable(&error))?;
+            }
         }
-        self.require_marked(id, first_use.is_none()).await?;
-        if let Some(tx) = first_use {
+        let picked = bid(&store.get(IS_MARKED).await?.unwrap_or_default());
+        if self.text(&picked).await?.as_ref() == Some(id) {
             self.mark(id).await?;
-            tx.commit().await?;
+            self.delete(&picked).await.map_err(|error| self.unusable(&error))?;
         }
-        Ok(())
+        self.require_marked(id, true).await
     }
 
     /// Refuses another installation's mark, and a missing one if the installation has made one.
     pub async fn require_marked(&self, id: &str, has_made_one: bool) -> Result<()> {
         let place = &self.place;
-        match self.owner().await? {
+        match self.text(MARK).await? {
             Some(owner) if owner != id => bail!(
                 "the blob store {place} is another installation's; correct the `blobs` settings, \
                  or empty it if that installation is gone"
@@ -147,12 +150,9 @@ impl Blobs {
     /// Writes, reads and deletes a blob.
     pub async fn probe(&self) -> Result<()> {
         let name = format!("probe-{}", tokens::random_text::<5>());
-        let probe = async {
-            self.objects.put(&name.as_str().into(), "probe".into()).await?;
-            self.objects.get(&name.as_str().into()).await?.bytes().await?;
-            self.delete(&name).await
-        };
-        probe.await.map_err(|error| self.unusable(&error))
+        self.put(&name, "probe").await?;
+        self.text(&name).await?;
+        self.delete(&name).await.map_err(|error| self.unusable(&error))
     }
 
     /// For a restore, which fills it.
@@ -167,8 +167,7 @@ impl Blobs {
     }
 
     pub async fn mark(&self, installation_id: &str) -> Result<()> {
-        let written = self.objects.put(&MARK.into(), installation_id.to_owned().into()).await;
-        written.map(drop).map_err(|error| self.unusable(&error))
+        self.put(MARK, installation_id).await
     }
 
     /// Removes every blob, and the mark.
@@ -232,9 +231,14 @@ impl Blobs {
         }
     }
 
-    pub(super) async fn owner(&self) -> Result<Option<String>> {
-        match async { self.objects.get(&MARK.into()).await?.bytes().await }.await {
-            Ok(id) => Ok(Some(String::from_utf8_lossy(&id).trim().to_owned())),
+    async fn put(&self, name: &str, text: &str) -> Result<()> {
+        let written = self.objects.put(&name.into(), text.to_owned().into()).await;
+        written.map(drop).map_err(|error| self.unusable(&error))
+    }
+
+    pub(super) async fn text(&self, name: &str) -> Result<Option<String>> {
+        match async { self.objects.get(&name.into()).await?.bytes().await }.await {
+            Ok(text) => Ok(Some(String::from_utf8_lossy(&text).trim().to_owned())),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(self.unusable(&error)),
         }

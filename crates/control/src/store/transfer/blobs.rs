@@ -29,7 +29,7 @@ impl Transfer {
         let present: HashSet<_> = to.names().await?.into_iter().collect();
 
         to.require_marked(&id, false).await?;
-        let is_new = to.owner().await?.is_none();
+        let is_new = to.text(MARK).await?.is_none();
         if is_new {
             from.require_marked(&id, self.source.has_marked_blobs().await?).await?;
             if !present.is_subset(&listed) {
