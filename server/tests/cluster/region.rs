@@ -35,7 +35,7 @@ impl Region {
 }
 
 pub async fn health(client: &Client) -> Value {
-    client.list("regions").await.remove(0)
+    client.list("agents/regions").await.remove(0)
 }
 
 pub async fn until_healthy(client: &Client) {
