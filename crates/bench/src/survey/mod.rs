@@ -104,7 +104,7 @@ async fn writes(timing: &mut Timing, fixture: &mut Fixture) {
         ("a thread", "agents/threads", json!({ "projectId": project })),
         ("a project", "agents/projects", json!({ "name": "New" })),
         ("an API key", "api-keys", json!({ "name": "New" })),
-        ("an invitation", "invitations", json!({ "email": "invited@example.com" })),
+        ("an invitation", "invitations", json!({ "email": "invited@example.com", "mail": false })),
     ] {
         let id = timing.write(&format!("Create {what}"), "POST", path, body).await;
         timing
