@@ -94,6 +94,13 @@ impl Journal {
         }
     }
 
+    /// A turn was stopped before it took the message that started it, which must not start another.
+    pub fn call_off_first(&mut self) {
+        if let Some(id) = self.take_message(|_| true) {
+            self.report(Report::Unconfirmed(id));
+        }
+    }
+
     /// The CLI has forgotten the messages that it had not yet consumed.
     pub fn drop_unconsumed(&mut self) {
         self.dropped.append(&mut self.unconsumed);

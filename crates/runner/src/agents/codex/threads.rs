@@ -17,6 +17,8 @@ use crate::agents::{
 pub struct Threads {
     pub main: String,
     all: HashMap<String, Thread>,
+    /// A message has started the main thread's turn, and is not in the conversation yet.
+    is_opening: bool,
 }
 
 #[derive(Default)]
@@ -31,7 +33,8 @@ struct Thread {
 
 impl Threads {
     pub fn new(main: &str) -> Self {
-        Self { main: main.into(), all: HashMap::from([(main.into(), Thread::default())]) }
+        let all = HashMap::from([(main.into(), Thread::default())]);
+        Self { main: main.into(), all, is_opening: false }
     }
 
     pub fn interrupt(&self, rpc: &mut Rpc) {
@@ -60,6 +63,7 @@ impl Threads {
             "turn/started" => {
                 self.thread(id, journal).turn = Some(params["turn"]["id"].text().into());
                 if is_main {
+                    self.is_opening = journal.awaits_turn();
                     journal.start_turn();
                 }
                 self.update_background(journal);
@@ -105,7 +109,10 @@ impl Threads {
         let call_id = item["id"].text();
         let child = item["agentThreadId"].as_str().or(item["receiverThreadIds"][0].as_str());
         match (item["type"].text(), child) {
-            ("userMessage", _) => journal.consumed(id, |input| item["clientId"] == input.as_str()),
+            ("userMessage", _) => {
+                self.is_opening &= id != self.main;
+                journal.consumed(id, |input| item["clientId"] == input.as_str());
+            }
             ("agentMessage", _) if !item["questions"].list().is_empty() => {
                 journal.question(
                     Value::Null,
@@ -155,6 +162,9 @@ impl Threads {
         self.update_background(journal);
         if parent_id.is_none() {
             if status == TurnStatus::Interrupted {
+                if self.is_opening {
+                    journal.call_off_first();
+                }
                 journal.drop_unconsumed();
             }
             journal.login_trouble = login_trouble(&turn["error"]);
