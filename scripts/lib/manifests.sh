@@ -23,7 +23,7 @@ check_manifests() {
   at_exit remove_applied
   rolls_out
 
-  local server key turn
+  local server key turn old
   server=$(beside_servers get service ongoing --output 'jsonpath={.spec.clusterIP}'):7800
   wait_until 60 fetch "$server/healthz" || die "the Service does not lead to a server."
   key=$(add_scripted_owner "$server" in_a_server)
@@ -33,11 +33,11 @@ check_manifests() {
 
   step "Replacing both servers while a turn runs"
   # shellcheck disable=SC2016 # The sandbox works the sum out.
+  local command='touch started; until [ -e go ]; do sleep 0.2; done; echo answer-$((6 * 7)) | tee kept'
   ONGOING_URL=http://$server ONGOING_API_KEY=$key start timeout 900 "$OG_BINARY" run --skip-permissions --json \
-    'run: touch started; until [ -e go ]; do sleep 0.2; done; echo answer-$((6 * 7)) | tee kept' >"$OUTSIDE/events"
+    "tool: Bash {\"command\": \"$command\", \"timeout\": 600000}" >"$OUTSIDE/events"
   turn=$!
   wait_until 180 in_the_sandbox test -e started || die "the turn did not start: $(cat "$OUTSIDE/events")"
-  local old
   old=$(beside_servers get pods --output name)
   beside_servers rollout restart deployment/ongoing >&2
   rolls_out
@@ -55,14 +55,12 @@ check_manifests() {
 beside_servers() { cluster_admin --namespace ongoing "$@"; }
 in_a_server() { beside_servers exec deployment/ongoing -- ongoing "$@"; }
 
-# The servers' only thread.
 in_the_sandbox() {
-  local pod sandboxes=(cluster_admin --namespace ongoing-sandboxes)
-  pod=$("${sandboxes[@]}" get pods --selector "ongoing.installation=$(installation_id),ongoing.thread" --output name) &&
+  local thread pod sandboxes=(cluster_admin --namespace ongoing-sandboxes)
+  thread=$(grep -om1 'thr_[0-9a-z]*' "$OUTSIDE/events") &&
+    pod=$("${sandboxes[@]}" get pods --selector "ongoing.thread=$thread" --output name) &&
     "${sandboxes[@]}" exec "$pod" --container sandbox -- "$@"
 }
-
-installation_id() { postgres_tool psql "$DATABASE" -Atc "SELECT value FROM installation WHERE name = 'id'"; }
 
 rolls_out() {
   beside_servers rollout status deployment/ongoing --timeout 300s >&2 ||
@@ -142,9 +140,10 @@ END
 
 # The namespaces and the rights stay, for the cluster's other tests.
 remove_applied() {
+  local id
   beside_servers delete {deployment,service,poddisruptionbudget,networkpolicy}/ongoing service/ongoing-link \
     pvc/blobs >/dev/null
   cluster_admin --namespace ongoing-sandboxes delete networkpolicy deny-all >/dev/null
-  cluster_admin --namespace ongoing-sandboxes delete pod,pvc,networkpolicy \
-    --selector "ongoing.installation=$(installation_id)" >/dev/null
+  id=$(postgres_tool psql "$DATABASE" -Atc "SELECT value FROM installation WHERE name = 'id'") &&
+    cluster_admin --namespace ongoing-sandboxes delete pod,pvc,networkpolicy --selector "ongoing.installation=$id" >/dev/null
 }
