@@ -65,14 +65,14 @@ async fn come_to_rest(stage: &Stage) {
         accepted.slots.iter().all(|slot| recorded.contains(slot))
     })
     .await;
-    eventually("the app's runs", async || stage.has_caught_up().await).await;
-    for Thread { name, chat, .. } in &stage.threads {
-        eventually(&format!("the thread `{name}` to rest"), async || {
-            let thread = chat.get().await;
+    stage.catch_up().await;
+    for followed in &stage.threads {
+        let is_at_rest = async || {
+            let thread = followed.chat.get().await;
             let is_asking = thread["openPermissions"] != 0 || thread["openDecisions"] != 0;
             thread["busy"] == false && thread["state"] != "starting" && !is_asking
-        })
-        .await;
+        };
+        followed.until("rest", is_at_rest).await;
     }
 }
 

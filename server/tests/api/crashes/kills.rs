@@ -45,7 +45,9 @@ pub async fn strike(
                     links.cut();
                 }
                 Kill::Cli | Kill::Container => {
-                    eventually("something to kill", async || hit(stage, kill, victim).await).await
+                    victim
+                        .until("have something to kill", async || hit(stage, kill, victim).await)
+                        .await
                 }
             }
         }
@@ -105,6 +107,6 @@ async fn recover(stage: &Stage) {
             false => event["kind"] == "turn.completed" && event["payload"]["status"] == "completed",
         };
         let has_worked = async || thread.streamed.borrow().iter().skip(since).any(is_proof);
-        eventually(&format!("the thread `{}` to recover", thread.name), has_worked).await;
+        thread.until("recover", has_worked).await;
     }
 }

@@ -130,14 +130,32 @@ impl Stage {
         page["items"].as_array().unwrap().clone()
     }
 
-    /// Whether the app has no run left to do. One that kills have disabled is resumed.
-    pub async fn has_caught_up(&self) -> bool {
-        let app = self.read(&self.app.path).await;
-        if app["state"] != "active" {
-            let resume = self.admin.request("POST", &format!("{}/resume", self.app.path));
-            until_answered(&resume).await.success();
+    /// Waits until the app has no run left to do. One that kills have disabled is resumed.
+    pub async fn catch_up(&self) {
+        let is_over = |run: &Value| !matches!(text(&run["status"]), "queued" | "running");
+        let has_caught_up = async || {
+            if self.read(&self.app.path).await["state"] != "active" {
+                let resume = self.admin.request("POST", &format!("{}/resume", self.app.path));
+                until_answered(&resume).await.success();
+            }
+            self.runs().await.iter().all(is_over)
+        };
+        self.threads[2].until("finish its runs", has_caught_up).await;
+    }
+}
+
+impl Thread {
+    /// Waits for as long as its log grows, since kills and a slow machine can draw any work out.
+    pub async fn until(&self, what: &str, mut holds: impl AsyncFnMut() -> bool) {
+        let mut has_held = false;
+        while !has_held {
+            let length = self.streamed.borrow().len();
+            eventually(&format!("the thread `{}` to {what}", self.name), async || {
+                has_held = holds().await;
+                has_held || self.streamed.borrow().len() > length
+            })
+            .await;
         }
-        self.runs().await.iter().all(|run| !matches!(text(&run["status"]), "queued" | "running"))
     }
 }
 

@@ -25,7 +25,7 @@ pub async fn chat(stage: &Stage, thread: &Thread, mut dice: StdRng) {
         }
         if dice.random() || number % 2 == 0 {
             let is_idle = async || stage.read(&thread.chat.path).await["busy"] == false;
-            eventually(&format!("the thread `{}` to settle", thread.name), is_idle).await;
+            thread.until("settle", is_idle).await;
             pause(&mut dice, 300).await;
         }
     }
@@ -89,7 +89,7 @@ pub async fn start_runs(stage: &Stage, mut dice: StdRng) {
         };
         stage.accepted.borrow_mut().runs.extend(accepted.map(|it| (mark, it["runId"].clone())));
         if dice.random() || number % 2 == 0 {
-            eventually("the app's runs", async || stage.has_caught_up().await).await;
+            stage.catch_up().await;
         }
         pause(&mut dice, 2_000).await;
     }
