@@ -4,7 +4,7 @@ import { type ChildProcess, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { promisify } from "node:util";
 
-export function program(variable: "OG_BINARY" | "OG_SCRIPTED_MODEL"): string {
+export function program(variable: "OG_BINARY" | "OG_SCRIPTED_MODEL" | "OG_PYTHON"): string {
   const path = process.env[variable];
   if (!path) throw new Error(`Set ${variable} to the program's path, or run scripts/test.`);
   return path;

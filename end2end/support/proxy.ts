@@ -52,9 +52,10 @@ export class ReverseProxy {
     this.server.close();
   }
 
-  /** Like many proxies, it names the upstream as the host. */
+  /** Like many proxies, it names the upstream as the host. Pages and previews need their own names. */
   private headers(request: http.IncomingMessage): http.IncomingHttpHeaders {
-    return { ...request.headers, host: new URL(this.upstream).host, "x-forwarded-proto": this.scheme };
+    const host = request.headers.host?.startsWith(HOST) ? new URL(this.upstream).host : request.headers.host;
+    return { ...request.headers, host, "x-forwarded-proto": this.scheme };
   }
 
   private forward(request: http.IncomingMessage, response: http.ServerResponse): void {

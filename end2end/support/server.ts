@@ -47,6 +47,19 @@ export class Server {
     return new User(this.url, added.apiKey, added.signInUrl);
   }
 
+  /** Repeats the log of a thread at rest until it has so many events. */
+  async lengthen(thread: string, events: number): Promise<void> {
+    const copies = `
+      WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ${events})
+      INSERT INTO events SELECT id, n, json_set(event, '$.seq', n) FROM threads CROSS JOIN numbers CROSS JOIN events
+      WHERE id = '${thread}' AND thread_id = id AND n > last_seq AND seq = last_seq - (${events} - n) % last_seq;
+      UPDATE threads SET last_seq = ${events} WHERE id = '${thread}'`;
+    const script = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(sys.argv[2])";
+    await this.service.kill();
+    await run(program("OG_PYTHON"), ["-c", script, join(this.folder, "ongoing.db"), copies]);
+    await this.launch();
+  }
+
   /** Also removes the installation's containers and volumes, which outlive a server. */
   async remove(): Promise<void> {
     const filter = ["--quiet", "--filter", `label=ongoing.installation=${await this.installation()}`];

@@ -49,3 +49,15 @@ export async function openTab(page: Page, name: string): Promise<Locator> {
   await page.getByRole("navigation", { name: "Thread", exact: true }).getByRole("link", { name }).click();
   return page.getByRole("region", { name, exact: true });
 }
+
+export const DEV_SERVER = new URL("../../crates/testkit/src/harness/dev-server.cjs", import.meta.url);
+
+export function screenOf(page: Page): Locator {
+  return page.locator("terminal-screen .xterm-rows");
+}
+
+export async function enter(page: Page, command: string): Promise<void> {
+  await page.locator('terminal-screen[data-state="ready"]').getByRole("textbox").focus();
+  await page.keyboard.insertText(command);
+  await page.keyboard.press("Enter");
+}

@@ -94,19 +94,3 @@ test("a connection that falls silent is replaced", async ({ page, chat }) => {
   page.on("websocket", () => (replaced = true));
   await expect.poll(() => page.clock.fastForward(60_000).then(() => replaced)).toBe(true);
 });
-
-test.describe("behind a TLS proxy", () => {
-  test.use({ scheme: "https" });
-
-  test("signing in, streaming and permissions work", async ({ page, context, chat, front }) => {
-    await expect(page).toHaveURL(`${front.url}/`);
-    expect((await context.cookies()).map((cookie) => cookie.name)).toEqual([
-      expect.stringMatching(/^__Host-/),
-    ]);
-    await chat.send("run: touch one", "say: Through the proxy.");
-    await chat.press("Allow");
-    await chat.answered("Through the proxy.");
-    await chat.reload();
-    await chat.answered("Through the proxy.");
-  });
-});

@@ -1,23 +1,9 @@
 import { readFile } from "node:fs/promises";
 
-import type { Locator, Page } from "@playwright/test";
-
 import { checkBothWidths } from "../support/appearance";
 import { register, report, threadThat, write } from "../support/apps";
 import { UNREACHABLE, expect, test } from "../support/fixtures";
-import { openTab } from "../support/workspace";
-
-const DEV_SERVER = new URL("../../crates/testkit/src/harness/dev-server.cjs", import.meta.url);
-
-function screenOf(page: Page): Locator {
-  return page.locator("terminal-screen .xterm-rows");
-}
-
-async function enter(page: Page, command: string): Promise<void> {
-  await page.locator('terminal-screen[data-state="ready"]').getByRole("textbox").focus();
-  await page.keyboard.insertText(command);
-  await page.keyboard.press("Enter");
-}
+import { DEV_SERVER, enter, openTab, screenOf } from "../support/workspace";
 
 test("a terminal loads when opened, and keeps its shell until that exits", async ({ page, chat, owner }) => {
   const fetched: string[] = [];
