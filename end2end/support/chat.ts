@@ -33,7 +33,7 @@ export class Chat {
 
   /** Leaves the app first, whose calls would be refused from then on. */
   async forgetSession(): Promise<void> {
-    await this.page.goto(new URL("/healthz", this.page.url()).href);
+    await this.page.goto(new URL("/api/docs", this.page.url()).href);
     await this.page.context().clearCookies();
   }
 

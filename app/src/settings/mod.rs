@@ -124,9 +124,14 @@ fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) 
 }
 
 fn frame(current: &'static Section, content: AnyView) -> AnyView {
+    let unfolded = RwSignal::new(false);
     let tab = |section: &'static Section| {
         view! {
-            <a href=section.path aria-current=(section.path == current.path).then_some("page")>
+            <a
+                href=section.path
+                aria-current=(section.path == current.path).then_some("page")
+                on:click=move |_| _ = unfolded.try_set(false)
+            >
                 {icon(section.icon)} {section.title}
             </a>
         }
@@ -135,7 +140,6 @@ fn frame(current: &'static Section, content: AnyView) -> AnyView {
         let links = Vec::from_iter(open_to(Workspace::get(), group).map(tab));
         view! { <div role="group" aria-label=title><p aria-hidden="true">{title}</p> {links}</div> }
     };
-    let unfolded = RwSignal::new(false);
     view! {
         {page_header(view! { <h1>"Settings"</h1> }.into_any())}
         <div class="settings">
