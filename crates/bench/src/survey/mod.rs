@@ -96,7 +96,7 @@ async fn writes(timing: &mut Timing, fixture: &mut Fixture) {
         ("Change a thread", "PATCH", thread.clone(), json!({ "idleTimeoutSeconds": 900 })),
         ("Write a file", "PUT", format!("{thread}/files/content?path=a.json"), json!({})),
         ("Change a project", "PATCH", format!("agents/projects/{project}"), json!({ "name": "A" })),
-        ("Set a budget", "POST", "gateway/budgets".into(), json!({ "maxUsd": 1e9 })),
+        ("Set a budget", "POST", "gateway/budgets".into(), json!({ "maxTokens": 1_000_000_000 })),
     ] {
         timing.write(what, method, &path, body).await;
     }
