@@ -27,7 +27,7 @@ use futures::future::join_all;
 use ongoing_sandbox::{EngineError, Volume};
 use ongoing_types::{ApiError, ErrorCode, ThreadId, Timestamp};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 
 pub(crate) use booth::Booth;
 pub use door::Activity;
@@ -54,8 +54,6 @@ pub struct Drivers {
     crowding: Mutex<HashMap<String, watch::Sender<()>>>,
     /// The sandboxes that rightly have no thread.
     booths: Mutex<HashSet<ThreadId>>,
-    /// Has this server look for threads that nobody drives.
-    pub(crate) in_doubt: Notify,
     /// Each request that another server has forwarded holds a receiver.
     forwarded: watch::Sender<()>,
 }
@@ -66,10 +64,9 @@ struct Handle {
 }
 
 impl Drivers {
-    /// Rousings from other servers may have been missed.
-    pub(crate) fn doubt(&self) {
+    /// For when rousings from other servers may have been missed.
+    pub(crate) fn rouse_all(&self) {
         self.running.lock().values().for_each(|driver| driver.rouse.send_replace(()));
-        self.in_doubt.notify_one();
     }
 
     /// Tells a region's unused visits, which subscribe to it, that their slots are wanted.

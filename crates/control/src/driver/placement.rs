@@ -65,10 +65,7 @@ pub async fn keep_taking_over(control: Control) {
             tokio::time::sleep(RETRY_AFTER).await;
             continue;
         }
-        tokio::select! {
-            _ = members.changed() => {}
-            () = control.drivers.in_doubt.notified() => {}
-        }
+        _ = members.changed().await;
     }
 }
 

@@ -46,7 +46,8 @@ impl Control {
         Ok(server_id == self.server_id() || query.exists(db).await?)
     }
 
-    /// The live servers, as of the last heartbeat. It changes when one comes, goes or joins again.
+    /// The live servers, as of the last heartbeat. It changes when one comes, goes or joins again,
+    /// and when one may have.
     pub(crate) fn members(&self) -> watch::Receiver<Vec<Member>> {
         self.membership.members.subscribe()
     }

@@ -84,8 +84,8 @@ impl Audience for Server {
             Notice::Offered { .. } => {}
             Notice::ServerLeft => {
                 control.membership.hurry.notify_one();
-                // It may have come and gone between two heartbeats.
-                control.drivers.in_doubt.notify_one();
+                // It may have come and gone between two heartbeats, which would show no change.
+                control.membership.members.send_modify(|_| {});
             }
             Notice::Deadline(time) => control.alarm.set(time),
             Notice::MailDue(time) => control.mail_alarm.set(time),
@@ -115,6 +115,7 @@ impl Audience for Server {
     fn look_again(&self) {
         let long_ago = Timestamp::default();
         for notice in [
+            Notice::ServerLeft,
             Notice::Deadline(long_ago),
             Notice::MailDue(long_ago),
             Notice::SlotDue(long_ago),
@@ -130,7 +131,7 @@ impl Audience for Server {
         }
         let Some(control) = self.0.upgrade().map(Control) else { return };
         control.couriers.rouse_all();
-        control.drivers.doubt();
+        control.drivers.rouse_all();
         control.hub.doubt();
     }
 
