@@ -82,6 +82,13 @@ impl Bus {
         }
     }
 
+    pub async fn reload(&self, db: &mut Connection, cache: Cache) -> Result<()> {
+        match self.audience.get().filter(|_| self.is_shared()) {
+            Some(audience) => audience.reload(db, cache).await,
+            None => Ok(()),
+        }
+    }
+
     pub async fn outdate(&self, db: &mut Connection, caches: Vec<&Cache>) -> Result<()> {
         for (index, cache) in caches.iter().enumerate() {
             if self.is_shared() && !caches[..index].contains(cache) {

@@ -72,7 +72,15 @@ impl Writer {
         let (queue, borrowers) = mpsc::unbounded_channel();
         let generation = Arc::<AtomicU64>::default();
         let bus = Arc::new(Bus::new(&dialect));
-        let lender = Lender { dialect, line, bus: bus.clone(), borrowers, idle: None, mendings: 0 };
+        let lender = Lender {
+            dialect,
+            line,
+            bus: bus.clone(),
+            borrowers,
+            idle: None,
+            mendings: 0,
+            in_doubt: Vec::new(),
+        };
         tokio::spawn(lender.run(generation.clone()));
         Self { queue, generation, bus }
     }
@@ -183,6 +191,8 @@ struct Lender {
     idle: Option<Connection>,
     /// The line's count when that connection was made.
     mendings: u64,
+    /// The caches that a batch may have outdated, whose commit got no answer.
+    in_doubt: Vec<Cache>,
 }
 
 impl Lender {
@@ -201,6 +211,7 @@ impl Lender {
                 line.unless_cut(self.batch(connection, first, &mut commits)).await.flatten();
             if outcome.is_err() && !commits.is_empty() {
                 // It may have committed all the same, and then its hooks are missed.
+                self.in_doubt.extend(commits.iter().flat_map(|commit| commit.outdated.clone()));
                 self.bus.look_again();
             }
             if commits.iter().any(|commit| commit.outdates_memos) {
@@ -217,7 +228,13 @@ impl Lender {
 
     async fn begin_caught_up(&mut self) -> Result<Connection> {
         let mut connection = self.begin().await?;
-        self.bus.catch_up(&mut connection).await.map(|()| connection)
+        self.bus.catch_up(&mut connection).await?;
+        // Catching up passes over this server's own changes. With the lock, their fate is settled.
+        while let Some(cache) = self.in_doubt.last() {
+            self.bus.reload(&mut connection, cache.clone()).await?;
+            self.in_doubt.pop();
+        }
+        Ok(connection)
     }
 
     async fn begin(&mut self) -> Result<Connection> {
