@@ -39,6 +39,7 @@ pub async fn follow(
         let _feed = feed::keep(&control, &channel);
         let gone = || ApiError::not_found("thread");
         loop {
+            let doubts = channel.doubts();
             let frames = stored_between(&control, &id, seen, u64::MAX).await?;
             let more = !frames.is_empty();
             for frame in frames {
@@ -47,7 +48,7 @@ pub async fn follow(
             }
             let Subscription { mut receiver, last_seq, draft } =
                 channel.subscribe().ok_or_else(gone)?;
-            if more || last_seq > seen {
+            if more || last_seq > seen || channel.doubts() != doubts {
                 continue;
             }
             let mut last_delta = draft.as_ref().map(Frame::of);

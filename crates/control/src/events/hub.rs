@@ -59,6 +59,8 @@ struct Live {
     /// To the feeds of other servers. What came from one never goes to another.
     exports: Option<broadcast::Sender<Arc<Update>>>,
     position: Position,
+    /// How often commits may have gone unannounced.
+    doubts: u64,
     /// The unfinished block, as one delta.
     draft: Option<Event>,
     is_draft_imported: bool,
@@ -138,7 +140,9 @@ impl Hub {
     /// Sends every reader back to the database, because commits may have gone unannounced.
     pub fn doubt(&self) {
         for channel in self.all() {
-            if let Some(sender) = &mut channel.live.lock().sender {
+            let mut live = channel.live.lock();
+            live.doubts += 1;
+            if let Some(sender) = &mut live.sender {
                 *sender = broadcast::Sender::new(BACKLOG);
             }
         }
@@ -189,6 +193,10 @@ impl Channel {
         delta.text = live.scrubbing.feed(scrubber, &delta.text);
         live.is_draft_imported = false;
         live.extend_draft(event);
+    }
+
+    pub(super) fn doubts(&self) -> u64 {
+        self.live.lock().doubts
     }
 
     pub(super) fn subscribe(&self) -> Option<Subscription> {
