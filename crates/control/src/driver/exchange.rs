@@ -291,6 +291,9 @@ impl<'s, 'a> Exchange<'s, 'a> {
     /// Removes the sandbox while still listening, so that the agent's last words are stored, and
     /// it is known which messages it took.
     async fn say_goodbye(&mut self) {
+        if !self.session.driver.has_lease().await.unwrap_or(false) {
+            return;
+        }
         let (region, id) = (self.session.region, self.session.thread.id.clone());
         let listen = async {
             loop {
