@@ -10,11 +10,13 @@ use crate::{
     Control, Result,
     regions::{Region, Slot, slots},
     servers::Notice,
+    store::Connection,
     threads::{Edit, ThreadRow},
 };
 
 /// Whoever is first in the queue gets a freed slot, so those still waiting look again this often.
 const LOOK_AGAIN: Duration = Duration::from_secs(2);
+const MADE_ROOM: &str = "It made room for another thread. A message wakes it.";
 
 #[derive(sqlx::FromRow)]
 struct Candidate {
@@ -52,6 +54,7 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
     let mut tx = control.store.write().await?;
     slots::sweep(control, &mut tx, region).await?;
     let (_, queued) = slots::count(&mut tx, region).await?;
+    let lacks_room = i64::from(queued) > count_leaving(&mut tx, region).await?;
     let query = sql!(
         "SELECT server_slots.server_id AS driven_by, threads.*
          FROM server_slots JOIN threads ON id = sandbox_id
@@ -60,7 +63,7 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
         region.id,
     );
     let candidates: Vec<Candidate> =
-        if queued > 0 { query.all(&mut tx).await? } else { Vec::new() };
+        if lacks_room { query.all(&mut tx).await? } else { Vec::new() };
     for (place, Candidate { driven_by, thread }) in
         candidates.into_iter().enumerate().skip(passed_over)
     {
@@ -88,10 +91,23 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
     tx.commit().await
 }
 
+/// The slots that are about to be free. An engine may take a while to remove a sandbox.
+async fn count_leaving(db: &mut Connection, region: &Region) -> Result<i64> {
+    let query = sql!(
+        "SELECT COUNT(*) FROM server_slots WHERE region_id = $1 AND (
+             EXISTS (SELECT 1 FROM deleted_threads WHERE id = sandbox_id)
+             OR EXISTS (SELECT 1 FROM threads WHERE id = sandbox_id
+                 AND sleep_after_seq IS NOT NULL AND wake_again = 0 AND state_reason = $2))",
+        region.id,
+        MADE_ROOM,
+    );
+    query.one(db).await.map(|(count,)| count)
+}
+
 async fn evict(mut edit: Edit<'_>) -> Result<()> {
     if edit.thread.spare {
         return edit.discard().await;
     }
-    edit.fall_asleep(Some("It made room for another thread. A message wakes it."))?;
+    edit.fall_asleep(Some(MADE_ROOM))?;
     edit.commit().await.map(drop)
 }
