@@ -88,7 +88,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
 
     async fn converse(&mut self) -> Result<(), Halt> {
         match timeout(START_TIMEOUT, self.link.from_runner.recv()).await {
-            Ok(Some(Ok(FromRunner::Hello { boot }))) => self.take_lease(boot).await?,
+            Ok(Some(Ok(FromRunner::Hello { boot }))) => self.begin_epoch(boot).await?,
             Ok(None | Some(Err(_))) => return Ok(()),
             _ => {
                 return Err(Halt::Died(
@@ -119,7 +119,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
     }
 
-    async fn take_lease(&mut self, boot: String) -> Result<(), Halt> {
+    async fn begin_epoch(&mut self, boot: String) -> Result<(), Halt> {
         let mut edit = self.session.edit().await?;
         if edit.thread.runner_boot.as_ref().is_some_and(|known| *known != boot) {
             return Err(Halt::Died(

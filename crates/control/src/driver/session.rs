@@ -1,24 +1,18 @@
 //! One sandbox, from getting it, or finding it again after a restart, until it is gone.
 
-use std::{
-    pin::pin,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use ongoing_link::Link;
-use ongoing_sandbox::{EngineError, SandboxSpec};
-use ongoing_types::ThreadState;
+use ongoing_sandbox::EngineError;
 
-use super::{Driver, capacity, exchange::Exchange, relay::Relay, visit};
+use super::{exchange::Exchange, relay::Relay, task::Driver, visit};
 use crate::{
-    Control, Error, Result, logins, projects,
+    Control, Error, Result,
     regions::{Region, Slot},
     servers::Lease,
     threads::{Edit, ThreadRow},
 };
 
-/// A wait is mentioned in the thread once it has lasted this long.
-const NOTICEABLE: Duration = Duration::from_secs(1);
 /// How often in a row a link may break while its container keeps running.
 const MAX_RELINKS: usize = 3;
 /// How long an engine that answers may fail to link to a sandbox before that is given up.
@@ -135,7 +129,7 @@ impl<'a> Session<'a> {
     /// thread wakes.
     pub async fn refresh(&mut self) -> Result<(), Halt> {
         let thread = self.driver.look().await?.filter(|now| match self.thread.is_awake() {
-            true => holds_lease(&self.thread, now),
+            true => is_same_epoch(&self.thread, now),
             false => !now.is_awake(),
         });
         self.thread = thread.ok_or(Halt::Superseded)?;
@@ -203,63 +197,6 @@ impl<'a> Session<'a> {
         (!sandbox.is_spent && !sandbox.link.opener.is_closed()).then_some(sandbox)
     }
 
-    /// Starts a container, for an agent or for a visit.
-    pub async fn start(&mut self) -> Result<Sandbox, Halt> {
-        let (control, region) = (self.control, self.region);
-        self.refresh().await?;
-        region.require_reach().await?;
-        if self.driver.slot.is_none() {
-            self.driver.slot = Some(Box::pin(self.queue()).await?);
-        }
-        let preparing =
-            "The sandbox image is being prepared. That happens once, and takes a few minutes.";
-        let base_image = projects::image::to_start(control, &self.thread.project_id).await?;
-        let base_image = base_image.map_err(Halt::Died)?;
-        let prepared = self.wait_for(region.ensure_image(&base_image), preparing).await?;
-
-        let spec = SandboxSpec {
-            thread: self.thread.id.clone(),
-            project: self.thread.project_id.clone(),
-            login: logins::to_mount(control, &self.thread).await?,
-            base_image,
-        };
-        let started = match prepared {
-            Ok(()) => self.start_on_engine(&spec).await?,
-            Err(error) => Err(error),
-        };
-        started.map(|link| self.sandbox(link)).map_err(|error| {
-            region.doubt_image();
-            error.into()
-        })
-    }
-
-    /// Shows why the engine lets the sandbox wait, if it does.
-    async fn start_on_engine(
-        &mut self,
-        spec: &SandboxSpec,
-    ) -> Result<Result<Link, EngineError>, Halt> {
-        let (latest, mut reasons) = tokio::sync::watch::channel(None);
-        let waiting = |reason: &str| _ = latest.send_replace(Some(reason.to_owned()));
-        let region = self.region;
-        let mut started = pin!(region.ask(region.engine.start(spec, &waiting)));
-        loop {
-            let reason = reasons.borrow_and_update().clone();
-            let news = async {
-                tokio::select! {
-                    started = &mut started => Some(started),
-                    _ = reasons.changed() => None,
-                }
-            };
-            let news = match reason {
-                Some(reason) => self.wait_for(news, &reason).await?,
-                None => news.await,
-            };
-            if let Some(started) = news {
-                return Ok(started);
-            }
-        }
-    }
-
     async fn relink(&mut self) -> Result<Sandbox, Halt> {
         if self.driver.slot.is_none() {
             self.driver.slot =
@@ -290,52 +227,8 @@ impl<'a> Session<'a> {
         }
     }
 
-    fn sandbox(&self, link: Link) -> Sandbox {
+    pub fn sandbox(&self, link: Link) -> Sandbox {
         Sandbox { link, relay: Relay::new(self.control, &self.thread), is_spent: false }
-    }
-
-    /// Waits for room in the region.
-    async fn queue(&mut self) -> Result<Slot, Halt> {
-        let (control, region) = (self.control, self.region);
-        let (slot, may_run) = Slot::queue(control, region, &self.thread.id).await?;
-        if !may_run {
-            if self.thread.spare && !self.driver.door.is_awaited() {
-                return Err(Halt::Died("There is no room for a spare.".to_owned()));
-            }
-            let queued = "Every sandbox is at work. This one starts as soon as another is free.";
-            self.wait_for(capacity::await_turn(control, region, &slot), queued).await??;
-        }
-        Ok(slot)
-    }
-
-    /// Waits for something that may take long, saying why, unless the sandbox is called off.
-    async fn wait_for<T>(
-        &mut self,
-        work: impl Future<Output = T>,
-        reason: &str,
-    ) -> Result<T, Halt> {
-        let attend = async {
-            let mut noticed = pin!(futures::FutureExt::fuse(tokio::time::sleep(NOTICEABLE)));
-            loop {
-                tokio::select! {
-                    _ = self.driver.roused.changed() => self.refresh().await?,
-                    () = &mut noticed, if self.thread.is_awake() => {
-                        let mut edit = self.edit().await?;
-                        edit.enter(ThreadState::Starting, Some(reason.to_owned()));
-                        edit.commit().await?;
-                    }
-                }
-            }
-        };
-        // Side by side, because `work` may hold the writer that `attend` waits for.
-        let done = tokio::select! {
-            biased;
-            done = work => Ok(done),
-            halted = attend => halted,
-        };
-        // A rousing may have been cut short.
-        self.driver.roused.mark_changed();
-        done
     }
 }
 
@@ -345,9 +238,9 @@ async fn leased<'a>(
     known: &ThreadRow,
 ) -> Result<Option<Edit<'a>>> {
     let Some(mut edit) = Edit::by_platform(control, &known.id).await? else { return Ok(None) };
-    Ok((holds_lease(known, &edit.thread) && lease.is_held(&mut edit.tx).await?).then_some(edit))
+    Ok((is_same_epoch(known, &edit.thread) && lease.is_held(&mut edit.tx).await?).then_some(edit))
 }
 
-fn holds_lease(known: &ThreadRow, now: &ThreadRow) -> bool {
+fn is_same_epoch(known: &ThreadRow, now: &ThreadRow) -> bool {
     now.is_awake() && now.lease_epoch == known.lease_epoch
 }

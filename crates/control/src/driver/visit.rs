@@ -6,8 +6,9 @@ use std::time::Duration;
 use ongoing_types::{ApiError, ErrorCode};
 
 use super::{
-    Driver, outage,
+    outage,
     session::{Halt, Sandbox, Session},
+    task::Driver,
 };
 use crate::{
     Result,
