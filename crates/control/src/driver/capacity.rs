@@ -54,7 +54,7 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
     let mut tx = control.store.write().await?;
     slots::sweep(control, &mut tx, region).await?;
     let (_, queued) = slots::count(&mut tx, region).await?;
-    let lacks_room = i64::from(queued) > count_leaving(&mut tx, region).await?;
+    let lacks_room = i64::from(queued) > count_leaving(control, &mut tx, region).await?;
     let query = sql!(
         "SELECT server_slots.server_id AS driven_by, threads.*
          FROM server_slots JOIN threads ON id = sandbox_id
@@ -91,15 +91,17 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
     tx.commit().await
 }
 
-/// The slots that are about to be free. An engine may take a while to remove a sandbox.
-async fn count_leaving(db: &mut Connection, region: &Region) -> Result<i64> {
+/// The slots that are about to be free. An engine may take a while to remove a sandbox, and its slot
+/// goes a moment after the thread is asleep.
+async fn count_leaving(control: &Control, db: &mut Connection, region: &Region) -> Result<i64> {
     let query = sql!(
         "SELECT COUNT(*) FROM server_slots WHERE region_id = $1 AND (
              EXISTS (SELECT 1 FROM deleted_threads WHERE id = sandbox_id)
-             OR EXISTS (SELECT 1 FROM threads WHERE id = sandbox_id
-                 AND sleep_after_seq IS NOT NULL AND wake_again = 0 AND state_reason = $2))",
+             OR EXISTS (SELECT 1 FROM threads WHERE id = sandbox_id AND state_reason = $2
+                 AND wake_again = 0 AND (sleep_after_seq IS NOT NULL OR quiet_since > $3)))",
         region.id,
         MADE_ROOM,
+        control.now().0 - LOOK_AGAIN.as_millis() as i64,
     );
     query.one(db).await.map(|(count,)| count)
 }

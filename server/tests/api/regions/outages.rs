@@ -102,6 +102,26 @@ async fn a_turn_outlives_an_engine_that_hangs_and_the_other_region_works_on() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn one_thread_makes_room_for_another_however_long_its_sandbox_takes_to_go() {
+    let remote = RemoteEngine::start().await;
+    let regions = format!("id = 'far', name = 'Far away', capacity = 2, {}", remote.settings());
+    let (installation, admin) = SETUP.start_with(&format!("regions = [{{ {regions} }}]\n")).await;
+    let mut idlest = SETUP.thread(&admin).await;
+    idlest.until_state("live").await;
+    let mut spared = SETUP.thread(&admin).await;
+    spared.until_state("live").await;
+    let container = installation.container_of(&spared.id);
+
+    remote.hang();
+    let mut late = SETUP.thread_with(&admin, json!({ "message": "say: Late." })).await;
+    until_waiting(&mut late).await;
+    remote.mend();
+    assert_has(late.until("thread.settled").await.text(), "Late.");
+    assert_eq!(spared.get().await["state"], "live");
+    assert_eq!(installation.container_of(&spared.id), container);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_server_starts_beside_an_engine_that_hangs_and_only_its_owner_learns_where_that_is() {
     let remote = RemoteEngine::start().await;
     let metrics = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
