@@ -24,8 +24,9 @@ use super::{
 use crate::tokens;
 
 /// How the names of the tables begin that a backup lacks. Devices are signed out of a copy, whose
-/// cookie has another name, and so get no notifications. A copy has none of the original's servers.
-const LEFT_OUT: [&str; 2] = ["push_", "server"];
+/// cookie has another name, and so get no notifications. A copy has none of the original's servers,
+/// nor its logins.
+const LEFT_OUT: [&str; 3] = ["login_attempts", "push_", "server"];
 
 /// The database as it was at one moment. It holds no writer up, and it is never migrated, so a newer
 /// release can back up beside an older server.
