@@ -139,9 +139,8 @@ pub(super) async fn release(control: &Control, mut tx: Tx, login: &LoginId) -> R
     let query = sql!(
         "SELECT threads.* FROM threads JOIN logins
            ON owner_id = user_id AND threads.agent = logins.agent AND threads.region_id = logins.region_id
-         WHERE logins.id = $1 AND provider_id = $2 AND hold <> 'null'",
+         WHERE logins.id = $1 AND provider_id = 'subscription' AND hold <> 'null'",
         login,
-        ProviderId::subscription(),
     );
     let held: Vec<ThreadRow> = query.all(&mut tx).await?;
     for thread in held.into_iter().filter(|thread| thread.continues_at().is_none()) {
@@ -159,11 +158,10 @@ pub(super) async fn stop_all(
     agent: Agent,
 ) -> Result<Tx> {
     let query = sql!(
-        "SELECT * FROM threads WHERE owner_id = $1 AND agent = $2 AND provider_id = $3
+        "SELECT * FROM threads WHERE owner_id = $1 AND agent = $2 AND provider_id = 'subscription'
          AND (state IN ('starting', 'live') OR waiting_messages > 0)",
         user,
         agent,
-        ProviderId::subscription(),
     );
     for thread in query.all::<ThreadRow>(&mut tx).await? {
         if thread.spare {
@@ -182,13 +180,12 @@ pub(super) async fn dependents(db: &mut Connection, key: &Key) -> Result<Vec<Dep
     let query = sql!(
         "SELECT latest.id, title, apps.name FROM (
              SELECT id, title, active_at FROM threads
-             WHERE owner_id = $1 AND spare = 0 AND agent = $2 AND provider_id = $3 AND state <> 'ended'
-             ORDER BY active_at DESC LIMIT $4
+             WHERE owner_id = $1 AND spare = 0 AND agent = $2 AND provider_id = 'subscription'
+             AND state <> 'ended' ORDER BY active_at DESC LIMIT $3
          ) AS latest LEFT JOIN apps ON apps.thread_id = latest.id
          ORDER BY active_at DESC, latest.id, apps.name",
         key.user,
         key.agent,
-        ProviderId::subscription(),
         MAX_DEPENDENTS,
     );
     let rows: Vec<(ThreadId, String, Option<String>)> = query.all(db).await?;

@@ -55,6 +55,7 @@ impl Dialect {
     /// One connection, with none of the server's own settings.
     pub async fn connect(&self) -> anyhow::Result<AnyConnection> {
         sqlx::any::install_default_drivers();
+        super::sqlite::configure();
         let (Self::Sqlite(url) | Self::Postgres(url)) = self;
         // Reading a whole table is slow by nature, and no cause for a warning.
         let connect =

@@ -14,6 +14,7 @@ mod full_text;
 mod key;
 mod line;
 mod memo;
+mod sqlite;
 mod table;
 mod vault;
 mod writer;
