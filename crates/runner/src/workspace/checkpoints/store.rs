@@ -133,9 +133,9 @@ impl Store {
         Err(io::Error::other(format!("Git failed: {}.", String::from_iter(words))))
     }
 
-    /// Makes the store first, if there is none.
+    /// Makes the store first, or what it has lost of itself.
     pub fn spawn(&self, arguments: &[&str]) -> io::Result<Child> {
-        if !self.folder.join("objects").exists() {
+        if ["HEAD", "objects", "refs"].iter().any(|part| !self.folder.join(part).exists()) {
             self.start(&["init", "--quiet", "--bare", "--template="])?.wait()?;
         }
         self.start(arguments)

@@ -144,12 +144,14 @@ fn the_oldest_snapshots_make_room() {
 }
 
 #[test]
-fn a_store_that_lost_its_objects_starts_anew() {
-    let fixture = Fixture::new("echo 0 >a");
-    fixture.store.snapshot().unwrap();
-    fixture.sh("rm -r ../store/objects/??; echo 0 >b");
-    fixture.rewind(fixture.turn("rm a"));
-    assert_eq!(fixture.sh("cat a b | tr -d '\n'"), "00");
+fn a_store_that_lost_a_part_starts_anew() {
+    for lost in ["objects/??", "objects", "refs", "HEAD"] {
+        let fixture = Fixture::new("echo 0 >a");
+        fixture.store.snapshot().unwrap();
+        fixture.sh(&format!("rm -r ../store/{lost}; echo 0 >b"));
+        fixture.rewind(fixture.turn("rm a"));
+        assert_eq!(fixture.sh("cat a b | tr -d '\n'"), "00");
+    }
 }
 
 fn script() -> impl Strategy<Value = String> {
