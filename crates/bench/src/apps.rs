@@ -109,7 +109,8 @@ impl Bench {
         let url = word(&self.app["url"]).trim_start_matches("http://");
         let (address, path) = url.split_at(url.find('/').expect("a path"));
         let reader = Client::new(address, None);
-        for (kilobytes, encoding) in [(10, "identity"), (100, "identity"), (10, "br"), (100, "br")]
+        for (kilobytes, encoding) in
+            [(10, "identity"), (100, "identity"), (10, "gzip"), (100, "gzip")]
         {
             let path = format!("{path}{kilobytes}.html");
             let read = async || {
@@ -118,7 +119,7 @@ impl Bench {
                 let response = response.await.and_then(|it| it.error_for_status()).expect("a page");
                 response.bytes().await.expect("its bytes");
             };
-            let how = if encoding == "br" { ", as brotli" } else { "" };
+            let how = if encoding == "gzip" { ", compressed" } else { "" };
             figure(
                 &format!("A published file of {kilobytes} kB{how}"),
                 "/s",

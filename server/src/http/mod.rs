@@ -68,6 +68,7 @@ pub fn router(control: &Control, origin: &str) -> Router {
     headers::layer(router, origin)
 }
 
+/// With gzip, since a brotli encoder takes several megabytes for each response.
 fn compression() -> CompressionLayer<impl Predicate> {
     // Compressing a file would slow it down, and hide its length.
     let not_a_file = NotForContentType::const_new(files::BYTES);

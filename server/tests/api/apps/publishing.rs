@@ -62,7 +62,7 @@ scenarios! {
         }
         chat.turn(&format!("run: seq 5000 > site/empty.txt\n{}", publish())).await;
         assert_eq!(fetch(&url, &[("if-none-match", page.header("etag"))]).await.expect(200), "second\n");
-        assert_eq!(fetch(&format!("{url}empty.txt"), &[("accept-encoding", "br")]).await.header("content-encoding"), "br");
+        assert_eq!(fetch(&format!("{url}empty.txt"), &[("accept-encoding", "gzip")]).await.header("content-encoding"), "gzip");
 
         // Behind a proxy, the apps origin may be a second name for the main address.
         installation.kill();
