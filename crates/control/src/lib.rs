@@ -74,8 +74,8 @@ pub struct Options {
     pub apps_origin: String,
     /// Each preview is at a name below this one's host.
     pub preview_url: url::Url,
-    /// Where the other servers reach this one. `None` on SQLite, where there are none.
-    pub peer_address: Option<String>,
+    /// Where the other servers reach this one, if there are any.
+    pub peer_address: String,
     pub limits: apps::limits::Limits,
     pub blobs: store::blobs::Blobs,
     pub clock: Clock,

@@ -37,7 +37,7 @@ pub async fn claim(control: &Control, id: &ThreadId) -> Result<Result<Lease, Mem
 
 /// Continues a `WHERE` on `threads`, so that it leaves out those that another server drives.
 pub fn not_driven_elsewhere(control: &Control, query: Sql) -> Sql {
-    if !control.may_have_peers() {
+    if !control.store.is_shared() {
         return query;
     }
     let others = " AND NOT EXISTS (

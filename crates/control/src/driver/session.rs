@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
             if !self.driver.has_lease().await? {
                 return Err(Halt::Superseded);
             }
-            let linked = match self.control.may_have_peers() {
+            let linked = match self.control.store.is_shared() {
                 true => region.engine.take_over(&id),
                 false => region.engine.connect(&id),
             };

@@ -76,7 +76,7 @@ async fn drive_if_ours(
     door.close();
     let Some(mut driver) = finished else { return Ok(false) };
     *roused = driver.roused.clone();
-    if !control.may_have_peers() {
+    if !control.store.is_shared() {
         return Ok(true);
     }
     // A server that changed the thread before this saw the lease, and left the work to its holder.
@@ -157,7 +157,7 @@ impl Driver {
 
     /// An engine knows of no lease, so this is asked before a container is linked to or removed.
     pub async fn has_lease(&self) -> Result<bool> {
-        if !self.control.may_have_peers() {
+        if !self.control.store.is_shared() {
             return Ok(true);
         }
         self.lease.is_held(&mut *self.control.store.read().await?).await

@@ -19,7 +19,7 @@ pub type Feed = AbortOnDropHandle<()>;
 
 /// The channel's readers share one, which lasts for as long as any of them keeps it.
 pub(super) fn keep(control: &Control, channel: &Arc<Channel>) -> Option<Arc<Feed>> {
-    let mut feed = control.may_have_peers().then(|| channel.feed.lock())?;
+    let mut feed = control.store.is_shared().then(|| channel.feed.lock())?;
     let kept = feed.upgrade().unwrap_or_else(|| {
         Arc::new(Feed::new(tokio::spawn(follow_driver(control.clone(), channel.clone()))))
     });

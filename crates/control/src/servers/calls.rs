@@ -75,7 +75,7 @@ impl Control {
 /// Serves `CALL_PATH`.
 pub fn answer(control: &Control, mut request: Request) -> Response {
     let is_call = request.headers().get(header::UPGRADE).is_some_and(|it| it == PROTOCOL);
-    if !is_call || !control.may_have_peers() {
+    if !is_call || !control.store.is_shared() {
         return StatusCode::NOT_FOUND.into_response();
     }
     control.spawn(serve(control.clone(), upgrade::on(&mut request)));

@@ -34,7 +34,7 @@ impl Control {
             token: None,
             is_released: false.into(),
         };
-        if !self.may_have_peers() {
+        if !self.store.is_shared() {
             return Ok(Ok(lease));
         }
         if lease.term.is_over() {

@@ -35,11 +35,6 @@ impl Control {
         &self.membership.id
     }
 
-    /// False on SQLite.
-    pub(crate) fn may_have_peers(&self) -> bool {
-        self.options.peer_address.is_some()
-    }
-
     /// A dead server counts as alive for some ten seconds.
     pub async fn is_alive(&self, db: &mut Connection, server_id: &str) -> Result<bool> {
         let query = sql!("SELECT term FROM servers WHERE id = $1", server_id);
@@ -58,7 +53,7 @@ impl Control {
     }
 
     pub(crate) fn as_member(&self) -> Member {
-        let address = self.options.peer_address.clone().unwrap_or_default();
+        let address = self.options.peer_address.clone();
         Member { id: self.server_id().to_owned(), term: self.term().number as i64, address }
     }
 
@@ -101,7 +96,7 @@ impl Control {
 
     /// Gives up every lease at once. For a server that has stopped its work.
     pub async fn leave(&self) -> Result<()> {
-        if !self.may_have_peers() {
+        if !self.store.is_shared() {
             return Ok(());
         }
         self.term().end();

@@ -24,7 +24,7 @@ use crate::{Control, Result, driver::placement};
 
 /// On SQLite there is nothing to join.
 pub(crate) async fn join(control: &Control) -> Result<()> {
-    if control.may_have_peers() {
+    if control.store.is_shared() {
         heart::join(control).await?;
         control.spawn(placement::keep_taking_over(control.clone()));
         control.spawn(calls::greet_newcomers(control.clone()));

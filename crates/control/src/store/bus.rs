@@ -76,14 +76,14 @@ impl Bus {
     }
 
     pub async fn catch_up(&self, db: &mut Connection) -> Result<()> {
-        match self.audience.get().filter(|_| self.is_shared()) {
-            Some(audience) => self.editions.catch_up(db, &self.sender, &**audience).await,
+        match self.shared_audience() {
+            Some(audience) => self.editions.catch_up(db, &self.sender, audience).await,
             None => Ok(()),
         }
     }
 
     pub async fn reload(&self, db: &mut Connection, cache: Cache) -> Result<()> {
-        match self.audience.get().filter(|_| self.is_shared()) {
+        match self.shared_audience() {
             Some(audience) => audience.reload(db, cache).await,
             None => Ok(()),
         }
@@ -99,7 +99,7 @@ impl Bus {
     }
 
     pub fn look_again(&self) {
-        if let Some(audience) = self.audience.get().filter(|_| self.is_shared()) {
+        if let Some(audience) = self.shared_audience() {
             audience.look_again();
         }
     }
@@ -126,6 +126,11 @@ impl Bus {
             }
             tokio::time::sleep(RECONNECT_AFTER).await;
         }
+    }
+
+    /// `None` on SQLite too, where the audience hears of every change as it is made.
+    fn shared_audience(&self) -> Option<&dyn Audience> {
+        self.audience.get().filter(|_| self.is_shared()).map(Arc::as_ref)
     }
 
     async fn receive(&self, mut listener: PgListener) -> anyhow::Result<std::convert::Infallible> {

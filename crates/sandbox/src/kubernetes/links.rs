@@ -1,13 +1,7 @@
 //! Getting a link to a pod. Its annotations say which server has it and which token is good, so the
 //! servers need to share nothing but the cluster.
 
-use std::{
-    collections::HashSet,
-    io,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    pin::pin,
-    time::Duration,
-};
+use std::{collections::HashSet, io, net::SocketAddr, pin::pin, time::Duration};
 
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::Pod;
@@ -22,7 +16,7 @@ use ongoing_link::{
 };
 use serde_json::json;
 use tokio::{
-    net::{TcpStream, UdpSocket, lookup_host},
+    net::{TcpStream, lookup_host},
     time::{sleep, timeout},
 };
 
@@ -31,7 +25,7 @@ use super::{
     lifecycle::Reasons,
     port::{Dial, Listing},
 };
-use crate::EngineError;
+use crate::{EngineError, own_address_towards};
 
 pub const SERVER_ANNOTATION: &str = "ongoing.server";
 pub const TOKEN_ANNOTATION: &str = "ongoing.token-sha256";
@@ -192,15 +186,7 @@ async fn find_addresses(name: &str, listening: SocketAddr) -> io::Result<Address
     let any_server = lookup_host(name).await?.min().ok_or(io::ErrorKind::NotFound)?;
     let mut this_server = listening;
     if listening.ip().is_unspecified() {
-        // The address from which the cluster is reached. Nothing is sent to find it.
-        let any: IpAddr = if any_server.is_ipv4() {
-            Ipv4Addr::UNSPECIFIED.into()
-        } else {
-            Ipv6Addr::UNSPECIFIED.into()
-        };
-        let socket = UdpSocket::bind((any, 0)).await?;
-        socket.connect(any_server).await?;
-        this_server.set_ip(socket.local_addr()?.ip());
+        this_server.set_ip(own_address_towards(any_server)?);
     }
     Ok(Addresses { any_server, this_server })
 }
