@@ -10,7 +10,6 @@ use crate::{
     Control, Result,
     regions::{Region, Slot, slots},
     servers::Notice,
-    store::Connection,
     threads::{Edit, ThreadRow},
 };
 
@@ -54,13 +53,15 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
     let mut tx = control.store.write().await?;
     slots::sweep(control, &mut tx, region).await?;
     let (_, queued) = slots::count(&mut tx, region).await?;
-    let lacks_room = i64::from(queued) > count_leaving(control, &mut tx, region).await?;
+    let lacks_room = i64::from(queued) > slots::count_leaving(&mut tx, region).await?;
     let query = sql!(
-        "SELECT server_slots.server_id AS driven_by, threads.*
-         FROM server_slots JOIN threads ON id = sandbox_id
-         WHERE server_slots.region_id = $1 AND turn_id IS NULL
+        "SELECT admitted.server_id AS driven_by, threads.*
+         FROM (SELECT * FROM server_slots WHERE region_id = $1 ORDER BY ticket LIMIT $2) admitted
+         JOIN threads ON id = sandbox_id
+         WHERE is_leaving = 0 AND turn_id IS NULL
          ORDER BY state IN ('starting', 'live'), spare DESC, quiet_since, id",
         region.id,
+        region.profile.capacity,
     );
     let candidates: Vec<Candidate> =
         if lacks_room { query.all(&mut tx).await? } else { Vec::new() };
@@ -79,31 +80,18 @@ async fn evict_one(control: &Control, region: &Region, passed_over: usize) -> Re
             tx.notify_others(&Notice::RoomWanted { region, server: driven_by, passed_over: place });
             break;
         }
-        if is_visit {
-            if control.drivers.crowding(&region.id).send(()).is_ok() {
-                break;
-            }
-        } else if !control.is_wanted(&thread.id) {
+        if control.is_wanted(&thread.id) {
+            continue;
+        }
+        slots::set_leaving(&mut tx, &thread.id, true).await?;
+        if !is_visit {
             return evict(Edit::new(control, tx, thread)).await;
         }
+        control.drivers.crowd_out(&thread.id);
+        break;
     }
     tx.spare_memos();
     tx.commit().await
-}
-
-/// The slots that are about to be free. An engine may take a while to remove a sandbox, and its slot
-/// goes a moment after the thread is asleep.
-async fn count_leaving(control: &Control, db: &mut Connection, region: &Region) -> Result<i64> {
-    let query = sql!(
-        "SELECT COUNT(*) FROM server_slots WHERE region_id = $1 AND (
-             EXISTS (SELECT 1 FROM deleted_threads WHERE id = sandbox_id)
-             OR EXISTS (SELECT 1 FROM threads WHERE id = sandbox_id AND state_reason = $2
-                 AND wake_again = 0 AND (sleep_after_seq IS NOT NULL OR quiet_since > $3)))",
-        region.id,
-        MADE_ROOM,
-        control.now().0 - LOOK_AGAIN.as_millis() as i64,
-    );
-    query.one(db).await.map(|(count,)| count)
 }
 
 async fn evict(mut edit: Edit<'_>) -> Result<()> {

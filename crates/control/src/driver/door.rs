@@ -24,6 +24,8 @@ const MAX_REQUESTS: usize = MAX_STREAMS / 12;
 pub struct Door {
     pub activity: Activity,
     pub changed: Arc<Notify>,
+    /// Told when a visit is to make room for another sandbox.
+    pub crowded: Notify,
     state: Mutex<State>,
     /// Each pass holds a receiver.
     passes: watch::Sender<()>,

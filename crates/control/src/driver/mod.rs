@@ -44,7 +44,6 @@ const STILL_IN_USE: Duration = Duration::from_mins(5);
 #[derive(Default)]
 pub struct Drivers {
     running: Mutex<HashMap<ThreadId, Handle>>,
-    crowding: Mutex<HashMap<String, watch::Sender<()>>>,
     /// The sandboxes that rightly have no thread.
     booths: Mutex<HashSet<ThreadId>>,
     /// Each request that another server has forwarded holds a receiver.
@@ -62,9 +61,11 @@ impl Drivers {
         self.running.lock().values().for_each(|driver| driver.rouse.send_replace(()));
     }
 
-    /// Tells a region's unused visits, which subscribe to it, that their slots are wanted.
-    fn crowding(&self, region: &str) -> watch::Sender<()> {
-        self.crowding.lock().entry(region.to_owned()).or_default().clone()
+    /// Tells a visit that its slot is wanted.
+    fn crowd_out(&self, id: &ThreadId) {
+        if let Some(driver) = self.running.lock().get(id) {
+            driver.door.crowded.notify_one();
+        }
     }
 }
 

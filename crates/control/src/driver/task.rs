@@ -130,9 +130,11 @@ impl Driver {
         }
         match thread {
             Some(thread) if thread.is_awake() => {
+                self.keep_slot().await?;
                 return session::run(self, thread).await.map(|()| false);
             }
             Some(thread) if self.sandbox.is_some() || self.door.is_awaited() => {
+                self.keep_slot().await?;
                 return visit::run(self, thread).await.map(|()| false);
             }
             Some(thread) => drop(self.remove_sandbox(&thread.region_id).await),
@@ -153,6 +155,14 @@ impl Driver {
         let thread = ThreadRow::load(&mut *self.control.store.read().await?, &self.id).await?;
         self.revision = thread.as_ref().map(|thread| thread.revision);
         Ok(thread)
+    }
+
+    /// Those who queue must not go on counting on a slot that is needed after all.
+    pub async fn keep_slot(&self) -> Result<()> {
+        match &self.slot {
+            Some(slot) => slot.keep().await,
+            None => Ok(()),
+        }
     }
 
     /// An engine knows of no lease, so this is asked before a container is linked to or removed.

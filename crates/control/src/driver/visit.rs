@@ -72,12 +72,10 @@ async fn attend(session: &mut Session<'_>, sandbox: &mut Sandbox) -> Result<(), 
         }
         loop {
             door.vacant().await;
-            let mut crowded = control.drivers.crowding(&region.id).subscribe();
             tokio::select! {
                 biased;
                 () = door.entered() => continue,
                 () = control.sleep(LINGER) => {}
-                _ = crowded.changed() => {}
             }
             if door.close_if_vacant() {
                 break;
@@ -89,6 +87,10 @@ async fn attend(session: &mut Session<'_>, sandbox: &mut Sandbox) -> Result<(), 
         tokio::select! {
             _ = session.driver.roused.changed() => session.refresh().await?,
             Some(stream) = link.connections.recv() => relay.serve(stream),
+            () = door.crowded.notified() => match door.close_if_vacant() {
+                true => return Ok(()),
+                false => session.driver.keep_slot().await?,
+            },
             () = link.opener.closed() => return Ok(()),
             () = &mut cut_off => return Ok(()),
             () = &mut unused => return Ok(()),

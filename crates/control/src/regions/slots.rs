@@ -49,6 +49,14 @@ impl Slot {
         Ok(last.is_none_or(|last| self.ticket <= last))
     }
 
+    /// For a slot that goes on being used, although its sandbox may have been told to leave.
+    pub async fn keep(&self) -> Result<()> {
+        let mut tx = self.control.store.write().await?;
+        set_leaving(&mut tx, &self.sandbox, false).await?;
+        tx.spare_memos();
+        tx.commit().await
+    }
+
     /// A sandbox that is taken over from another server keeps its ticket.
     async fn take(
         control: &Control,
@@ -69,8 +77,9 @@ impl Slot {
         let mut tx = control.store.write().await?;
         let (ticket,): (i64,) = sql!(next_ticket, region.id).one(&mut tx).await?;
         let statement = sql!(
-            "INSERT INTO server_slots VALUES ($1, $2, $3, $4, $5, $6)
-             ON CONFLICT (sandbox_id) DO UPDATE SET server_id = $4, term = $5, token = $6, ticket = CASE
+            "INSERT INTO server_slots VALUES ($1, $2, $3, $4, $5, $6, 0)
+             ON CONFLICT (sandbox_id) DO UPDATE
+             SET server_id = $4, term = $5, token = $6, is_leaving = 0, ticket = CASE
                  WHEN server_slots.server_id = $4 AND server_slots.term = $5 THEN $3 ELSE server_slots.ticket
              END RETURNING ticket",
             sandbox,
@@ -94,6 +103,22 @@ pub async fn count(db: &mut Connection, region: &Region) -> Result<(u32, u32)> {
     let (all,): (i64,) = query.one(db).await?;
     let used = region.profile.capacity.min(all as u32);
     Ok((used, all as u32 - used))
+}
+
+/// How many slots are about to be free. An engine may take a while to remove a sandbox.
+pub async fn count_leaving(db: &mut Connection, region: &Region) -> Result<i64> {
+    let query = sql!(
+        "SELECT COUNT(*) FROM server_slots WHERE region_id = $1
+         AND (is_leaving = 1 OR EXISTS (SELECT 1 FROM deleted_threads WHERE id = sandbox_id))",
+        region.id,
+    );
+    query.one(db).await.map(|(count,)| count)
+}
+
+pub async fn set_leaving(db: &mut Connection, sandbox: &ThreadId, is_leaving: bool) -> Result<()> {
+    let statement =
+        sql!("UPDATE server_slots SET is_leaving = $2 WHERE sandbox_id = $1", sandbox, is_leaving);
+    statement.run(db).await.map(drop)
 }
 
 /// Frees the slots of servers that are gone. A thread that is awake keeps its own, for the server

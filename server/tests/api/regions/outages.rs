@@ -101,13 +101,16 @@ async fn a_turn_outlives_an_engine_that_hangs_and_the_other_region_works_on() {
     assert_has(late.until("thread.settled").await.text(), "Late.");
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn one_thread_makes_room_for_another_however_long_its_sandbox_takes_to_go() {
+async fn one_sandbox_makes_room_however_long_it_takes_to_go(is_visit: bool) {
     let remote = RemoteEngine::start().await;
     let regions = format!("id = 'far', name = 'Far away', capacity = 2, {}", remote.settings());
     let (installation, admin) = SETUP.start_with(&format!("regions = [{{ {regions} }}]\n")).await;
     let mut idlest = SETUP.thread(&admin).await;
     idlest.until_state("live").await;
+    if is_visit {
+        idlest.sleep().await;
+        admin.get(&format!("{}/files?path=", idlest.path)).await;
+    }
     let mut spared = SETUP.thread(&admin).await;
     spared.until_state("live").await;
     let container = installation.container_of(&spared.id);
@@ -119,6 +122,16 @@ async fn one_thread_makes_room_for_another_however_long_its_sandbox_takes_to_go(
     assert_has(late.until("thread.settled").await.text(), "Late.");
     assert_eq!(spared.get().await["state"], "live");
     assert_eq!(installation.container_of(&spared.id), container);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_idle_thread_makes_room_however_long_it_takes_to_go() {
+    one_sandbox_makes_room_however_long_it_takes_to_go(false).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn one_visit_makes_room_however_long_it_takes_to_go() {
+    one_sandbox_makes_room_however_long_it_takes_to_go(true).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
