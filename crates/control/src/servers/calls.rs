@@ -34,7 +34,8 @@ pub const CALL_PATH: &str = "/servers/call";
 const PROTOCOL: &str = "ongoing-server";
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const REDIAL_AFTER: Duration = Duration::from_millis(250);
-/// By then a server that has died is no longer a member, so one that still is has a wrong address.
+/// By then a server that has died is no longer a member. So one that still is has a wrong address,
+/// unless it is stopping.
 const PATIENCE: Duration = Duration::from_secs(15);
 
 pub type Call = TlsStream<TokioIo<Upgraded>>;
@@ -58,10 +59,15 @@ impl Control {
         let attempts = async {
             loop {
                 let dialled = timeout(HANDSHAKE_TIMEOUT, dial(self, to, &purpose)).await;
-                match dialled.unwrap_or_else(|_| Err(io::Error::other("nothing answers there"))) {
-                    Err(_) if since.elapsed() < PATIENCE => sleep(REDIAL_AFTER).await,
-                    outcome => return outcome,
+                let cause = match dialled {
+                    Ok(Ok(call)) => return Ok(call),
+                    Ok(Err(cause)) => cause,
+                    Err(_) => io::Error::other("nothing answers there"),
+                };
+                if since.elapsed() > PATIENCE && !self.is_stopping(to).await.unwrap_or(false) {
+                    return Err(cause);
                 }
+                sleep(REDIAL_AFTER).await;
             }
         };
         self.while_member(to, attempts).await.transpose()

@@ -62,7 +62,7 @@ struct Listed {
     member: Member,
     sandboxes: i64,
     #[sqlx(try_from = "Flag")]
-    is_fresh: bool,
+    takes_sandboxes: bool,
 }
 
 impl Heart {
@@ -112,7 +112,9 @@ impl Heart {
         if term.number == 0 || term.is_over() {
             begin_term(control, &mut db, Term::begun(term.number + 1, sent)).await?;
         } else {
-            let renew = sql!("UPDATE servers SET seen_at = ").push(DATABASE_TIME);
+            let is_stopping = control.draining.is_cancelled();
+            let renew = sql!("UPDATE servers SET is_stopping = $1, seen_at = ", is_stopping);
+            let renew = renew.push(DATABASE_TIME);
             match renew.push_with(" WHERE id = ", &control.server_id()).run(&mut db).await? {
                 0 => term.end(),
                 _ => term.renew(sent),
@@ -174,15 +176,16 @@ async fn list(Membership { members, loads, .. }: &Membership, db: &mut Connectio
         "SELECT id, term, address,
              (SELECT COUNT(*) FROM server_leases l
               WHERE l.server_id = s.id AND l.term = s.term AND name LIKE 'thr\\_%') AS sandboxes,
-             (seen_at + $1 > ",
+             (is_stopping = 0 AND seen_at + $1 > ",
         2 * BEAT_EVERY.as_millis() as i64,
     );
-    let query =
-        query.push(DATABASE_TIME).push(")::int::bigint AS is_fresh FROM servers s ORDER BY id");
+    let query = query
+        .push(DATABASE_TIME)
+        .push(")::int::bigint AS takes_sandboxes FROM servers s ORDER BY id");
     let listed: Vec<Listed> = query.all(db).await?;
     let now = Vec::from_iter(listed.iter().map(|it| it.member.clone()));
-    let fresh = listed.into_iter().filter(|it| it.is_fresh);
-    *loads.lock() = fresh.map(|it| (it.member, it.sandboxes)).collect();
+    let open = listed.into_iter().filter(|it| it.takes_sandboxes);
+    *loads.lock() = open.map(|it| (it.member, it.sandboxes)).collect();
     members.send_if_modified(|known| std::mem::replace(known, now) != *known);
     Ok(())
 }

@@ -15,7 +15,7 @@ pub struct Membership {
     /// The latest, which may be over.
     pub(super) term: Mutex<Term>,
     pub(super) members: watch::Sender<Vec<Member>>,
-    /// How many sandboxes each has, of those that were heard from just now.
+    /// How many sandboxes each has, of those that were heard from just now and are not stopping.
     pub(super) loads: Mutex<Vec<(Member, i64)>>,
     /// Brings the next heartbeat forward.
     pub(super) hurry: Notify,
@@ -39,6 +39,12 @@ impl Control {
     pub async fn is_alive(&self, db: &mut Connection, server_id: &str) -> Result<bool> {
         let query = sql!("SELECT term FROM servers WHERE id = $1", server_id);
         Ok(server_id == self.server_id() || query.exists(db).await?)
+    }
+
+    /// Whether it has closed its port to finish its requests, or has left already.
+    pub(super) async fn is_stopping(&self, server: &Member) -> Result<bool> {
+        let query = sql!("SELECT term FROM servers WHERE id = $1 AND is_stopping = 0", server.id);
+        Ok(!query.exists(&mut *self.store.read().await?).await?)
     }
 
     /// The live servers, as of the last heartbeat. It changes when one comes, goes or joins again,

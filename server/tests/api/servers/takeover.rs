@@ -51,6 +51,25 @@ async fn nobody_waits_for_a_server_that_has_stopped_or_restarted() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_request_waits_for_a_server_that_is_slow_to_stop() {
+    let mut driver = CODEX.prepare().await;
+    // Longer than a server keeps calling a wrong address.
+    driver.settings += "shutdown_seconds = 20\n";
+    let split = &mut Split::of(CODEX, driver).await;
+    let Split { other, driver, near, far } = split;
+    put_file(near, "note", "Kept").await.success();
+    put_file(near, "large", vec![0; 32 << 20]).await.success();
+    let download = near.client.request("GET", &format!("{}/files/content?path=large", near.path));
+    let _unread = download.send().await.unwrap();
+
+    driver.terminate();
+    let stopping = "SELECT id FROM servers WHERE is_stopping = 1";
+    eventually("it to say so", async || !select(other, stopping).await.is_empty()).await;
+    assert_eq!(get_file(far, "note").await.success(), "Kept");
+    assert!(drives(other, far).await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_server_that_was_frozen_leaves_the_thread_to_its_new_driver() {
     let split = &mut Split::start(CLAUDE).await;
     let Split { other, driver: stale, near, far } = split;
