@@ -1,15 +1,19 @@
 //! The test's own Docker engine as a remote one: behind TLS with client certificates, on a network
 //! that the test can break.
 
-use std::{env, fs, io, net::SocketAddr, path::Path, sync::Arc};
+use std::{
+    env, fs, io,
+    ops::Deref,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
+use futures::{FutureExt, future::BoxFuture};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tempfile::TempDir;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, copy, copy_bidirectional, sink},
-    net::{TcpListener, TcpStream, UnixStream},
-    sync::watch,
-    task::JoinSet,
+    io::{AsyncRead, AsyncWrite, copy_bidirectional},
+    net::{TcpStream, UnixStream},
 };
 use tokio_rustls::{
     TlsAcceptor,
@@ -19,30 +23,26 @@ use tokio_rustls::{
     },
 };
 
+use super::cable::{Cable, FarEnd};
+
+/// It is broken and mended as its cable is.
 pub struct RemoteEngine {
-    pub address: SocketAddr,
+    cable: Cable,
     /// `None` without TLS.
     folder: Option<TempDir>,
-    network: watch::Sender<Network>,
-    _accepting: JoinSet<()>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Network {
-    Working,
-    Cut,
-    Hung,
-}
+struct Engine(Option<TlsAcceptor>);
 
 impl RemoteEngine {
     pub async fn start() -> Self {
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let tls = certify(folder.path()).expect("certificates");
-        Self { folder: Some(folder), ..Self::listen(Some(Arc::new(tls).into())).await }
+        let tls = Arc::new(certify(folder.path()).expect("certificates"));
+        Self { cable: Cable::to(Engine(Some(tls.into()))).await, folder: Some(folder) }
     }
 
     pub async fn start_without_tls() -> Self {
-        Self::listen(None).await
+        Self { cable: Cable::to(Engine(None)).await, folder: None }
     }
 
     /// The folder with a client's `ca.pem`, `cert.pem` and `key.pem`.
@@ -55,59 +55,30 @@ impl RemoteEngine {
         let tls = self.folder.as_ref().map(|it| format!(", docker_certificates = {:?}", it.path()));
         format!("docker_host = 'tcp://{}'{}", self.address, tls.unwrap_or_default())
     }
+}
 
-    /// Closes every connection, and each new one.
-    pub fn cut(&self) {
-        self.network.send_replace(Network::Cut);
-    }
+impl Deref for RemoteEngine {
+    type Target = Cable;
 
-    /// Swallows all that is sent. A connection that has met this never works again, and never closes.
-    pub fn hang(&self) {
-        self.network.send_replace(Network::Hung);
-    }
-
-    pub fn mend(&self) {
-        self.network.send_replace(Network::Working);
-    }
-
-    async fn listen(tls: Option<TlsAcceptor>) -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free loopback port");
-        let address = listener.local_addr().expect("an address");
-        let (network, state) = watch::channel(Network::Working);
-        let mut accepting = JoinSet::new();
-        accepting.spawn(async move {
-            let mut connections = JoinSet::new();
-            while let Ok((client, _)) = listener.accept().await {
-                while connections.try_join_next().is_some() {}
-                connections.spawn(serve(client, tls.clone(), state.clone()));
-            }
-        });
-        Self { address, folder: None, network, _accepting: accepting }
+    fn deref(&self) -> &Cable {
+        &self.cable
     }
 }
 
-async fn serve(
-    mut client: TcpStream,
-    tls: Option<TlsAcceptor>,
-    mut network: watch::Receiver<Network>,
-) -> io::Result<()> {
-    client.set_nodelay(true)?;
-    let relayed = async {
-        match tls {
-            Some(tls) => relay(tls.accept(&mut client).await?).await,
-            None => relay(&mut client).await,
+impl FarEnd for Engine {
+    fn carry<'a>(
+        &'a self,
+        near: &'a mut TcpStream,
+        _: &'a OnceLock<u16>,
+    ) -> BoxFuture<'a, io::Result<()>> {
+        async move {
+            match &self.0 {
+                Some(tls) => relay(tls.accept(near).await?).await,
+                None => relay(near).await,
+            }
         }
-    };
-    let broken = async { network.wait_for(|it| *it != Network::Working).await.map(|it| *it) };
-    let fault = tokio::select! {
-        biased;
-        fault = broken => fault.ok(),
-        _ = relayed => None,
-    };
-    if fault == Some(Network::Hung) {
-        copy(&mut client, &mut sink()).await?;
+        .boxed()
     }
-    Ok(())
 }
 
 async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin) -> io::Result<()> {
