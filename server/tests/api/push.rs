@@ -21,7 +21,7 @@ async fn start(setup: Setup, settings: &str) -> (Timed, Client, PushService) {
 }
 
 /// Gives the subscription's path.
-async fn subscribe(client: &Client, service: &PushService, name: &str, kinds: Value) -> String {
+pub async fn subscribe(client: &Client, service: &PushService, name: &str, kinds: Value) -> String {
     let mut new = service.subscription(name);
     (new["name"], new["kinds"]) = (json!(name), kinds);
     let subscription = client.call("POST", SUBSCRIPTIONS, new).await.expect(201);

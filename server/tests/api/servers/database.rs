@@ -76,3 +76,24 @@ async fn a_server_that_is_cut_off_while_it_writes_gives_up_the_lock_and_its_thre
     assert_has(near.turn("say: Back.").await.text(), "Back.");
     assert!(drives(&other, &near).await);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_catches_up_when_only_its_listener_has_fallen_silent() {
+    let mut driver = CODEX.prepare().await;
+    let direct = driver.settings.clone();
+    let cable = Cable::lay(&mut driver).await;
+    driver.start().await;
+    let admin = driver.admin("first").await;
+    let mut near = CODEX.thread(&admin).await;
+    near.until_state("live").await;
+    driver.settings = direct;
+    let other = driver.start_peer().await;
+
+    let ports =
+        format!("SELECT client_port::text {LISTENERS} AND application_name = '{}'", Cable::NAME);
+    eventually("it to listen", async || !select(&other, &ports).await.is_empty()).await;
+    cable.silence_one(select(&other, &ports).await[0].parse().unwrap());
+    Chat::new(&other.client(&admin), &near.id).send("say: Unannounced.").await;
+    assert_has(near.until("thread.settled").await.text(), "Unannounced.");
+    assert!(drives(&driver, &near).await);
+}

@@ -17,11 +17,9 @@ async fn let_idle_time_pass(server: &Installation, chat: &Chat) {
 
 /// Ends the connections on which both servers listen, so they miss what is committed next.
 async fn deafen(server: &Installation) {
-    let listeners = "FROM pg_stat_activity WHERE datname = current_database()
-                     AND (query LIKE 'LISTEN%' OR query = 'SELECT 1')";
-    let found = format!("SELECT pid::text {listeners}");
+    let found = format!("SELECT pid::text {LISTENERS}");
     eventually("both to listen", async || select(server, &found).await.len() >= 2).await;
-    select(server, &format!("SELECT pg_terminate_backend(pid)::text {listeners}")).await;
+    select(server, &format!("SELECT pg_terminate_backend(pid)::text {LISTENERS}")).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -121,6 +119,33 @@ async fn files_terminals_previews_and_git_work_from_afar() {
     assert_eq!(get_file(far, "note").await.success(), "Visited");
     assert_has(far.turn("run: cat note").await.output(), "Visited");
     assert_eq!(driver.container_of(&far.id), container);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_thread_is_rewound_and_forked_from_afar() {
+    let split = &mut Split::start(CLAUDE).await;
+    let Split { near, far, driver, other } = split;
+    far.turn("Keep word-heron\nrun: echo 1 > count").await;
+    let second = far.turn("Keep word-otter\nrun: echo 2 > count").await;
+    let second = json!({ "turnId": second.only("turn.started")["turnId"] });
+    let post = async |action: &str, body: Value| {
+        far.client.post(&format!("{}/{action}", far.path), body).await
+    };
+
+    post("rewind", second.clone()).await;
+    near.until("thread.rewound").await;
+    assert_eq!(get_file(near, "count").await.success(), "1\n");
+    post("rewind/undo", json!({})).await;
+    assert_eq!(get_file(near, "count").await.success(), "2\n");
+    post("rewind", second).await;
+
+    // Its driver fetches the agent's own memory from a sandbox that the other server drives.
+    let mut fork = Chat::new(&far.client, text(&post("fork", json!({})).await["id"]));
+    for chat in [&mut fork, far] {
+        assert_eq!(chat.turn("recall: word-").await.text(), "I recall word-heron.");
+        assert!(!driver.model.requests().pop().unwrap().contains("<recap>"));
+    }
+    assert!(drives(driver, far).await && drives(other, &fork).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -14,6 +14,9 @@ const CODEX: Setup = Setup { agent: "codex", database: Database::Postgres };
 /// Runs a command that counts its runs, and then stalls in mid-stream.
 const HELD_TURN: &str = "Remember bird-heron.\nrun: echo ran >> log; cat log\n\
                          say: Streaming.\nhold: gate\nsay: The end.";
+/// The rest of a query for the connections on which servers listen.
+const LISTENERS: &str = "FROM pg_stat_activity WHERE datname = current_database()
+                         AND (query LIKE 'LISTEN%' OR query = 'SELECT 1')";
 
 /// A live thread that `driver` drives, as a client of either server sees it.
 struct Split {

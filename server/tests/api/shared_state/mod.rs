@@ -19,7 +19,14 @@ struct Pair {
 
 impl Pair {
     async fn start(settings: &str) -> Self {
-        let (first, here) = SETUP.start_with(settings).await;
+        let mut first = SETUP.prepare().await;
+        first.settings += settings;
+        Self::of(first).await
+    }
+
+    async fn of(mut first: Installation) -> Self {
+        first.start().await;
+        let here = first.admin("first").await;
         let second = first.start_peer().await;
         Self { there: second.client(&here), second, first, here }
     }

@@ -2,12 +2,13 @@
 
 use futures::future::join_all;
 use ongoing_control::Clock;
-use ongoing_testkit::ScriptedModel;
+use ongoing_testkit::{ScriptedModel, push::PushService};
 
 use super::*;
 use crate::{
     apps::{App, OK},
     decisions::ask,
+    push::subscribe,
     webhooks::receiver::Receiver,
 };
 
@@ -83,6 +84,26 @@ async fn each_event_is_delivered_once_in_order_and_a_survivor_goes_on() {
         Vec::from_iter(received.iter().map(|it| it.event()["payload"]["title"].take())),
         titles
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn each_push_message_is_sent_once_and_a_survivor_goes_on() {
+    let (mut service, mut first) = (PushService::start().await, SETUP.prepare().await);
+    first.allow_private(&service.address);
+    let mut pair = Pair::of(first).await;
+    subscribe(&pair.here, &service, "phone", json!(["decision"])).await;
+    let key = pair.here.get("push/key").await;
+    let mut chat = SETUP.thread(&pair.there).await;
+
+    for title in ["Before", "After"] {
+        ask(&mut chat, title, json!({})).await;
+        let pushed = service.next().await;
+        assert_has(text(&pushed.message["body"]), title);
+        assert_eq!(pushed.sender_key, key["publicKey"]);
+        let is_sent = async || dump(&pair.second, &["push_messages"]).await.is_empty();
+        eventually("an empty queue", is_sent).await;
+        pair.first.kill();
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
