@@ -49,13 +49,12 @@ impl Backup {
         let data_dir = &config.data_dir;
         let key = config.key().read()?;
         let mut snapshot = Snapshot::take(data_dir, config.database_url.as_deref()).await?;
-        let blobs = config.open_blobs(data_dir)?;
-        blobs
-            .require_marked(&snapshot.installation_id().await?, snapshot.has_marked_blobs().await?)
-            .await?;
+        snapshot.require_key(&config.key()).await?;
+        let (id, blobs) = (snapshot.installation_id().await?, config.open_blobs(data_dir)?);
+        blobs.require_marked(&id, snapshot.has_marked_blobs().await?).await?;
         let volumes = if self.without_volumes { Vec::new() } else { snapshot.volumes().await? };
         let regions = volumes.iter().map(|(region, _)| region.clone()).collect();
-        let engines = engines_of(config, &snapshot.installation_id().await?, &regions)?;
+        let engines = engines_of(config, &id, &regions)?;
         for region in regions.iter().filter(|&region| !engines.contains_key(region)) {
             eprintln!(
                 "The region `{region}` is no longer configured, so its volumes are left out."

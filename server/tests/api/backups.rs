@@ -118,6 +118,9 @@ async fn neither_command_harms_what_is_there() {
     let backup = back_up(&original, &["--without-volumes"]);
     let earlier = fs::read(&backup).unwrap();
     assert_fails(original.command().arg("backup").arg(&backup), "Docker does not answer");
+    let mut with_another_key = original.command();
+    with_another_key.env("ONGOING_SECRET_KEY", format!("{}=", "A".repeat(43)));
+    assert_fails(with_another_key.arg("backup").arg(&backup), "is not this installation's key");
     assert_eq!(fs::read(&backup).unwrap(), earlier);
 
     let mut other = successor(&original, Database::Sqlite).await;

@@ -17,7 +17,7 @@ use ongoing_types::{ProjectId, ThreadId};
 use sqlx::{Any, Connection as _, Transaction, query_as, query_scalar, raw_sql};
 
 use super::{
-    Connection, MIGRATIONS,
+    Connection, KeySource, MIGRATIONS,
     dialect::Dialect,
     table::{Table, run_all},
 };
@@ -68,6 +68,11 @@ impl Snapshot {
     pub async fn installation_id(&mut self) -> Result<String> {
         let id = query_scalar("SELECT value FROM installation WHERE name = 'id'");
         Ok(id.fetch_one(&mut self.connection).await?)
+    }
+
+    /// With another key, no secret in the copy could be read.
+    pub async fn require_key(&mut self, key: &KeySource) -> Result<()> {
+        key.require_own(&mut self.connection).await.map(drop)
     }
 
     pub async fn has_marked_blobs(&mut self) -> Result<bool> {

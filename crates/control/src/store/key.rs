@@ -1,4 +1,4 @@
-//! The installation's key, and where it comes from.
+//! The installation's key: where it comes from, and whether it is the right one.
 
 use std::{
     fs::{self, File},
@@ -7,11 +7,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use data_encoding::BASE64;
+
+use super::{Connection, Store, Vault};
+use crate::tokens;
 
 pub const KEY_FILE: &str = "secret.key";
 const FORM: &str = "32 bytes in base64, as `openssl rand -base64 32` prints";
+/// The name of a value that only the installation's key gives.
+const KEY_CHECK: &str = "key_check";
 
 pub type Key = [u8; 32];
 
@@ -51,15 +56,38 @@ impl KeySource {
         })
     }
 
-    pub(super) fn is_still_to_make(&self) -> bool {
-        matches!(self, Self::Own(path) if !path.exists())
-    }
-
-    pub(super) fn read_or_make(&self) -> Result<Key> {
+    /// The key becomes the installation's if that has none yet, or is to `adopt` it.
+    pub(super) async fn open_vault(&self, db: &mut Connection, adopt: bool) -> Result<Vault> {
+        let is_known = !adopt && self.require_own(db).await?;
         if let Some(path) = self.file().filter(|_| self.is_still_to_make()) {
             create(path).with_context(|| format!("cannot create {self}"))?;
         }
-        self.read()
+        let key = self.read()?;
+        if !is_known {
+            Store::put(KEY_CHECK, &check_of(&key)).run(db).await?;
+        }
+        Ok(Vault::new(&key))
+    }
+
+    /// Refuses any key but the one that the installation began with. Says whether it has one.
+    pub(super) async fn require_own(&self, db: &mut Connection) -> Result<bool> {
+        let remedy = "give every server the same key, with `secret_key` or `secret_key_file`. If it \
+                      is lost, run `ongoing adopt-key`, and enter the stored secrets again";
+        let query = sql!("SELECT value FROM installation WHERE name = $1", KEY_CHECK);
+        let Some((expected,)) = query.optional::<(String,)>(db).await? else { return Ok(false) };
+        ensure!(
+            !self.is_still_to_make(),
+            "this installation has a key, and {self} is missing; {remedy}"
+        );
+        ensure!(
+            expected == check_of(&self.read()?),
+            "{self} is not this installation's key; {remedy}"
+        );
+        Ok(true)
+    }
+
+    fn is_still_to_make(&self) -> bool {
+        matches!(self, Self::Own(path) if !path.exists())
     }
 }
 
@@ -70,6 +98,10 @@ impl std::fmt::Display for KeySource {
             None => f.write_str("`secret_key`"),
         }
     }
+}
+
+fn check_of(key: &Key) -> String {
+    tokens::hash(Vault::new(key).key_for(KEY_CHECK))
 }
 
 fn create(path: &Path) -> std::io::Result<()> {

@@ -29,7 +29,7 @@ use std::{
     sync::Arc,
 };
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use sqlx::{Any, migrate::Migrator, pool::PoolConnection};
 
 pub(crate) use bus::Audience;
@@ -46,9 +46,6 @@ use line::Line;
 use writer::Writer;
 
 static MIGRATIONS: Migrator = sqlx::migrate!("../../migrations");
-
-/// The name of a value that only the installation's key gives.
-const KEY_CHECK: &str = "key_check";
 
 #[derive(Clone)]
 pub struct Store {
@@ -107,7 +104,7 @@ impl Store {
         let (installation_id,) =
             sql!("SELECT value FROM installation WHERE name = 'id'").one(&mut tx).await?;
         // Inside the transaction, so that two first starts cannot each make a key.
-        let vault = open_vault(&mut tx, key, adopt).await?;
+        let vault = key.open_vault(&mut tx, adopt).await?;
         writer.bus.editions.skip_past(&mut tx).await?;
         tx.commit().await?;
         Ok(Self {
@@ -227,25 +224,4 @@ impl Store {
         tx.commit().await?;
         Ok(changed)
     }
-}
-
-/// Refuses any key but the one that the installation began with.
-async fn open_vault(tx: &mut Tx, key: &KeySource, adopt: bool) -> anyhow::Result<Vault> {
-    let remedy = "give every server the same key, with `secret_key` or `secret_key_file`. If it is \
-                  lost, run `ongoing adopt-key`, and enter the stored secrets again";
-    let query = sql!("SELECT value FROM installation WHERE name = $1", KEY_CHECK);
-    let expected: Option<(String,)> = query.optional(tx).await?.filter(|_| !adopt);
-    ensure!(
-        expected.is_none() || !key.is_still_to_make(),
-        "this installation has a key, and {key} is missing; {remedy}"
-    );
-    let vault = Vault::new(&key.read_or_make()?);
-    let check = tokens::hash(vault.key_for(KEY_CHECK));
-    match expected {
-        Some((expected,)) => {
-            ensure!(expected == check, "{key} is not this installation's key; {remedy}")
-        }
-        None => _ = Store::put(KEY_CHECK, &check).run(tx).await?,
-    }
-    Ok(vault)
 }
