@@ -31,7 +31,6 @@ use crate::{http::forwarded::TrustedProxy, logs};
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    #[serde(deserialize_with = "folder")]
     pub data_dir: PathBuf,
     #[serde(deserialize_with = "address")]
     pub listen: SocketAddr,
@@ -139,12 +138,13 @@ impl Config {
                     _ => key.into(),
                 }
             });
-        let config: Self = Figment::from(Toml::string(&file))
+        let mut config: Self = Figment::from(Toml::string(&file))
             .merge(variables)
             .merge(Serialized::defaults(flags))
             .extract_lossy()
             .map_err(|error| explain(&error, flags.config.as_deref()))?;
         config.check()?;
+        config.paths().for_each(expand_home);
         Ok(config)
     }
 
@@ -183,7 +183,20 @@ impl Config {
         self.link_listen.or(port_of(dialled).map(|port| SocketAddr::new(any, port)))
     }
 
+    fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let of_regions = self.regions.iter_mut().flat_map(|region| {
+            let kubeconfig = region.kubernetes.iter_mut().flat_map(|it| &mut it.kubeconfig);
+            kubeconfig.chain(&mut region.docker_certificates)
+        });
+        of_regions
+            .chain([&mut self.data_dir])
+            .chain(&mut self.secret_key_file)
+            .chain(&mut self.blobs.folder)
+            .chain(&mut self.network.ca_certificates)
+    }
+
     fn check(&self) -> anyhow::Result<()> {
+        ensure!(!self.data_dir.as_os_str().is_empty(), "`data_dir` must name a folder");
         let authority = |url: &Url| (url.host_str().map(str::to_owned), url.port());
         let main = Url::parse(&self.origin(self.listen))?;
         ensure!(
@@ -336,12 +349,9 @@ fn explain(error: &figment::Error, file: Option<&Path>) -> anyhow::Error {
 }
 
 /// No shell reads the file, so a leading `~` is expanded here.
-fn folder<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
-    let path = PathBuf::deserialize(deserializer)?;
-    match (path.strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => Ok(home.join(rest)),
-        _ if path.as_os_str().is_empty() => Err(D::Error::custom("it must name a folder")),
-        _ => Ok(path),
+fn expand_home(path: &mut PathBuf) {
+    if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), std::env::home_dir()) {
+        *path = home.join(rest);
     }
 }
 

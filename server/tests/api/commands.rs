@@ -57,6 +57,20 @@ async fn settings_saved_on_windows_are_read_and_a_variable_wins() {
 }
 
 #[tokio::test]
+async fn a_path_may_start_at_the_home_folder() {
+    let (mut installation, home) = (SETUP.prepare().await, tempfile::tempdir().unwrap());
+    std::fs::write(home.path().join("key"), [7; 32]).unwrap();
+    installation.settings +=
+        &format!("{NO_DOCKER}secret_key_file = '~/key'\nblobs.folder = '~/blobs'");
+    let variables = [("HOME", home.path().to_str().unwrap()), ("ONGOING_DATA_DIR", "~/data")];
+    let mut doctor = installation.command();
+    assert_fails(doctor.arg("doctor").envs(variables), "ok    blob store");
+    assert!(
+        ["data/ongoing.db", "blobs/installation"].iter().all(|it| home.path().join(it).exists())
+    );
+}
+
+#[tokio::test]
 async fn user_add_is_repeatable_and_never_moves_a_user() {
     let installation = SETUP.prepare().await;
     let (first, again) = (
