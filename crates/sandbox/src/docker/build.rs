@@ -8,7 +8,9 @@ use std::{
 
 use bollard::{
     errors::Error,
-    models::{ContainerConfig, ContainerCreateBody, HostConfig, HostConfigLogConfig},
+    models::{
+        ContainerConfig, ContainerCreateBody, ContainerSummary, HostConfig, HostConfigLogConfig,
+    },
     query_parameters::{
         CommitContainerOptions, CreateImageOptions, LogsOptions, UploadToContainerOptions,
     },
@@ -17,12 +19,14 @@ use futures::{StreamExt, TryStreamExt, future};
 use tokio_util::io::ReaderStream;
 
 use super::{Docker, client::Client};
-use crate::{EngineError, Progress, image};
+use crate::{EngineError, Progress, image, names::INSTALLATION_LABEL};
 
 /// Marks the containers that become layers, so that those of an interrupted build can be found.
 const LAYER_LABEL: &str = "ongoing.layer";
 /// No step of a build takes this long, so an older container is abandoned.
 const STEP_TIMEOUT: Duration = Duration::from_secs(60 * 60);
+/// The script takes seconds, but it runs in the base's own shell.
+const INSTALL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How much of a failed installation's output is quoted.
 const QUOTED_LINES: usize = 20;
 const QUOTED_LINE_CHARS: usize = 200;
@@ -63,9 +67,7 @@ impl Builder<'_> {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
         let cutoff = now.saturating_sub(STEP_TIMEOUT).as_secs() as i64;
         for container in self.client.containers_labelled(LAYER_LABEL.into()).await? {
-            // Sandboxes inherit the label from their image, but not the command.
-            let is_layer = container.command.is_some_and(|command| command.starts_with("/bin/sh"));
-            if is_layer && container.created.is_some_and(|created| created < cutoff) {
+            if is_layer(&container) && container.created.is_some_and(|created| created < cutoff) {
                 self.client.remove_container(&container.id.unwrap_or_default()).await?;
             }
         }
@@ -159,12 +161,14 @@ impl Builder<'_> {
             user: Some("0:0".into()),
             labels: Some(HashMap::from([(LAYER_LABEL.into(), String::new())])),
             host_config: Some(HostConfig {
-                // A project may name any base, whose shell then runs here as root.
+                // A project may name any base, whose shell then runs here as root. The region's
+                // runtime is left out, because gVisor keeps what is written from a commit.
                 network_mode: Some("none".into()),
                 cap_drop: Some(vec!["ALL".into()]),
                 cap_add: Some(["CHOWN", "DAC_OVERRIDE", "FOWNER"].map(String::from).into()),
                 security_opt: Some(vec!["no-new-privileges".into()]),
                 memory: Some(1 << 30),
+                nano_cpus: Some(1_000_000_000),
                 pids_limit: Some(256),
                 log_config: Some(HostConfigLogConfig {
                     typ: Some("json-file".into()),
@@ -180,29 +184,29 @@ impl Builder<'_> {
 
     async fn install(&self, container: &str, base: &str) -> Result<(), EngineError> {
         self.api.start_container(container, None).await.map_err(|error| self.explain(error))?;
-        match self.api.wait_container(container, None).try_collect::<Vec<_>>().await {
-            Ok(_) => Ok(()),
-            Err(Error::DockerContainerWaitError { .. }) => {
-                let options = LogsOptions {
-                    stderr: true,
-                    tail: QUOTED_LINES.to_string(),
-                    ..Default::default()
-                };
-                let lines = self.api.logs(container, Some(options));
-                let said: String = lines
-                    .filter_map(|line| future::ready(line.ok().map(|line| line.to_string())))
-                    .take(QUOTED_LINES)
-                    .map(|line| String::from_iter(line.chars().take(QUOTED_LINE_CHARS)))
-                    .collect()
-                    .await;
-                Err(EngineError::Failed(format!(
-                    "The agents could not be installed in {base} ({}). Choose a base \
-                     image with glibc, bash and the usual shell tools.",
-                    said.trim()
-                )))
-            }
-            Err(error) => Err(self.explain(error)),
-        }
+        let exit = self.api.wait_container(container, None).try_collect::<Vec<_>>();
+        let cause = match tokio::time::timeout(INSTALL_TIMEOUT, exit).await {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(Error::DockerContainerWaitError { .. })) => self.last_words(container).await,
+            Ok(Err(error)) => return Err(self.explain(error)),
+            Err(_) => "the installation did not end".to_owned(),
+        };
+        Err(EngineError::Failed(format!(
+            "The agents could not be installed in {base} ({}). Choose a base image with glibc, \
+             bash and the usual shell tools.",
+            cause.trim()
+        )))
+    }
+
+    async fn last_words(&self, container: &str) -> String {
+        let options =
+            LogsOptions { stderr: true, tail: QUOTED_LINES.to_string(), ..Default::default() };
+        (self.api.logs(container, Some(options)))
+            .filter_map(|line| future::ready(line.ok().map(|line| line.to_string())))
+            .take(QUOTED_LINES)
+            .map(|line| String::from_iter(line.chars().take(QUOTED_LINE_CHARS)))
+            .collect()
+            .await
     }
 
     /// Commits a container that was filled, and removes it in any case.
@@ -237,6 +241,12 @@ impl Builder<'_> {
     }
 }
 
+/// Every container of an image inherits its label, such as one that copies a volume for hours.
+fn is_layer(container: &ContainerSummary) -> bool {
+    container.command.as_ref().is_some_and(|command| command.starts_with("/bin/sh"))
+        && !container.labels.as_ref().is_some_and(|labels| labels.contains_key(INSTALLATION_LABEL))
+}
+
 fn unpack_in(folder: &str) -> Option<UploadToContainerOptions> {
     Some(UploadToContainerOptions { path: folder.into(), ..Default::default() })
 }
@@ -246,4 +256,20 @@ fn no_temporary_file(error: std::io::Error) -> EngineError {
         "The agents' downloads could not be kept in the temporary folder: {error}. Set TMPDIR to \
          a writable folder with 400 MB free."
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_container_of_an_installation_is_taken_for_a_layer() {
+        let container = |labels: &[&str]| ContainerSummary {
+            command: Some("/bin/sh -c script".into()),
+            labels: Some(labels.iter().map(|label| (label.to_string(), String::new())).collect()),
+            ..Default::default()
+        };
+        assert!(is_layer(&container(&[LAYER_LABEL])));
+        assert!(!is_layer(&container(&[LAYER_LABEL, INSTALLATION_LABEL])));
+    }
 }
