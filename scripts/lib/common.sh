@@ -56,6 +56,15 @@ free_port() {
     process.stdout.write(String(s.address().port)); s.close() })'
 }
 
+# forget_installation KEPT_VARIABLES...: for a script that makes an installation of its own. The
+# shell's settings would win over that one's, and may name a real database.
+forget_installation() {
+  local name
+  for name in ${!ONGOING_*}; do
+    case " $* ONGOING_SANDBOX_BASE_IMAGE " in *" $name "*) ;; *) unset "$name" ;; esac
+  done
+}
+
 # Commands to run when the script ends, the latest first.
 AT_EXIT=
 at_exit() { AT_EXIT="$1 || true; $AT_EXIT"; }
