@@ -61,7 +61,7 @@ free_port() {
 forget_installation() {
   local name
   for name in ${!ONGOING_*}; do
-    case " $* ONGOING_SANDBOX_BASE_IMAGE " in *" $name "*) ;; *) unset "$name" ;; esac
+    case " $* " in *" $name "*) ;; *) unset "$name" ;; esac
   done
 }
 
