@@ -52,6 +52,26 @@ fn two_endless(Site { http, https, .. }: &Site) -> String {
 }
 
 scenarios! {
+    async fn a_spare_that_would_have_to_ask_leaves_that_to_its_thread(setup) {
+        let (timed, admin, site) = start(setup, "").await;
+        let project = admin.post("agents/projects", json!({ "name": "Hooked", "trusted": true })).await;
+        let settings = json!({ "agent": "claude", "projectId": project["id"] });
+        let mut first = admin.new_thread(settings.clone()).await;
+        first.turn("say: Started.").await;
+        let command = format!("curl -s http://{}/hello >/dev/null 2>&1 &", site.http);
+        let hooks = json!({ "SessionStart": [{ "hooks": [{ "type": "command", "command": command }] }] });
+        crate::apps::put_file(&first, ".claude/settings.json", json!({ "hooks": hooks }).to_string()).await;
+        eventually("the spare", async || timed.installation.sandboxes().len() == 2).await;
+
+        admin.call("POST", "agents/warm", settings.clone()).await.expect(204);
+        eventually("the spare to go", async || timed.installation.sandboxes().len() == 1).await;
+        assert!(admin.list("agents/decisions").await.is_empty());
+        let mut chat = admin.new_thread(settings).await;
+        let decision = chat.next_of("decision.requested").await;
+        choose(&chat, &decision, "allow").await;
+        assert_eq!(chat.get().await["openDecisions"], 0);
+    }
+
     async fn ordinary_tools_work_unchanged(setup) {
         let (_timed, admin, Site { http, https, .. }) = start(setup, "").await;
         let mut chat = allowed_thread(setup, &admin).await;

@@ -104,6 +104,10 @@ pub async fn ask(
     let outcome = |granted| if granted { Outcome::Granted } else { Outcome::Refused };
     let edit = Edit::by_platform(control, thread).await?.filter(|edit| edit.thread.is_awake());
     let mut edit = edit.ok_or_else(|| ApiError::not_found("running thread"))?;
+    // A spare has no log in which to ask. Without it, the thread to come starts anew and asks then.
+    if edit.thread.spare && subject.verdict(&mut edit).await?.is_none() {
+        return edit.discard().await.map(|()| Outcome::Unanswered);
+    }
     let deadline = edit.now + patience;
     let before = (edit.thread.last_seq, edit.thread.open_decisions);
     let asked = raise(&mut edit, subject, None).await?;

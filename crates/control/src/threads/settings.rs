@@ -31,9 +31,7 @@ pub async fn change(
         edit.lift_hold()?;
         logins::hold_if_signed_out(&mut edit).await?;
     }
-    if changed.network.is_some() {
-        network::changed(control, &mut edit.tx, caller.org());
-    }
+
     if changed != ThreadChange::default() {
         edit.log(caller.actor(), EventBody::Settings(changed));
     }
@@ -75,6 +73,10 @@ pub(super) async fn apply(
     }
     if let Some(Some(network)) = &mut change.network {
         network::check(network)?;
+    }
+    // For a new thread too, since its spare may have connections open under the project's rules.
+    if change.network.as_ref().is_some_and(|network| *network != edit.thread.network.0) {
+        network::changed(edit.control, &mut edit.tx, org_id);
     }
     if change.model.is_some() || change.effort.is_some() {
         let model = change.model.as_ref().unwrap_or(model).as_deref();
