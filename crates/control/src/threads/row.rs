@@ -292,7 +292,8 @@ impl ThreadRow {
 
     /// Makes a key that is unique only within one CLI's life unique in the thread.
     pub fn key_in_sandbox(&self, key: &str) -> String {
-        crate::tokens::hash(format!("{:?} {} {key}", self.runner_boot, self.runs.0.swaps))
+        let replacements = self.runs.0.swaps + self.rewinds;
+        crate::tokens::hash(format!("{:?} {replacements} {key}", self.runner_boot))
     }
 
     pub fn as_asking(&self) -> AskingThread {

@@ -110,6 +110,15 @@ scenarios! {
         undo(&chat).await.refused(409, "thread_ended", "ended");
     }
 
+    async fn a_question_that_was_undone_can_be_asked_again(setup) {
+        let (_installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        let asking = turn(&mut chat, &decisions::request("Again?", json!({}))).await;
+        rewind(&chat, &asking).await.success();
+        let again = decisions::ask(&mut chat, "Again?", json!({})).await;
+        assert_eq!(admin.get(&again).await["status"], "open");
+    }
+
     async fn a_rewind_to_an_apps_run_keeps_the_chat_up_to_that_run(setup) {
         let (_installation, admin) = setup.start().await;
         let mut chat = setup.thread(&admin).await;
