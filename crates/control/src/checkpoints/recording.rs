@@ -81,6 +81,14 @@ pub async fn terminal_changed(edit: &mut Edit<'_>, is_busy: bool) -> Result<()> 
     Ok(())
 }
 
+/// The same for an agent's background commands, whose end need not set off a turn.
+pub async fn background_changed(edit: &mut Edit<'_>, is_running: bool) -> Result<()> {
+    if std::mem::replace(&mut edit.thread.background, is_running) && !is_running {
+        mark_neighbours(&mut edit.tx, &edit.thread).await?;
+    }
+    Ok(())
+}
+
 /// A person or the platform is changing this thread's workspace, so the turns that run in it cannot
 /// claim all that changes.
 pub async fn note_outsider(control: &Control, thread: &ThreadRow) -> Result<()> {

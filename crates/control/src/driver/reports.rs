@@ -78,7 +78,7 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
         }
         Report::Checkpoint(checkpoint) => recording::reported(edit, checkpoint),
         Report::Login(_) => {}
-        Report::Background(running) => edit.thread.background = running,
+        Report::Background(running) => recording::background_changed(edit, running).await?,
         Report::TerminalBusy(is_busy) => recording::terminal_changed(edit, is_busy).await?,
         Report::Text(block) => event = Some(EventBody::Text(block)),
         Report::Thinking(block) => event = Some(EventBody::Thinking(block)),

@@ -190,12 +190,13 @@ impl Edit<'_> {
         permissions::withdraw(self, None).await?;
         self.complete_turn(Actor::Platform, status, Usage::default(), error).await?;
         checkpoints::recording::terminal_changed(self, false).await?;
+        checkpoints::recording::background_changed(self, false).await?;
         inbox::keep_only_messages(self).await?;
         outputs::abandon(self).await?;
         let thread = &mut self.thread;
         thread.lease_epoch += 1;
         (thread.sleep_after_seq, thread.wake_again) = (None, false);
-        (thread.runner_boot, thread.last_report, thread.background) = (None, 0, false);
+        (thread.runner_boot, thread.last_report) = (None, 0);
         thread.runs.0.reporting = None;
         // An ephemeral thread has no home in which the CLI could have kept it.
         thread.conversation.take_if(|_| thread.project_id.is_none());

@@ -16,10 +16,12 @@ pub struct Preview {
 }
 
 impl Preview {
+    pub const DEV_SERVER: &str = include_str!("dev-server.cjs");
+
     /// Starts `dev-server.cjs` as a job of the terminal's shell.
     pub async fn serve(chat: &Chat, terminal: &mut Terminal, port: u16, address: &str) {
         let path = format!("{}/files/content?path=dev-server.cjs", chat.path);
-        let upload = chat.client.request("PUT", &path).body(include_str!("dev-server.cjs"));
+        let upload = chat.client.request("PUT", &path).body(Self::DEV_SERVER);
         Answer::to(upload).await.success();
         terminal.press(&format!("node dev-server.cjs {port} {address} &\r")).await;
         terminal.until("Serving").await;
@@ -58,8 +60,12 @@ impl Preview {
 
     /// As a page of that origin opens it.
     pub async fn socket(&self, origin: &str) -> Result<Socket, u16> {
+        self.socket_at("/", origin).await
+    }
+
+    pub async fn socket_at(&self, path: &str, origin: &str) -> Result<Socket, u16> {
         let headers = [("host", self.host()), ("cookie", &self.cookies), ("origin", origin)];
-        self.browser.socket("/", &headers).await
+        self.browser.socket(path, &headers).await
     }
 
     fn host(&self) -> &str {

@@ -1,9 +1,58 @@
 //! Rewinds in a workspace that others change too.
 
+use futures::{SinkExt, StreamExt};
+use tokio_tungstenite::tungstenite::Message;
+
 use super::*;
 use crate::apps::put_file;
 
+/// Has a turn during which this happens, and says whether the turn counts as shared.
+async fn is_shared(
+    installation: &Installation,
+    chat: &mut Chat,
+    gate: &str,
+    meanwhile: impl Future<Output = ()>,
+) -> bool {
+    chat.send(&format!("say: Waiting.\nhold: {gate}")).await;
+    chat.until("assistant.delta").await;
+    meanwhile.await;
+    installation.model.release(gate);
+    chat.until("thread.settled").await;
+    get(chat, "turns").await.success()["items"][0]["shared"] == true
+}
+
 scenarios! {
+    async fn what_a_person_sends_over_a_previews_socket_may_be_theirs(setup) {
+        let (installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
+        turn(&mut chat, "say: Up.").await;
+        put_file(&chat, "server.cjs", Preview::DEV_SERVER).await;
+        docker(&["exec", "--detach", &installation.container_of(&chat.id), "node", "/workspace/server.cjs", "5173"]);
+        let preview = Preview::enter(&chat, 5173).await;
+        eventually("the dev server", async || preview.get("/").await.status == 200).await;
+
+        for (gate, path, message, may_store) in [
+            ("pong", "/", Message::Pong("beat".into()), false),
+            ("reloading", "/_next/webpack-hmr", "ping".into(), false),
+            ("saving", "/", "save".into(), true),
+        ] {
+            let mut socket = preview.socket_at(path, &preview.origin).await.unwrap();
+            let echoed = async {
+                socket.send(message.clone()).await.unwrap();
+                assert_eq!(socket.next().await.unwrap().unwrap(), message);
+            };
+            assert_eq!(is_shared(&installation, &mut chat, gate, echoed).await, may_store, "{gate}");
+        }
+    }
+
+    async fn anothers_background_command_counts_although_it_ends_first(setup) {
+        let (installation, admin) = setup.start().await;
+        let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);
+        other.send("background: sleep 1000").await;
+        eventually("the command", async || other.get().await["background"] == true).await;
+        assert!(is_shared(&installation, &mut chat, "gate", other.sleep()).await);
+    }
+
     async fn what_others_changed_since_is_kept_or_overwritten_only_when_told(setup) {
         let (_installation, admin) = setup.start().await;
         let (mut chat, mut other) = (setup.thread(&admin).await, setup.thread(&admin).await);

@@ -11,6 +11,7 @@ use crate::{
     Control, Result,
     alarm::Alarm,
     apps::AppRow,
+    checkpoints::recording::note_outsider,
     servers::Notice,
     store::Connection,
     threads::{Edit, ThreadRow},
@@ -181,6 +182,8 @@ async fn deliver_batch(control: &Control, id: &ThreadId) -> Result<()> {
     parcels.sort_by(|one, other| one.path.cmp(&other.path));
 
     let runner = Runner::of(control, &thread).await;
+    // Before and after, since a turn may end or begin meanwhile.
+    note_outsider(control, &thread).await?;
     let mut outcomes = Vec::new();
     for same_file in parcels.chunk_by(|one, other| one.path == other.path) {
         let delivered =
@@ -188,7 +191,7 @@ async fn deliver_batch(control: &Control, id: &ThreadId) -> Result<()> {
         outcomes.push((same_file, delivered.await));
     }
 
-    crate::checkpoints::recording::note_outsider(control, &thread).await?;
+    note_outsider(control, &thread).await?;
 
     // An edit, so that a run which waits for these parcels starts.
     let Some(mut edit) = Edit::by_platform(control, id).await? else { return Ok(()) };
