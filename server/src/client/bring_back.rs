@@ -2,7 +2,7 @@
 //! made the archive, so no name, link or mode in it is trusted.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File, Metadata, Permissions},
     io::{self, Read, Seek, Write},
     os::unix::fs::PermissionsExt,
     path::{Component, Path, PathBuf},
@@ -92,11 +92,17 @@ fn unpack(archive: impl Read, root: &Path, name: &Path) -> Result<()> {
     Ok(())
 }
 
-/// A link that is in the file's place is replaced, not followed.
+/// A link that is in the file's place is replaced, not followed. A file that is there keeps its
+/// permissions, which the workspace never knew.
 fn write(root: &Path, path: &Path, executable: bool, mut content: impl Read) -> Result<()> {
     let folder = make_folders(root, path.parent().context("a file has no name")?)?;
     let mode = Permissions::from_mode(if executable { 0o777 } else { 0o666 });
     let mut draft = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
+    if let Some(old) = root.join(path).symlink_metadata().ok().filter(Metadata::is_file) {
+        let mode = old.permissions().mode() & 0o777;
+        let for_readers = if executable { (mode & 0o444) >> 2 } else { 0 };
+        draft.as_file().set_permissions(Permissions::from_mode(mode | for_readers))?;
+    }
     io::copy(&mut content, &mut draft)?;
     let placed = draft.persist(root.join(path)).map_err(|failure| failure.error);
     placed.map(drop).with_context(|| format!("cannot write {}", path.display()))
@@ -121,6 +127,21 @@ mod tests {
     use rand::{SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
     use super::*;
+
+    #[test]
+    fn a_file_that_is_replaced_keeps_its_permissions() {
+        let root = tempfile::tempdir().unwrap();
+        let file = root.path().join("file");
+        for (before, executable, after) in
+            [(0o600, false, 0o600), (0o755, false, 0o755), (0o640, true, 0o750)]
+        {
+            fs::write(&file, "old").unwrap();
+            fs::set_permissions(&file, Permissions::from_mode(before)).unwrap();
+            write(root.path(), Path::new("file"), executable, &b"new"[..]).unwrap();
+            assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, after);
+            assert_eq!(fs::read_to_string(&file).unwrap(), "new");
+        }
+    }
 
     #[test]
     fn no_archive_changes_anything_outside_the_folder() {
