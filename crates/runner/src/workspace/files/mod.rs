@@ -17,7 +17,7 @@ use std::{
 use ongoing_link::files::{Destination, Inspected, List, Move, Read};
 use ongoing_types::{ApiError, Attachment, ErrorCode, FileEntry, WORKSPACE, WorkspacePath};
 use rustix::{
-    fs::{AtFlags, Mode, OFlags, RenameFlags, fsync, openat, renameat_with, statat},
+    fs::{AtFlags, Mode, OFlags, RenameFlags, fsync, openat, renameat, renameat_with, statat},
     io::Errno,
 };
 
@@ -148,7 +148,11 @@ fn rename(Move { from, to }: Move) -> Result<FileEntry> {
     let moved = || {
         let origin = source.folder()?;
         Place::at(&to)?.settle(|folder, name| {
-            renameat_with(origin, &source.name, folder, name, RenameFlags::NOREPLACE)?;
+            match renameat_with(origin, &source.name, folder, name, RenameFlags::NOREPLACE) {
+                // NFS takes no flags, but the kernel has by then seen that the name is free.
+                Err(Errno::INVAL) => renameat(origin, &source.name, folder, name),
+                renamed => renamed,
+            }?;
             fsync(origin)
         })
     };
