@@ -7,7 +7,7 @@ use super::{
     Block, Letter,
     transport::{self, outbox_folder},
 };
-use crate::{Caller, Control, Result, fields, idempotency, store::Store, tokens};
+use crate::{Caller, Control, Result, fields, idempotency, servers::Notice, store::Store, tokens};
 
 const NAME: &str = "smtp";
 const MANAGE: &str = "set up mail";
@@ -60,8 +60,8 @@ pub async fn set(control: &Control, caller: &Caller, mut smtp: SmtpSettings) -> 
     sql!("UPDATE mail_queue SET due_at = $1 WHERE last_error IS NOT NULL", now)
         .run(&mut tx)
         .await?;
+    tx.notify(Notice::MailDue(now));
     tx.commit().await?;
-    control.mail_alarm.set(now);
     status(control, caller).await
 }
 
