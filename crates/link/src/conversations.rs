@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 
 /// A conversation and those that it was branched from.
 pub const MAX_FILES: usize = 100;
+/// A CLI loads its whole transcript to resume, so a longer one is slow and may not fit in memory.
+pub const TRANSCRIPT_BYTES: usize = 128 * 1024 * 1024;
 
 /// Answered with the paths of the files that the CLI needs to resume it.
 #[derive(Serialize, Deserialize)]

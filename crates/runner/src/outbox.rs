@@ -5,16 +5,16 @@ use std::{collections::VecDeque, io};
 
 use ongoing_link::{
     Encoded,
-    protocol::{FromRunner, MAX_MESSAGE_BYTES, Report},
+    protocol::{FromRunner, Report},
 };
 use ongoing_types::Delta;
-use serde_json::Value;
+
+use crate::agents::bounds;
 
 /// With this much unacknowledged, the adapter has to wait.
 const CAPACITY_BYTES: usize = 2 * 1024 * 1024;
 /// With this much unsent, the server is gone or too far behind for live text to matter.
 const DELTA_BACKLOG_BYTES: usize = 512 * 1024;
-const CUT_MARK: &str = "… (shortened)";
 
 pub struct Outbox {
     hello: Encoded,
@@ -52,7 +52,8 @@ impl Outbox {
 
     pub fn push_report(&mut self, report: Report) {
         self.last_number += 1;
-        let message = encode_to_fit(self.last_number, report);
+        let message = FromRunner::Report { number: self.last_number, report: bounds::fit(report) };
+        let message = Encoded::new(&message).expect("it has been made to fit");
         if let Some(unsent) = &mut self.unsent {
             unsent.push(message.clone());
         }
@@ -96,42 +97,10 @@ impl Queue {
     }
 }
 
-/// A report that is too long keeps its kind wherever that is possible, since the server may be
-/// waiting for it, as for the end of a turn.
-fn encode_to_fit(number: u64, report: Report) -> Encoded {
-    let message = FromRunner::Report { number, report };
-    if let Ok(encoded) = Encoded::new(&message) {
-        return encoded;
-    }
-    let mut json = serde_json::to_value(message).unwrap_or_default();
-    // Ids and the names of variants are shorter than the last of these limits.
-    for limit in (2..=14).map(|halvings| MAX_MESSAGE_BYTES >> halvings) {
-        shorten(&mut json, limit);
-        if let Ok(encoded) = Encoded::new(&json) {
-            return encoded;
-        }
-    }
-    let report = Report::Notice("Something that the agent produced was too large to show.".into());
-    Encoded::new(&FromRunner::Report { number, report }).expect("a short notice fits")
-}
-
-fn shorten(json: &mut Value, limit: usize) {
-    match json {
-        Value::String(text) if text.len() > limit => {
-            text.truncate(text.floor_char_boundary(limit - CUT_MARK.len()));
-            text.push_str(CUT_MARK);
-        }
-        Value::Array(items) => {
-            items.truncate(limit);
-            items.iter_mut().for_each(|item| shorten(item, limit));
-        }
-        Value::Object(fields) => fields.values_mut().for_each(|field| shorten(field, limit)),
-        _ => {}
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use ongoing_link::protocol::MAX_MESSAGE_BYTES;
+
     use super::*;
 
     fn outbox() -> Outbox {
@@ -202,6 +171,6 @@ mod tests {
         else {
             panic!("the report changed its kind");
         };
-        assert!(cause.starts_with("é\0é") && cause.ends_with(CUT_MARK));
+        assert!(cause.starts_with("é\0é") && cause.contains("bytes left out"));
     }
 }

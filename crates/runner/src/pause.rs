@@ -8,10 +8,10 @@ use std::{
     time::Duration,
 };
 
-use libc::{SIGCONT, SIGSTOP, c_int, pid_t};
+use libc::{SIGCONT, SIGSTOP, pid_t};
 use tokio::sync::watch;
 
-use crate::processes;
+use crate::processes::{self, signal};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(2);
 /// A process that waits in the kernel stops only when it comes out, which it need not be seen to do.
@@ -67,9 +67,4 @@ fn running() -> HashMap<pid_t, pid_t> {
         .filter(|&(&pid, it)| it.is_running && Some(it.session) != own_session && descends(pid))
         .map(|(&pid, it)| (pid, it.parent))
         .collect()
-}
-
-pub fn signal(pid: pid_t, signal: c_int) {
-    // SAFETY: `kill` takes no pointers.
-    unsafe { libc::kill(pid, signal) };
 }

@@ -14,7 +14,7 @@ use std::{
 
 use ongoing_link::dial::{Greeting, TOO_MANY_PROCESSES, fingerprint, variables};
 
-use crate::init;
+use crate::{init, processes};
 
 const COUNT_INTERVAL: Duration = Duration::from_millis(200);
 
@@ -48,17 +48,14 @@ fn take<T: FromStr>(name: &str) -> io::Result<T> {
 /// `RLIMIT_NPROC` will not do, since it counts the same user's processes in every sandbox of the
 /// node. When the first process exits the kernel ends all others, however fast they multiply.
 fn limit_processes(limit: u64) {
-    while count_threads().is_none_or(|count| count <= limit) {
+    while count_threads() <= limit {
         thread::sleep(COUNT_INTERVAL);
     }
     process::exit(TOO_MANY_PROCESSES)
 }
 
-fn count_threads() -> Option<u64> {
-    let entries = fs::read_dir("/proc").ok()?.flatten();
-    let processes =
-        entries.filter(|entry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit());
+fn count_threads() -> u64 {
+    let tasks = processes::ids().filter_map(|pid| fs::metadata(format!("/proc/{pid}/task")).ok());
     // A folder has two links, and one more for each folder in it.
-    let threads = processes.filter_map(|process| process.path().join("task").metadata().ok());
-    Some(threads.map(|threads| threads.nlink().saturating_sub(2)).sum())
+    tasks.map(|threads| threads.nlink().saturating_sub(2)).sum()
 }

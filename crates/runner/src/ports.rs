@@ -5,7 +5,6 @@ use std::{
     collections::{BTreeMap, HashMap},
     fs, io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-    path::Path,
     sync::Mutex,
     time::Duration,
 };
@@ -22,7 +21,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::{pause, relay::proxy::pour};
+use crate::{pause, processes, relay::proxy::pour};
 
 /// On the loopback, only a server whose queue is full takes any time.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -104,9 +103,9 @@ fn listener(line: &str) -> Option<(u16, &str)> {
 /// The names of programs, by the inodes of their sockets.
 fn programs() -> HashMap<String, String> {
     let mut programs = HashMap::new();
-    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(name) = program_of(&process.path()) else { continue };
-        for file in fs::read_dir(process.path().join("fd")).into_iter().flatten().flatten() {
+    for pid in processes::ids() {
+        let Some(name) = program_of(pid) else { continue };
+        for file in fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten() {
             let target = fs::read_link(file.path()).unwrap_or_default();
             let inode = target.to_str().and_then(|it| it.strip_prefix("socket:["));
             programs.extend(inode.map(|it| (it.trim_end_matches(']').to_owned(), name.clone())));
@@ -116,8 +115,8 @@ fn programs() -> HashMap<String, String> {
 }
 
 /// Without its arguments, which may hold a secret.
-fn program_of(process: &Path) -> Option<String> {
-    let command = fs::read_to_string(process.join("cmdline")).ok()?;
+fn program_of(pid: libc::pid_t) -> Option<String> {
+    let command = fs::read_to_string(format!("/proc/{pid}/cmdline")).ok()?;
     let name = command.split(['\0', ' ']).next()?.rsplit('/').next()?;
     (!name.is_empty()).then(|| name.to_owned())
 }

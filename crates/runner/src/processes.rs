@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, fs};
 
-use libc::pid_t;
+use libc::{c_int, pid_t};
 
 pub struct Process {
     pub is_running: bool,
@@ -10,10 +10,18 @@ pub struct Process {
     pub session: pid_t,
 }
 
-pub fn all() -> HashMap<pid_t, Process> {
+pub fn ids() -> impl Iterator<Item = pid_t> {
     let folders = fs::read_dir("/proc").into_iter().flatten().flatten();
-    let pids = folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok());
-    pids.filter_map(|pid| Some((pid, read(pid)?))).collect()
+    folders.filter_map(|folder| folder.file_name().to_str()?.parse().ok())
+}
+
+pub fn all() -> HashMap<pid_t, Process> {
+    ids().filter_map(|pid| Some((pid, read(pid)?))).collect()
+}
+
+pub fn signal(pid: pid_t, signal: c_int) {
+    // SAFETY: `kill` takes no pointers.
+    unsafe { libc::kill(pid, signal) };
 }
 
 fn read(pid: pid_t) -> Option<Process> {

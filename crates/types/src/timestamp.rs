@@ -1,6 +1,10 @@
 //! A moment in time: milliseconds in SQL, RFC 3339 in JSON.
 
-use std::{fmt, ops::Add, time::Duration};
+use std::{
+    fmt,
+    ops::{Add, Sub},
+    time::Duration,
+};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error};
 use time::{OffsetDateTime, format_description::well_known::Rfc3339};
@@ -13,6 +17,9 @@ pub struct Timestamp(pub i64);
 const NANOS_PER_MILLI: i128 = 1_000_000;
 
 impl Timestamp {
+    /// The end of the year 9999, after which a time cannot be written.
+    pub const LAST_SECOND: i64 = 253_402_300_799;
+
     /// How long after `earlier` this is; zero if it is not later.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis((self.0 - earlier.0).try_into().unwrap_or(0))
@@ -24,6 +31,14 @@ impl Add<Duration> for Timestamp {
 
     fn add(self, duration: Duration) -> Self {
         Self(self.0 + duration.as_millis() as i64)
+    }
+}
+
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0 - duration.as_millis() as i64)
     }
 }
 

@@ -4,7 +4,7 @@
 use axum::body::Body;
 use http_body_util::Limited;
 use ongoing_link::{
-    conversations::{Lookup, MAX_FILES},
+    conversations::{Lookup, MAX_FILES, TRANSCRIPT_BYTES},
     protocol::Item,
 };
 use ongoing_types::*;
@@ -18,9 +18,6 @@ use crate::{
     tokens::new_id,
     workspace::{Attached, Runner},
 };
-
-/// No CLI resumes a longer one.
-const TRANSCRIPT_BYTES: usize = 128 * 1024 * 1024;
 
 /// A CLI's own name for a conversation, and where to cut it off.
 type Memory = (String, Option<String>);

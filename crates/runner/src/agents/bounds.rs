@@ -9,7 +9,8 @@ pub const TEXT_BYTES: usize = MAX_MESSAGE_BYTES / 8;
 /// Leaves room for the frame, and for what the server adds to make an event.
 const REPORT_BYTES: usize = MAX_MESSAGE_BYTES / 8 * 7;
 
-/// Shortens a report's longest strings and lists until it fits.
+/// Shortens a report's longest strings and lists until it fits. It keeps its kind wherever that is
+/// possible, since the server may be waiting for it, as for the end of a turn.
 pub fn fit(report: Report) -> Report {
     if serde_json::to_vec(&report).is_ok_and(|json| json.len() <= REPORT_BYTES) {
         return report;

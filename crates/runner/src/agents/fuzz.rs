@@ -18,7 +18,7 @@ pub fn check<A: Adapter>(session: &[Value], new_adapter: impl Fn() -> A) {
     fuzz(2_000, |fuzzer| {
         let (mut in_turn, mut calls, mut asks) = (false, HashSet::new(), HashSet::new());
         for report in reports(new_adapter(), fuzzer.messages(session), || fuzzer.one_in(12)) {
-            let sent = Encoded::new(&report).unwrap();
+            let sent = Encoded::new(&super::bounds::fit(report.clone())).unwrap();
             serde_json::from_slice::<Report>(sent.as_bytes()).expect("the server reads it");
             match report {
                 Report::TurnStarted => assert!(!std::mem::replace(&mut in_turn, true)),

@@ -50,7 +50,7 @@ pub struct Journal {
 /// The CLI, its messages and its turns.
 impl Journal {
     pub fn report(&mut self, report: Report) {
-        self.backlog.push(Output::Report(bounds::fit(report)));
+        self.backlog.push(Output::Report(report));
     }
 
     pub fn ready(&mut self) {

@@ -3,11 +3,11 @@
 //! Only `claude` and `codex` know a CLI. Each is an [`adapter::Adapter`], which turns the CLI's
 //! lines into calls on a [`journal::Journal`]. The [`supervisor`] owns the process and the waiting.
 
+pub mod bounds;
 pub mod saved;
 
 mod adapter;
 mod backlog;
-mod bounds;
 mod claude;
 mod codex;
 mod credentials;
@@ -27,7 +27,7 @@ use ongoing_link::{
     login::LoginTask,
     protocol::{Item, Launch, Report},
 };
-use ongoing_types::{Delta, InputId};
+use ongoing_types::{Delta, InputId, WORKSPACE};
 use tokio::sync::mpsc;
 
 pub use process::variables;
@@ -56,7 +56,6 @@ pub async fn run(
 }
 
 pub const HOME: &str = "/home/agent";
-const WORKSPACE: &str = "/workspace";
 
 /// The platform's tools that ask first, like any tool that changes something. The others never do.
 const ASKING_TOOLS: [&str; 4] =

@@ -19,6 +19,7 @@ use tokio::{
 };
 
 use super::{HOME, WORKSPACE, bounds::tail};
+use crate::processes;
 
 /// A longer line is skipped. The longest that matter hold an image, or a megabyte of output.
 const LINE_BYTES: usize = 32 * 1024 * 1024;
@@ -126,7 +127,9 @@ impl Process {
     /// Lets it save its state, then kills it and all that it started.
     pub async fn stop(mut self) {
         self.pipes.abort_all();
-        signal(self.child.id(), libc::SIGTERM);
+        if let Some(pid) = self.child.id() {
+            processes::signal(pid.cast_signed(), libc::SIGTERM);
+        }
         let exit = async {
             tokio::select! {
                 () = async { while self.lines.next().await.is_some() {} } => {}
@@ -163,18 +166,11 @@ fn memory_kills() -> u64 {
 
 fn kill_marked() {
     let mark = format!("{}={}", MARK.0, MARK.1);
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Ok(pid) = entry.file_name().to_string_lossy().parse() else { continue };
-        let variables = fs::read(entry.path().join("environ")).unwrap_or_default();
+    for pid in processes::ids() {
+        let variables = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
         if variables.split(|byte| *byte == 0).any(|variable| variable == mark.as_bytes()) {
-            signal(Some(pid), libc::SIGKILL);
+            processes::signal(pid, libc::SIGKILL);
         }
-    }
-}
-
-fn signal(pid: Option<u32>, signal: libc::c_int) {
-    if let Some(Ok(pid)) = pid.map(libc::pid_t::try_from) {
-        crate::pause::signal(pid, signal);
     }
 }
 

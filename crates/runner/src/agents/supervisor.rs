@@ -163,7 +163,7 @@ impl Supervisor {
                 });
             }
             Err(error) => {
-                let cause = format!("{} could not start: {error}.", name_of(launch.agent));
+                let cause = format!("{} could not start: {error}.", launch.agent.product());
                 self.journal.report(Report::Exited { cause });
             }
         }
@@ -299,7 +299,7 @@ impl Supervisor {
                 }
             }
             Event::Exited(how) => {
-                let cause = format!("{} {how}", name_of(cli.agent));
+                let cause = format!("{} {how}", cli.agent.product());
                 self.stop().await;
                 self.journal.report(Report::Exited { cause });
             }
@@ -311,7 +311,7 @@ impl Supervisor {
         let what =
             if self.journal.is_ready() { "did not react to Stop" } else { "did not start in time" };
         let cause =
-            format!("{} {what}, so it was ended.{}", name_of(cli.agent), cli.process.last_words());
+            format!("{} {what}, so it was ended.{}", cli.agent.product(), cli.process.last_words());
         cli.process.kill();
         self.stop().await;
         self.journal.report(Report::Exited { cause });
@@ -360,13 +360,6 @@ impl Cli {
 fn find_saved(agent: Agent, name: &str, point: Option<&str>) -> Result<Saved, &'static str> {
     let transcript = transcript::find_sound(&super::saved::folder_of(agent), name)?;
     Ok(Saved { name: name.into(), transcript, branch_point: point.map(str::to_owned) })
-}
-
-fn name_of(agent: Agent) -> &'static str {
-    match agent {
-        Agent::Claude => "Claude Code",
-        Agent::Codex => "Codex",
-    }
 }
 
 async fn next_event(cli: &mut Option<Cli>) -> Event {

@@ -6,10 +6,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use ongoing_link::conversations::TRANSCRIPT_BYTES;
 use serde::de::IgnoredAny;
 
-/// A CLI loads its whole transcript to resume, so a longer one is slow and may not fit in memory.
-const TRANSCRIPT_BYTES: u64 = 128 * 1024 * 1024;
 /// Codex files its transcripts by year, month and day.
 const FOLDER_DEPTH: u32 = 3;
 
@@ -19,7 +18,7 @@ pub fn find_sound(folder: &Path, name: &str) -> Result<PathBuf, &'static str> {
     let path = all_in(folder).into_iter().find(|path| path.to_string_lossy().ends_with(&suffix));
     let path = path.ok_or("its saved state is missing")?;
     let file = open_regular(&path).ok_or(DAMAGED)?;
-    if file.metadata().is_ok_and(|metadata| metadata.len() > TRANSCRIPT_BYTES) {
+    if file.metadata().is_ok_and(|metadata| metadata.len() > TRANSCRIPT_BYTES as u64) {
         return Err("its saved state has grown too large");
     }
     let mut values =

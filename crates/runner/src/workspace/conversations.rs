@@ -5,7 +5,6 @@ use std::{
     io::{self, Write},
 };
 
-use ongoing_link::files::Destination;
 use ongoing_types::WorkspacePath;
 
 use super::{
@@ -25,9 +24,7 @@ pub async fn dispatch(operation: &str, request: Request) -> Result<Response> {
             Ok(transfer::send(None, move |out| io::copy(&mut file, out).map(drop)))
         }
         "write" => {
-            let query = request.uri().query().unwrap_or_default();
-            let Destination { path } = serde_urlencoded::from_str(query).map_err(failed)?;
-            let store = move |upload| write(&path, upload).map_err(failed);
+            let store = |path: &_, upload| write(path, upload).map_err(failed);
             Ok(json(&transfer::receive(request, store).await?))
         }
         _ => Err(unknown_operation()),

@@ -17,9 +17,6 @@ use super::{
     tree,
 };
 
-/// The end of the year 9999, after which a time cannot be written.
-const LATEST_SECOND: i64 = 253_402_300_799;
-
 /// A place in the order, which stays valid when files come and go.
 pub struct Position {
     is_folder: bool,
@@ -71,8 +68,8 @@ pub fn entry(path: String, status: &Stat) -> FileEntry {
         FileType::Symlink => FileKind::Link,
         _ => FileKind::Other,
     };
-    let millis =
-        status.st_mtime.clamp(0, LATEST_SECOND) * 1_000 + status.st_mtime_nsec as i64 / 1_000_000;
+    let millis = status.st_mtime.clamp(0, Timestamp::LAST_SECOND) * 1_000
+        + status.st_mtime_nsec as i64 / 1_000_000;
     FileEntry {
         name: path.rsplit('/').next().unwrap_or_default().to_owned(),
         path,

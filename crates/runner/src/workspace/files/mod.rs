@@ -14,7 +14,7 @@ use std::{
     os::{fd::AsFd, unix::fs::FileExt},
 };
 
-use ongoing_link::files::{Destination, Inspected, List, Move, Read};
+use ongoing_link::files::{Inspected, List, Move, Read};
 use ongoing_types::{ApiError, Attachment, ErrorCode, FileEntry, WORKSPACE, WorkspacePath};
 use rustix::{
     fs::{AtFlags, Mode, OFlags, RenameFlags, fsync, openat, renameat, renameat_with, statat},
@@ -54,9 +54,7 @@ async fn upload<O: serde::Serialize + Send + 'static>(
     request: Request,
     operation: fn(&WorkspacePath, transfer::Upload) -> io::Result<O>,
 ) -> Result<Response> {
-    let query = request.uri().query().unwrap_or_default();
-    let Destination { path } = serde_urlencoded::from_str(query).map_err(failed)?;
-    let store = move |upload| operation(&path, upload).map_err(about("path", &path));
+    let store = move |path: &_, upload| operation(path, upload).map_err(about("path", path));
     Ok(json(&transfer::receive(request, store).await?))
 }
 

@@ -9,9 +9,11 @@ use bytes::{Bytes, BytesMut};
 use futures::stream;
 use http_body_util::{BodyExt, StreamBody};
 use hyper::{body::Frame, header::CONTENT_LENGTH};
+use ongoing_link::files::Destination;
+use ongoing_types::WorkspacePath;
 use tokio::{sync::mpsc, task};
 
-use super::super::{Request, Response, Result, blocking};
+use super::super::{Request, Response, Result, blocking, failed};
 use crate::pacing;
 
 /// Below the size from which musl asks the kernel for each allocation.
@@ -21,11 +23,13 @@ const QUEUED_PARTS: usize = 4;
 /// A body's parts. It ends with an error unless the whole body came.
 pub struct Upload(mpsc::Receiver<Option<Bytes>>);
 
-/// Gives the request's body to `store`, which need not read it all.
+/// Gives the request's path and body to `store`, which need not read it all.
 pub async fn receive<T: Send + 'static>(
     request: Request,
-    store: impl FnOnce(Upload) -> Result<T> + Send + 'static,
+    store: impl FnOnce(&WorkspacePath, Upload) -> Result<T> + Send + 'static,
 ) -> Result<T> {
+    let query = request.uri().query().unwrap_or_default();
+    let Destination { path } = serde_urlencoded::from_str(query).map_err(failed)?;
     let (parts, upload) = mpsc::channel(QUEUED_PARTS);
     let pump = async move {
         // The link's frames are small, and waking the other thread for each would slow it down.
@@ -39,7 +43,7 @@ pub async fn receive<T: Send + 'static>(
         parts.send(Some(part.freeze())).await.ok()?;
         parts.send(None).await.ok()
     };
-    let mut stored = pin!(blocking(move || store(Upload(upload))));
+    let mut stored = pin!(blocking(move || store(&path, Upload(upload))));
     tokio::select! {
         stored = &mut stored => stored,
         _ = pump => stored.await,

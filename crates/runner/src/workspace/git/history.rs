@@ -7,8 +7,6 @@ use super::{Result, check_paths, repository::Repository};
 const MAX_BRANCHES: &str = "--count=1000";
 const MESSAGE_CHARS: usize = 4_000;
 const NAME_CHARS: usize = 200;
-/// The end of the year 9999, after which a time cannot be written.
-const LAST_SECOND: i64 = 253_402_300_799;
 
 pub async fn log(
     repository: &Repository,
@@ -44,7 +42,7 @@ fn commit(record: &str) -> Option<GitCommit> {
         author_name: next(NAME_CHARS)?,
         author_email: next(NAME_CHARS)?,
         authored_at: Timestamp(
-            next(NAME_CHARS)?.parse().unwrap_or(0).clamp(0, LAST_SECOND) * 1_000,
+            next(NAME_CHARS)?.parse().unwrap_or(0).clamp(0, Timestamp::LAST_SECOND) * 1_000,
         ),
         message: next(MESSAGE_CHARS)?,
     })
