@@ -18,8 +18,8 @@ pub trait Step: Serialize + DeserializeOwned {
 }
 
 pub fn seal<S: Step>(control: &Control, caller: &Caller, step: S) -> String {
-    let json = serde_json::to_string(&(control.now() + VALID_FOR, step)).expect("plain data");
-    BASE64URL_NOPAD.encode(control.store.vault.seal(&owner::<S>(caller), &json).as_bytes())
+    let state = (control.now() + VALID_FOR, step);
+    BASE64URL_NOPAD.encode(control.store.vault.seal_json(&owner::<S>(caller), &state).as_bytes())
 }
 
 pub fn open<S: Step>(
@@ -30,8 +30,8 @@ pub fn open<S: Step>(
 ) -> Result<S> {
     let unseal = |state: &str| {
         let sealed = String::from_utf8(BASE64URL_NOPAD.decode(state.as_bytes()).ok()?).ok()?;
-        let json = control.store.vault.unseal(&owner::<S>(caller), &sealed)?;
-        let (expiry, step): (Timestamp, S) = serde_json::from_str(&json).ok()?;
+        let (expiry, step): (Timestamp, S) =
+            control.store.vault.unseal_json(&owner::<S>(caller), &sealed)?;
         (control.now() < expiry && !caller.read_only).then_some(step)
     };
     state.and_then(unseal).ok_or_else(|| {

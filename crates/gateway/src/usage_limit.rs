@@ -3,7 +3,7 @@
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use axum::http::StatusCode;
-use ongoing_types::{ApiError, ErrorCode, Timestamp};
+use ongoing_types::{ErrorCode, Timestamp};
 use serde_json::Value;
 
 use crate::{Answer, Failure, upstream::quote};
@@ -26,7 +26,7 @@ impl Failure {
             "The provider “{provider}” answered {status}{quote}: a usage limit is reached. To go on \
              before it resets, choose another model or provider."
         ));
-        ApiError { retry_after_seconds: Some(seconds), ..error }.into()
+        error.retry_after(seconds).into()
     }
 }
 

@@ -101,40 +101,27 @@ impl ErrorCode {
     pub fn status(self) -> u16 {
         use ErrorCode::*;
         match self {
-            MalformedJson | InvalidInput => 400,
-            Unauthenticated | WrongCredentials | LinkExpired => 401,
+            MalformedJson | InvalidInput | OutsideWorkspace | UploadBroken | TooManyAttachments
+            | GuardrailBlocked | InvalidManifest | SchemaMismatch => 400,
+            Unauthenticated | WrongCredentials | LinkExpired | InvalidToken => 401,
+            BudgetExceeded => 402,
             Forbidden | CrossOrigin | ReadOnlyKey => 403,
-            NotFound => 404,
-            LastAdmin => 409,
-            SignInProviderFailed => 502,
+            NotFound | FileNotFound | NotARepository => 404,
             MethodNotAllowed => 405,
-            Conflict | IdempotencyConflict | NoProvider | PermissionClosed | DecisionClosed
-            | ThreadEnded => 409,
-            OutsideWorkspace | UploadBroken | TooManyAttachments => 400,
-            ThreadBusy | NoCheckpoint | RewindConflict => 409,
-            FileNotFound => 404,
-            FileExists | NotAFile | NotAFolder | FileProtected => 409,
-            NotARepository => 404,
-            NothingToCommit | MergeConflict | LocalChanges | DestinationExists | PushRejected
-            | NoGitHubApp | RepositoryNotCovered => 409,
-            CredentialsRefused | RemoteUnreachable | GitFailed => 422,
-            GitHubFailed => 502,
-            GuardrailBlocked => 400,
-            InvalidManifest | SchemaMismatch => 400,
-            InvalidToken => 401,
-            AppPaused | UploadUsed => 409,
+            Conflict | IdempotencyConflict | LastAdmin | NoProvider | PermissionClosed
+            | DecisionClosed | ThreadEnded | ThreadBusy | NoCheckpoint | RewindConflict
+            | FileExists | NotAFile | NotAFolder | FileProtected | NothingToCommit
+            | MergeConflict | LocalChanges | DestinationExists | PushRejected | NoGitHubApp
+            | RepositoryNotCovered | AppPaused | UploadUsed => 409,
             UploadExpired => 410,
-            RunBacklog | IngestBacklog => 429,
             TooLarge | FileTooLarge => 413,
-            RateLimited => 429,
-            UsageLimit => 429,
-            SignInFailed => 422,
+            CredentialsRefused | RemoteUnreachable | GitFailed | SignInFailed => 422,
+            RateLimited | UsageLimit | RunBacklog | IngestBacklog => 429,
             Internal => 500,
-            ProviderUnreachable | ProviderRefusedKey | ProviderFailed | MailFailed => 502,
-            ProviderNeedsConsent => 502,
+            ProviderUnreachable | ProviderRefusedKey | ProviderNeedsConsent | ProviderFailed
+            | SignInProviderFailed | GitHubFailed | MailFailed => 502,
             Unavailable => 503,
             ProviderTimedOut => 504,
-            BudgetExceeded => 402,
             StorageFull => 507,
         }
     }
@@ -164,6 +151,10 @@ impl ApiError {
 
     pub fn at(self, field: &str) -> Self {
         Self { field: Some(field.to_owned()), ..self }
+    }
+
+    pub fn retry_after(self, seconds: u64) -> Self {
+        Self { retry_after_seconds: Some(seconds), ..self }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::{net::IpAddr, time::Duration};
 
-use ongoing_types::{ApiError, ErrorCode, Timestamp};
+use ongoing_types::{ErrorCode, Timestamp};
 
 use crate::{
     Control, Result,
@@ -77,7 +77,7 @@ impl Attempt {
         let seconds = ends_at.since(now).as_secs() + 1;
         let refusal = ErrorCode::RateLimited
             .because(format!("Too many {what}. Try again in {seconds} seconds."));
-        Err(ApiError { retry_after_seconds: Some(seconds), ..refusal }.into())
+        Err(refusal.retry_after(seconds).into())
     }
 
     /// A digest, since what was typed as an email address may be anything, a password included.

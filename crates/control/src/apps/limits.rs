@@ -126,7 +126,7 @@ pub(crate) async fn count(control: &Control, tx: &mut Tx, app: &AppId, rate: Rat
             let error = ErrorCode::RateLimited.because(format!(
                 "An app on the {plan} plan gets {limit} {kind} {period}. Try again in {seconds} seconds."
             ));
-            refusal = Some(ApiError { retry_after_seconds: Some(seconds), ..error });
+            refusal = Some(error.retry_after(seconds));
         }
     }
     if let Some(refusal) = refusal {

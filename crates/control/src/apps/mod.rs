@@ -184,7 +184,7 @@ pub(crate) fn start(control: &Control) {
 /// Forgets what has had its time. A grant stays a day longer, so that it is refused as expired.
 pub(crate) async fn tidy(control: &Control) -> Result<()> {
     let (now, mut tx) = (control.now(), control.store.write().await?);
-    let yesterday = now.0 - limits::DAY.as_millis() as i64;
+    let yesterday = now - limits::DAY;
     sql!("DELETE FROM app_receipts WHERE expires_at <= $1", now).run(&mut tx).await?;
     sql!("DELETE FROM app_calls WHERE made_at <= $1", yesterday).run(&mut tx).await?;
     sql!("DELETE FROM upload_grants WHERE expires_at <= $1", yesterday).run(&mut tx).await?;

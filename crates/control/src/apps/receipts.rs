@@ -29,18 +29,16 @@ impl<'a> Receipt<'a> {
             hash
         );
         let sealed: Option<(String,)> = query.optional(tx).await?;
-        let json = sealed.and_then(|(sealed,)| self.control.store.vault.unseal(hash, &sealed));
-        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
+        Ok(sealed.and_then(|(sealed,)| self.control.store.vault.unseal_json(hash, &sealed)))
     }
 
     pub async fn keep(&self, tx: &mut Tx, answer: &impl Serialize) -> Result<()> {
         let Some(hash) = &self.key_hash else { return Ok(()) };
-        let json = serde_json::to_string(answer).expect("answers are plain data");
         let statement = sql!(
             "INSERT INTO app_receipts VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING",
             self.app,
             hash,
-            self.control.store.vault.seal(hash, &json),
+            self.control.store.vault.seal_json(hash, answer),
             self.control.now() + KEPT_FOR
         );
         statement.run(tx).await.map(drop)

@@ -54,8 +54,7 @@ impl Slots {
             *zone = TimeZone::fixed(zone.to_offset(instant(now)));
         }
         let has_neighbour = |slot: Timestamp| {
-            let earliest = Timestamp(slot.0 - MIN_GAP.as_millis() as i64);
-            self.after(earliest) != Some(slot)
+            self.after(slot - MIN_GAP) != Some(slot)
                 || self.after(slot).is_some_and(|next| next < slot + MIN_GAP)
         };
         self.0.iter().any(|(cron, zone)| {

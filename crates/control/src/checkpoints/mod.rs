@@ -4,6 +4,7 @@
 pub mod rewind;
 
 pub(crate) mod recording;
+pub(crate) mod resume_points;
 
 mod comment;
 mod restoring;

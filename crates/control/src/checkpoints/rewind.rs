@@ -5,6 +5,7 @@ use ongoing_types::*;
 
 use super::{
     restoring::{self, Goal, Purpose},
+    resume_points,
     step::{self, Step},
     timeline::{Place, merged},
 };
@@ -184,12 +185,8 @@ async fn conversation_before(
     let mut later = turn.clone();
     while later.branched_from.is_none() {
         let Some(earlier) = chat_turn_before(db, thread, later.seq).await? else { break };
-        let point = sql!(
-            "SELECT conversation, resume_point FROM resume_points WHERE thread_id = $1 AND turn_id = $2",
-            thread.id,
-            earlier.turn_id
-        );
-        let point = point.optional(db).await?;
+        let Some(turn) = &earlier.turn_id else { break };
+        let point = resume_points::find(db, &thread.id, turn).await?;
         // Any other turn without a point was stopped before the agent had said anything.
         if point.is_some() || earlier.cut_short {
             return Ok(point);

@@ -102,7 +102,7 @@ pub async fn with_subjects(
         "SELECT decision, subject FROM decisions WHERE thread_id = $1 AND subject IS NOT NULL
          AND (status = 'open' OR (refused = 1 AND sort_key < $2)) ORDER BY sort_key",
         edit.thread.id,
-        FIRST_CLOSED_KEY + BAND - edit.now.0 + lately.as_millis() as i64,
+        FIRST_CLOSED_KEY + BAND - (edit.now - lately).0,
     );
     let rows = query.all(&mut edit.tx).await?.into_iter();
     Ok(rows.map(|(decision, Json(subject))| (of(&edit.thread, (decision,)), subject)).collect())

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     Control, Result, apps, github, network,
     store::Tx,
-    threads::{Edit, inbox},
+    threads::{Edit, ThreadRow, inbox},
     tokens,
 };
 
@@ -66,11 +66,11 @@ impl Subject {
         }
     }
 
-    async fn question(&self, edit: &mut Edit<'_>) -> Result<Question> {
+    fn question(&self, thread: &ThreadRow) -> Question {
         match self {
-            Self::Hosts(hosts) => Ok(hosts.question(&edit.thread)),
-            Self::AppHosts(hosts) => Ok(hosts.question()),
-            Self::Repository(repository) => Ok(repository.question(&edit.thread)),
+            Self::Hosts(hosts) => hosts.question(thread),
+            Self::AppHosts(hosts) => hosts.question(),
+            Self::Repository(repository) => repository.question(thread),
         }
     }
 
@@ -162,7 +162,7 @@ pub async fn raise(edit: &mut Edit<'_>, subject: Subject, reason: Option<&str>) 
         return Err(ErrorCode::RateLimited.because(message).into());
     }
 
-    let mut question = subject.question(edit).await?;
+    let mut question = subject.question(&edit.thread);
     question.body.extend(reason.map(|reason| format!("The agent's reason: {reason}")));
     let request = Request { question, ttl_minutes: DEFAULT_TTL_MINUTES };
     let decision = open(edit, asked_by, &tokens::new_secret(), request).await?;

@@ -1,7 +1,7 @@
 //! What waits for a decision to close. It is a row, since the decision may close on another server,
 //! which has to know whether anything still waits.
 
-use std::pin::pin;
+use std::{pin::pin, time::Duration};
 
 use ongoing_types::{DecisionId, Timestamp};
 
@@ -24,7 +24,7 @@ impl Waiter {
     ) -> Result<Self> {
         let (control, id) = (edit.control.clone(), tokens::random_text::<12>());
         // What crashes have left.
-        let yesterday = Timestamp(edit.now.0 - 24 * 60 * 60 * 1000);
+        let yesterday = edit.now - Duration::from_hours(24);
         sql!("DELETE FROM decision_waiters WHERE waits_until < $1", yesterday)
             .run(&mut edit.tx)
             .await?;

@@ -7,7 +7,7 @@ use ongoing_types::{Actor, ErrorCode, EventBody, Question, TurnId, TurnStatus, U
 use super::relay::Relay;
 use crate::{
     Result,
-    checkpoints::recording,
+    checkpoints::{recording, resume_points},
     decisions::{self, request::Request},
     events::outputs,
     fields::shorten,
@@ -69,7 +69,9 @@ pub async fn apply(edit: &mut Edit<'_>, report: Report, relay: &Relay) -> Result
             event = Some(EventBody::TurnStarted { turn_id });
         }
         Report::TurnCompleted { status, usage, error, resume_point, login } => {
-            keep_resume_point(edit, resume_point).await?;
+            if let Some(point) = resume_point {
+                resume_points::keep(edit, &shorten(&point, NAME_CHARS)).await?;
+            }
             let fault = relay.take_fault().filter(|_| status == TurnStatus::Failed);
             let reset = fault.as_ref().filter(|fault| fault.code == ErrorCode::UsageLimit);
             let setback = Setback::of(login, reset.and_then(|fault| fault.retry_after_seconds));
@@ -126,24 +128,4 @@ async fn park(edit: &mut Edit<'_>, key: String, questions: Vec<Question>) -> Res
         });
     }
     inbox::add(edit, &new_id(), Item::Reply { key, text: replies.join("\n") }).await
-}
-
-async fn keep_resume_point(edit: &mut Edit<'_>, point: Option<String>) -> Result<()> {
-    // A run's conversation may hold an untrusted payload, and nothing is to go on from it.
-    let point = point.filter(|_| edit.thread.run_id().is_none());
-    if let (Some(turn), Some(conversation), Some(point)) =
-        (&edit.thread.turn_id, &edit.thread.conversation, point)
-    {
-        let point = shorten(&point, NAME_CHARS);
-        sql!(
-            "INSERT INTO resume_points VALUES ($1, $2, $3, $4)",
-            edit.thread.id,
-            turn,
-            conversation,
-            point
-        )
-        .run(&mut edit.tx)
-        .await?;
-    }
-    Ok(())
 }

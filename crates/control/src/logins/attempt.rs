@@ -103,9 +103,8 @@ impl Attempt {
         );
         let row: Option<(String, String, Option<String>, Timestamp)> = query.optional(db).await?;
         Ok(row.and_then(|(id, stage, code, expires_at)| {
-            let unseal = |sealed: String| control.store.vault.unseal(&id, &sealed);
-            let (stage, code) =
-                (serde_json::from_str(&unseal(stage)?).ok()?, code.and_then(unseal));
+            let stage = control.store.vault.unseal_json(&id, &stage)?;
+            let code = code.and_then(|sealed| control.store.vault.unseal(&id, &sealed));
             Some(Self { id, stage, code, expires_at })
         }))
     }
@@ -124,7 +123,7 @@ impl Attempt {
 
 impl Stage {
     fn sealed(&self, control: &Control, id: &str) -> String {
-        control.store.vault.seal(id, &serde_json::to_string(self).expect("plain data"))
+        control.store.vault.seal_json(id, self)
     }
 }
 

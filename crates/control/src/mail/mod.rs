@@ -22,8 +22,7 @@ pub(crate) async fn enqueue(control: &Control, tx: &mut Tx, letter: Letter) -> R
     let now = control.now();
     // It may hold a link that signs someone in.
     let id = tokens::random_text::<12>();
-    let sealed =
-        control.store.vault.seal(&id, &serde_json::to_string(&letter).expect("plain data"));
+    let sealed = control.store.vault.seal_json(&id, &letter);
     sql!(
         "INSERT INTO mail_queue (id, letter, created_at, due_at) VALUES ($1, $2, $3, $3)",
         id,
@@ -60,8 +59,7 @@ pub(crate) async fn send_due(control: &Control) -> Result<Option<Timestamp>> {
 }
 
 async fn send_sealed(control: &Control, id: &str, sealed: &str) -> Result<bool> {
-    let letter =
-        control.store.vault.unseal(id, sealed).and_then(|json| serde_json::from_str(&json).ok());
+    let letter = control.store.vault.unseal_json(id, sealed);
     let message = "A queued mail cannot be read, because secret.key has changed.";
     transport::send(
         &control.store,

@@ -53,7 +53,7 @@ pub async fn set(control: &Control, caller: &Caller, mut smtp: SmtpSettings) -> 
         stored.filter(|stored| (&stored.host, &stored.username) == (&smtp.host, &smtp.username));
     smtp.password = smtp.password.or(same_account.and_then(|stored| stored.password));
 
-    let sealed = control.store.vault.seal(NAME, &serde_json::to_string(&smtp).expect("plain data"));
+    let sealed = control.store.vault.seal_json(NAME, &smtp);
     let (mut tx, now) = (control.store.write().await?, control.now());
     Store::put(NAME, &sealed).run(&mut tx).await?;
     // What has failed so far need not wait for its next attempt.
@@ -99,7 +99,7 @@ pub(crate) async fn delivers(store: &Store) -> Result<bool> {
 
 pub(super) async fn load(store: &Store) -> Result<Option<SmtpSettings>> {
     let Some(sealed) = store.get(NAME).await? else { return Ok(None) };
-    let smtp = store.vault.unseal(NAME, &sealed).and_then(|json| serde_json::from_str(&json).ok());
+    let smtp = store.vault.unseal_json(NAME, &sealed);
     let message = "The mail settings cannot be read, because secret.key has changed. Enter them again in Settings → Mail.";
     Ok(Some(smtp.ok_or_else(|| ErrorCode::MailFailed.because(message))?))
 }

@@ -41,11 +41,11 @@ impl Address {
     }
 
     pub fn seal(&self, control: &Control, id: &SubscriptionId) -> String {
-        control.store.vault.seal(id.as_str(), &serde_json::to_string(self).expect("plain data"))
+        control.store.vault.seal_json(id.as_str(), self)
     }
 
     fn unseal(control: &Control, id: &SubscriptionId, sealed: &str) -> Option<Self> {
-        serde_json::from_str(&control.store.vault.unseal(id.as_str(), sealed)?).ok()
+        control.store.vault.unseal_json(id.as_str(), sealed)
     }
 
     fn url(&self) -> Url {

@@ -6,6 +6,7 @@ use chacha20poly1305::{
     aead::{Aead, KeyInit, Payload},
 };
 use data_encoding::BASE64;
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::key::Key;
 
@@ -43,5 +44,13 @@ impl Vault {
         let secret =
             self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: owner.as_bytes() }).ok()?;
         String::from_utf8(secret).ok()
+    }
+
+    pub fn seal_json(&self, owner: &str, value: &impl Serialize) -> String {
+        self.seal(owner, &serde_json::to_string(value).expect("plain data"))
+    }
+
+    pub fn unseal_json<T: DeserializeOwned>(&self, owner: &str, sealed: &str) -> Option<T> {
+        serde_json::from_str(&self.unseal(owner, sealed)?).ok()
     }
 }

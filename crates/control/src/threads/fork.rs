@@ -12,15 +12,13 @@ use ongoing_types::*;
 use super::{Edit, ThreadRow, create, inbox, input, spares};
 use crate::{
     Caller, Control, Result,
+    checkpoints::resume_points,
     driver::recap,
     fields, logins,
     store::{Connection, Json},
     tokens::new_id,
     workspace::{Attached, Runner},
 };
-
-/// A CLI's own name for a conversation, and where to cut it off.
-type Memory = (String, Option<String>);
 
 pub async fn fork(
     control: &Control,
@@ -34,6 +32,7 @@ pub async fn fork(
         ThreadRow::find_to_act(&mut db, caller, id).await?;
     }
     let settings = settings(control, &mut db, caller, &source, &fork).await?;
+    // The CLI's own name for the conversation, and where to cut it off.
     let memory = match &fork.turn_id {
         Some(turn) => {
             source.last_seq = end_of(&mut db, id, turn).await?;
@@ -41,7 +40,7 @@ pub async fn fork(
                 let message = "That turn has been undone. Choose one that still counts.";
                 return Err(ErrorCode::Conflict.because(message).at("turnId").into());
             }
-            memory_at(&mut db, id, turn).await?
+            resume_points::find(&mut db, id, turn).await?.map(|(name, point)| (name, Some(point)))
         }
         None => source.chat_conversation().map(|name| (name, source.branch_point.clone())),
     };
@@ -161,19 +160,6 @@ async fn end_of(db: &mut Connection, thread: &ThreadId, turn: &TurnId) -> Result
         ErrorCode::NotFound.because(message).at("turnId")
     })?;
     Ok(seq as u64)
-}
-
-async fn memory_at(
-    db: &mut Connection,
-    thread: &ThreadId,
-    turn: &TurnId,
-) -> Result<Option<Memory>> {
-    let query = sql!(
-        "SELECT conversation, resume_point FROM resume_points WHERE thread_id = $1 AND turn_id = $2",
-        thread,
-        turn
-    );
-    query.optional(db).await
 }
 
 async fn copy(control: &Control, source: &ThreadRow, fork: &ThreadRow, name: &str) -> Result<()> {

@@ -70,11 +70,7 @@ pub(super) async fn send(
             "{} messages already wait for the agent. Send this one when it has caught up.",
             limits::WAITING_MESSAGES
         );
-        return Err(ApiError {
-            retry_after_seconds: Some(5),
-            ..ErrorCode::RateLimited.because(message)
-        }
-        .into());
+        return Err(ErrorCode::RateLimited.because(message).retry_after(5).into());
     }
 
     if !thread.renamed && thread.title == PLACEHOLDER_TITLE {

@@ -276,7 +276,7 @@ impl ThreadRow {
         let end =
             self.ends_at().filter(|&end| self.has_had_apps() && self.warned_of_end != Some(end))?;
         let ahead = WARNING_AHEAD.min(Duration::from_secs(self.ttl_seconds.into()) / 2);
-        Some(Timestamp(end.0 - ahead.as_millis() as i64))
+        Some(end - ahead)
     }
 
     /// When it next changes by itself. Work in progress keeps it from both sleeping and ending.

@@ -161,7 +161,7 @@ pub(super) async fn record(control: &Control, id: &DeliveryId, outcome: Outcome)
 pub(super) async fn forget_old(control: &Control) -> Result<()> {
     let statement = "DELETE FROM webhook_deliveries WHERE id IN
          (SELECT id FROM webhook_deliveries WHERE queued_at <= $1 LIMIT 500)";
-    let cutoff = control.now().0 - KEPT_FOR.as_millis() as i64;
+    let cutoff = control.now() - KEPT_FOR;
     while control.store.execute(sql!(statement, cutoff)).await? > 0 {}
     Ok(())
 }

@@ -55,7 +55,5 @@ pub(crate) async fn participants_thread(
     caller: &Caller,
     id: &ThreadId,
 ) -> Result<ThreadRow> {
-    let mut db = control.store.read().await?;
-    let thread = ThreadRow::find_to_act(&mut db, caller, id).await?;
-    Ok(thread)
+    ThreadRow::find_to_act(&mut *control.store.read().await?, caller, id).await
 }

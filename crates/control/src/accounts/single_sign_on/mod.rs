@@ -60,10 +60,10 @@ pub async fn start(control: &Control, visitor: &Visitor, provider: &str, start: 
 /// Gives the page to send the browser to.
 pub async fn finish(control: &Control, visitor: &Visitor, callback: Callback) -> String {
     let sealed = visitor.session.get::<String>(SESSION_KEY).await.ok().flatten();
-    let json = sealed
+    let visit: Option<Visit> = sealed
         .zip(callback.state.as_ref())
-        .and_then(|(sealed, state)| control.store.vault.unseal(state, &sealed));
-    let Some(visit) = json.and_then(|json| serde_json::from_str::<Visit>(&json).ok()) else {
+        .and_then(|(sealed, state)| control.store.vault.unseal_json(state, &sealed));
+    let Some(visit) = visit else {
         return Goal::default().page_for(SignInProblem::Expired.into());
     };
     let goal = visit.goal.clone();
@@ -125,8 +125,7 @@ async fn depart(
 
     let (verifier, expires_at) = (verifier.into_secret(), control.now() + VALID_FOR);
     let visit = Visit { provider: id, nonce, verifier, expires_at, goal };
-    let visit =
-        control.store.vault.seal(&state, &serde_json::to_string(&visit).expect("plain data"));
+    let visit = control.store.vault.seal_json(&state, &visit);
     if sign_in::authenticate(control, &visitor.session).await?.is_none() {
         // A stranger's session is not kept for as long as a member's.
         visitor.session.set_expiry(Some(Expiry::OnInactivity(time::Duration::hours(1))));

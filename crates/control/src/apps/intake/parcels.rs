@@ -4,7 +4,7 @@
 use std::{collections::HashSet, time::Duration};
 
 use axum::body::Body;
-use ongoing_types::{ApiError, AppId, ErrorCode, ThreadId, Timestamp, WorkspacePath};
+use ongoing_types::{AppId, ErrorCode, ThreadId, Timestamp, WorkspacePath};
 use parking_lot::Mutex;
 
 use crate::{
@@ -95,7 +95,7 @@ pub async fn require_room(edit: &mut Edit<'_>, app: &AppId) -> Result<()> {
     let refusal = ErrorCode::IngestBacklog.because(
         "Too much of what the app has received is not in its workspace yet. Try again in a minute.",
     );
-    Err(ApiError { retry_after_seconds: Some(60), ..refusal }.into())
+    Err(refusal.retry_after(60).into())
 }
 
 /// For a run that is about to wait for the app's parcels.

@@ -111,8 +111,7 @@ pub(super) async fn require_room(edit: &mut Edit<'_>, app: &AppId) -> Result<()>
         return Ok(());
     }
     let message = format!("{most} runs of the app wait already. Try again when it has caught up.");
-    let refusal = ErrorCode::RunBacklog.because(message);
-    Err(ApiError { retry_after_seconds: Some(60), ..refusal }.into())
+    Err(ErrorCode::RunBacklog.because(message).retry_after(60).into())
 }
 
 pub(super) async fn enqueue(edit: &mut Edit<'_>, app: &AppId, cause: Cause) -> Result<RunId> {
