@@ -214,7 +214,11 @@ impl<'a> Session<'a> {
             };
             match region.ask(linked).await {
                 Ok(Some(link)) => return self.end_wait().await.map(|()| self.sandbox(link)),
-                Ok(None) => return Err(Halt::Died(region.engine.cause_of_death(&id).await)),
+                Ok(None) => {
+                    let cause =
+                        region.ask(async { Ok(region.engine.cause_of_death(&id).await) }).await;
+                    return Err(Halt::Died(cause.unwrap_or_else(|outage| outage.to_string())));
+                }
                 Err(EngineError::Unreachable(cause)) if region.reach().is_err() => {
                     self.wait_out(&cause).await?;
                     since = Instant::now();
