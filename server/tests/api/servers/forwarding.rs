@@ -125,8 +125,8 @@ async fn files_terminals_previews_and_git_work_from_afar() {
 async fn a_thread_is_rewound_and_forked_from_afar() {
     let split = &mut Split::start(CLAUDE).await;
     let Split { near, far, driver, other } = split;
-    far.turn("Keep word-heron\nrun: echo 1 > count").await;
-    let second = far.turn("Keep word-otter\nrun: echo 2 > count").await;
+    far.turn("Keep word-heron\nrun: echo one > count").await;
+    let second = far.turn("Keep word-otter\nrun: echo two > count").await;
     let second = json!({ "turnId": second.only("turn.started")["turnId"] });
     let post = async |action: &str, body: Value| {
         far.client.post(&format!("{}/{action}", far.path), body).await
@@ -134,9 +134,9 @@ async fn a_thread_is_rewound_and_forked_from_afar() {
 
     post("rewind", second.clone()).await;
     near.until("thread.rewound").await;
-    assert_eq!(get_file(near, "count").await.success(), "1\n");
+    assert_eq!(get_file(near, "count").await.success(), "one\n");
     post("rewind/undo", json!({})).await;
-    assert_eq!(get_file(near, "count").await.success(), "2\n");
+    assert_eq!(get_file(near, "count").await.success(), "two\n");
     post("rewind", second).await;
 
     // Its driver fetches the agent's own memory from a sandbox that the other server drives.
