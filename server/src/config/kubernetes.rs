@@ -7,7 +7,7 @@ use ipnet::IpNet;
 use ongoing_sandbox::{Requests, Servers, Storage};
 use serde::Deserialize;
 
-use super::{list, port_of};
+use super::{port_of, values::list};
 
 #[derive(Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
