@@ -47,11 +47,6 @@ impl Gateway {
         &self,
         upstream: &Upstream,
     ) -> Result<Option<Vec<ListedModel>>, ApiError> {
-        #[derive(Deserialize)]
-        struct List {
-            data: Vec<ListedModel>,
-        }
-
         let mut headers = HeaderMap::new();
         let path = match upstream.kind {
             ProviderKind::Anthropic => {
@@ -70,8 +65,36 @@ impl Gateway {
             }
         };
         let body = to_bytes(Body::from_stream(response.bytes_stream()), MAX_BYTES).await;
-        let list = serde_json::from_slice::<List>(&body.unwrap_or_default());
-        let list = list.map_err(|_| upstream.not_an_api("did not answer with a list of models"))?;
-        Ok(Some(list.data))
+        let listed = listed_in(&body.unwrap_or_default());
+        listed.ok_or_else(|| upstream.not_an_api("did not answer with a list of models")).map(Some)
+    }
+}
+
+/// Together sends the bare list, and Ollama `null` for it until it has a model.
+fn listed_in(body: &[u8]) -> Option<Vec<ListedModel>> {
+    #[derive(Deserialize)]
+    struct List {
+        #[serde(deserialize_with = "Option::deserialize")]
+        data: Option<Vec<ListedModel>>,
+    }
+
+    let wrapped = serde_json::from_slice(body).map(|List { data }| data.unwrap_or_default());
+    wrapped.or_else(|_| serde_json::from_slice(body)).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_servers_list_is_read_and_nothing_else() {
+        for (body, models) in [
+            (r#"{"data": [{"id": "a"}]}"#, Some(1)),
+            (r#"[{"id": "a"}]"#, Some(1)),
+            (r#"{"object": "list", "data": null}"#, Some(0)),
+            (r#"{"hello": "world"}"#, None),
+        ] {
+            assert_eq!(listed_in(body.as_bytes()).map(|it| it.len()), models, "{body}");
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! A model request that failed before its answer began, and how a client is told.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use axum::{
     Json,
@@ -32,8 +32,7 @@ impl Failure {
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
-        let seconds = self.answer.as_ref()?.headers.get(header::RETRY_AFTER)?.to_str().ok()?;
-        Duration::try_from_secs_f64(seconds.parse().ok()?).ok()
+        self.answer.as_ref()?.retry_after(SystemTime::now())
     }
 
     /// Whether the provider is down or busy, so that another might do.
@@ -56,6 +55,17 @@ impl Failure {
     /// The status of [`Self::into_response`].
     pub fn status(&self) -> StatusCode {
         self.answer_for_client().map_or_else(|| status_of(&self.error), |answer| answer.status)
+    }
+}
+
+impl Answer {
+    /// The header holds seconds or a date.
+    pub(crate) fn retry_after(&self, now: SystemTime) -> Option<Duration> {
+        let text = self.headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+        match text.parse() {
+            Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+            Err(_) => httpdate::parse_http_date(text).ok()?.duration_since(now).ok(),
+        }
     }
 }
 

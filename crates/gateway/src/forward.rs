@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use axum::{
     body::{Body, Bytes},
-    http::HeaderMap,
     response::Response,
 };
 use futures::Stream;
@@ -12,32 +11,11 @@ use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 use tokio::time::timeout;
 
 use crate::{
-    Call, Endpoint, Failure, Gateway, Upstream, Wire, translate::without_translated_reasoning,
+    Call, Endpoint, Failure, Gateway, Upstream, Wire, foreign_reasoning, headers::passed_on,
 };
 
 /// An answer that is not streamed begins only when the model has finished.
 const WHOLE_ANSWER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
-
-/// Headers that belong to one hop or one origin, or that would carry a credential or a cookie across
-/// the gateway. Without `accept-encoding`, answers arrive readable and nothing waits for a compressor.
-const NOT_PASSED_ON: [&str; 16] = [
-    "accept-encoding",
-    "alt-svc",
-    "authorization",
-    "connection",
-    "content-length",
-    "cookie",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authorization",
-    "set-cookie",
-    "strict-transport-security",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-    "x-api-key",
-];
 
 impl Gateway {
     /// The answer is in the call's own format, and has begun. If its body breaks off or stalls, it
@@ -71,7 +49,22 @@ impl Gateway {
         path: &str,
         call: &Call,
     ) -> Result<Response, Failure> {
-        let body = without_translated_reasoning(call).unwrap_or_else(|| call.body.clone());
+        let body = foreign_reasoning::without_translated(call).unwrap_or_else(|| call.body.clone());
+        let failure = match self.begin(upstream, path, call, body).await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => failure,
+        };
+        let body = foreign_reasoning::without_refused(call, &failure).ok_or(failure)?;
+        self.begin(upstream, path, call, body).await
+    }
+
+    async fn begin(
+        &self,
+        upstream: &Upstream,
+        path: &str,
+        call: &Call,
+        body: Bytes,
+    ) -> Result<Response, Failure> {
         let begun = async {
             let headers = passed_on(call.headers.clone());
             let mut response = self.send(upstream, call.method(), path, headers, body).await?;
@@ -91,13 +84,6 @@ impl Gateway {
         (*answer.status_mut(), *answer.headers_mut()) = (status, passed_on(headers));
         Ok(answer)
     }
-}
-
-pub(crate) fn passed_on(mut headers: HeaderMap) -> HeaderMap {
-    for name in NOT_PASSED_ON {
-        headers.remove(name);
-    }
-    headers
 }
 
 fn rest(

@@ -6,13 +6,14 @@ use ongoing_types::{ApiError, ErrorCode};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use crate::{Call, failure::vendor_shape, forward::broke_off, upstream::quote};
+use crate::{
+    Call, Tokens, failure::vendor_shape, forward::broke_off, tokens::BYTES_PER_TOKEN,
+    upstream::quote,
+};
 
 /// The end of a longer event, or of a longer answer that is not streamed, goes unread.
 const MAX_EVENT_BYTES: usize = 16 * 1024 * 1024;
-/// More than any model takes, and little enough that no sum overflows.
-const MAX_TOKENS: u64 = 20_000_000;
-const BYTES_PER_TOKEN: usize = 4;
+const MAX_USAGE_BYTES: usize = 64 * 1024;
 
 pub struct Meter {
     provider: String,
@@ -31,22 +32,6 @@ pub struct Meter {
     is_over: bool,
     pub model: Option<String>,
     pub fault: Option<ApiError>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Tokens {
-    /// Neither read from the cache nor written to it.
-    pub fresh_input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
-    pub estimated: bool,
-}
-
-impl Tokens {
-    pub fn input(&self) -> u64 {
-        self.fresh_input + self.cache_read + self.cache_write
-    }
 }
 
 impl Meter {
@@ -180,22 +165,10 @@ impl Meter {
         if self.model.is_none() {
             self.model = answer.model.and_then(|it| serde_json::from_str(it.get()).ok());
         }
-        let Some(usage) = answer.usage.and_then(|it| serde_json::from_str::<Usage>(it.get()).ok())
-        else {
-            return;
-        };
-        // OpenAI counts cached tokens within the input, and Anthropic beside it.
-        let details = usage.input_tokens_details.or(usage.prompt_tokens_details);
-        let within = details.and_then(|it| it.cached_tokens);
-        let input = usage.input_tokens.or(usage.prompt_tokens);
-        let tokens = self.reported.get_or_insert_default();
-        for (count, latest) in [
-            (&mut tokens.fresh_input, input.map(|it| it.saturating_sub(within.unwrap_or(0)))),
-            (&mut tokens.cache_read, within.or(usage.cache_read_input_tokens)),
-            (&mut tokens.cache_write, usage.cache_creation_input_tokens),
-            (&mut tokens.output, usage.output_tokens.or(usage.completion_tokens)),
-        ] {
-            *count = latest.filter(|&it| it > 0).unwrap_or(*count).min(MAX_TOKENS);
+        let usage = answer.usage.map(RawValue::get).filter(|it| it.len() <= MAX_USAGE_BYTES);
+        let latest = usage.and_then(|it| Tokens::in_report(&serde_json::from_str(it).ok()?));
+        if let Some(latest) = latest {
+            self.reported = Some(self.reported.unwrap_or_default().updated_by(latest));
         }
     }
 
@@ -233,23 +206,6 @@ struct Event<'a> {
 #[derive(Deserialize)]
 struct Choice {
     finish_reason: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Usage {
-    input_tokens: Option<u64>,
-    input_tokens_details: Option<Details>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    prompt_tokens: Option<u64>,
-    prompt_tokens_details: Option<Details>,
-    completion_tokens: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct Details {
-    cached_tokens: Option<u64>,
 }
 
 fn append(buffer: &mut Vec<u8>, more: &[u8]) {

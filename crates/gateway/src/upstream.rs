@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use crate::{Answer, Failure, Gateway, forward::passed_on};
+use crate::{Answer, Failure, Gateway, headers::passed_on};
 
 /// The pauses before each further attempt to connect, which carry a turn over a brief outage.
 const RECONNECT_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];

@@ -36,13 +36,14 @@ fn seconds_to_reset(answer: &Answer, now: u64) -> Option<u64> {
     let until = |time: u64| time.saturating_sub(now);
     let body: Value = serde_json::from_slice(&answer.body).unwrap_or_default();
     let error = &body["error"];
+    let wait = answer.retry_after(UNIX_EPOCH + Duration::from_secs(now));
 
     let named = || {
         let is_rejected = header("anthropic-ratelimit-unified-status") == Some("rejected");
         (number("anthropic-ratelimit-unified-reset").filter(|_| is_rejected).map(until))
             .or(error["resets_in_seconds"].as_u64())
             .or(error["resets_at"].as_u64().map(until))
-            .or(number("retry-after").filter(|seconds| *seconds > BRIEF_WAIT.as_secs()))
+            .or(wait.filter(|wait| *wait > BRIEF_WAIT).map(|wait| wait.as_secs_f64().ceil() as u64))
     };
     let seconds = match answer.status {
         StatusCode::TOO_MANY_REQUESTS => named(),
@@ -91,7 +92,9 @@ mod tests {
         assert_eq!(wait(429, &[], json!({ "resets_at": NOW + 5 })), Some(5));
         assert_eq!(wait(429, &[], json!({ "resets_at": NOW - 5 })), Some(1));
         assert_eq!(wait(429, &[], json!({ "resets_in_seconds": 7 })), Some(7));
-        assert_eq!(wait(429, &[("retry-after", "11")], Value::Null), Some(11));
+        for time in ["11", "10.5", "Tue, 01 Jan 2030 00:00:11 GMT"] {
+            assert_eq!(wait(429, &[("retry-after", time)], Value::Null), Some(11), "{time}");
+        }
         let message = "You will regain access on 2030-01-02 at 00:00 UTC.";
         assert_eq!(wait(400, &[], json!({ "message": message })), Some(86_400));
     }

@@ -227,6 +227,10 @@ scenarios! {
         admin.patch(RULES, json!({ "credentials": "off" })).await;
         ask(formats[0], &token(), false).await.expect(200);
         assert!(last_request(&installation).contains(&token()));
+
+        set_patterns(&admin, &[("Greedy", "a", "log")]).await.expect(200);
+        ask(formats[0], &"a ".repeat(100_001), false).await.refused(413, "too_large", "“Greedy”");
+        assert_eq!(admin.list("gateway/requests").await[0]["error"], "too_large");
     }
 
     async fn admins_set_and_try_the_rules(setup) {

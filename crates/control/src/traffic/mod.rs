@@ -56,7 +56,8 @@ pub(crate) async fn pass(
         let admitted = crate::usage::admit(control, &source).await;
         admitted.map_err(|error| account.refused(chosen, &call, error.0))?;
     }
-    let screening = crate::guardrails::screen(control, &source, &mut call).await?;
+    let screening = crate::guardrails::screen(control, &source, &mut call).await;
+    let screening = screening.map_err(|error| account.refused(chosen, &call, error))?;
     account.findings = screening.findings.clone();
     account.findings.dedup();
     account.findings.truncate(MAX_LOGGED_FINDINGS);

@@ -6,13 +6,15 @@ use std::{collections::BTreeMap, mem::take};
 use serde_json::Value;
 
 use super::{
-    calls::{Gathered, Ids, gather, is_object},
+    call_ids::{self, Ids},
+    calls::{Gathered, gather, is_object},
     chat::tokens_in,
     frames::Frames,
     reasoning::{Field, Token, add_detail},
-    reply::{Block, Events, Stop, Usage, Writer},
+    reply::{Block, Events, Stop, Writer},
     tools::Names,
 };
+use crate::Tokens;
 
 const MAX_BYTES: usize = 128 * 1024 * 1024;
 const MAX_CALLS: usize = 1_000;
@@ -34,9 +36,9 @@ pub struct Answer {
     opened: Vec<String>,
     details: Vec<Value>,
     stop: Option<Stop>,
-    usage: Option<Usage>,
+    usage: Option<Tokens>,
     /// For a server that reports none.
-    estimate: Usage,
+    estimate: Tokens,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -60,7 +62,7 @@ impl Answer {
             writer,
             names,
             ids,
-            estimate: Usage { input: input_tokens, ..Usage::default() },
+            estimate: Tokens { fresh_input: input_tokens, estimated: true, ..Tokens::default() },
             events: Events::default(),
             progress: Progress::Awaited,
             frames: Frames::default(),
@@ -119,7 +121,7 @@ impl Answer {
             return Err(Fault::Reported(chunk));
         }
         let reports = [&chunk["usage"], &choice["usage"], &chunk["x_groq"]["usage"]];
-        self.usage = reports.into_iter().find_map(usage).or(self.usage);
+        self.usage = reports.into_iter().find_map(Tokens::in_report).or(self.usage);
         if !choice.is_object() {
             return Ok(());
         }
@@ -197,11 +199,11 @@ impl Answer {
 
     fn open_next_call(&mut self) {
         let call = &self.calls[self.opened.len()];
-        let (id, tool) = (self.ids.of(call), self.names.tool(&call.name));
+        let (id, tool) = (self.ids.of(&call.id), self.names.tool(&call.name));
         self.opened.push(id.clone());
         if !call.name.is_empty() {
             self.pass_on_opaque();
-            self.open(Block::Call { id, tool });
+            self.open(Block::Call { id: call_ids::for_client(&id), tool });
             self.catch_up();
         }
     }
@@ -284,21 +286,6 @@ fn stop(choice: &Value) -> Option<Stop> {
         // Only vLLM says which sequence it was.
         ("stop", Some(sequence)) => Stop::Sequence(sequence.to_owned()),
         _ => Stop::Done,
-    })
-}
-
-fn usage(report: &Value) -> Option<Usage> {
-    let count = |value: &Value| value.as_u64().map(|count| count.min(u32::MAX.into()));
-    let (input, details) = (count(&report["prompt_tokens"])?, &report["prompt_tokens_details"]);
-    let cached =
-        [&details["cached_tokens"], &report["prompt_cache_hit_tokens"], &report["cached_tokens"]];
-    let cache_read = cached.into_iter().find_map(count).unwrap_or(0).min(input);
-    Some(Usage {
-        input,
-        cache_read,
-        cache_write: count(&details["cache_write_tokens"]).unwrap_or(0).min(input - cache_read),
-        output: count(&report["completion_tokens"]).unwrap_or(0),
-        reasoning: count(&report["completion_tokens_details"]["reasoning_tokens"]).unwrap_or(0),
     })
 }
 

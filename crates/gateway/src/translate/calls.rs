@@ -1,27 +1,16 @@
 //! Gathers tool calls from their streamed fragments. Servers leave out indexes and ids, give every
 //! call the same ones, repeat names, and send arguments whole, or as an object.
 
-use std::collections::HashSet;
-
 use serde::de::IgnoredAny;
 use serde_json::Value;
-
-const MAX_ID_BYTES: usize = 64;
 
 #[derive(Default)]
 pub struct Gathered {
     index: Option<u64>,
-    id: String,
+    pub id: String,
     pub name: String,
     pub arguments: String,
     pub extra_content: Option<Value>,
-}
-
-/// Hands out ids that are unique within a conversation.
-pub struct Ids {
-    pub taken: HashSet<String>,
-    /// Where the ids that have to be made up begin.
-    pub seed: u32,
 }
 
 /// Returns whether the fragment began a call.
@@ -78,20 +67,5 @@ impl Gathered {
     /// Some servers end by sending the whole call again, which must not run twice.
     fn is_repeated_by(&self, id: &str, arguments: &str) -> bool {
         !id.is_empty() && self.id == id && self.arguments == arguments && is_object(arguments)
-    }
-}
-
-impl Ids {
-    /// The server's own if it will do. Otherwise nine letters and digits, the only form Mistral takes.
-    pub fn of(&mut self, call: &Gathered) -> String {
-        let is_plain =
-            call.id.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-.:".contains(&it));
-        let mut id = call.id.clone();
-        let mut will_do = is_plain && (1..=MAX_ID_BYTES).contains(&id.len());
-        while !(will_do && self.taken.insert(id.clone())) {
-            self.seed = self.seed.wrapping_add(1);
-            (id, will_do) = (format!("c{:08x}", self.seed), true);
-        }
-        id
     }
 }

@@ -5,8 +5,8 @@ use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::{reasoning::Reasoning, text::Text, tools::Tools};
+use crate::tokens::BYTES_PER_TOKEN;
 
-const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_ATTACHMENT: usize = 1_600;
 
 #[derive(Default, Serialize)]

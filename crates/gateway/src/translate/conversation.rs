@@ -4,6 +4,7 @@
 use std::{collections::HashMap, mem::take};
 
 use super::{
+    call_ids,
     chat::{Assistant, Invocation, Message, Part, ToolCall},
     text::Text,
 };
@@ -54,14 +55,15 @@ impl<'a> Conversation<'a> {
         &mut self.answer
     }
 
-    pub fn call(&mut self, id: String, name: String, arguments: Text<'a>) {
-        let function = Invocation { name, arguments };
+    pub fn call(&mut self, id: &str, name: String, arguments: Text<'a>) {
+        let (id, function) = (call_ids::for_server(id), Invocation { name, arguments });
         self.answer().tool_calls.push(ToolCall { id: id.clone(), function, extra_content: None });
         self.results.insert(id, None);
     }
 
     /// Only a user can show an image or a file, so those follow in a user's message.
     pub fn result(&mut self, id: &str, parts: impl IntoIterator<Item = Part<'a>>) {
+        let id = call_ids::for_server(id);
         let (mut content, mut attached) = (Text::default(), Vec::new());
         for part in parts {
             match part {
@@ -73,7 +75,7 @@ impl<'a> Conversation<'a> {
             content.append(Text::plain("[The result's attachments follow.]"));
             attached.insert(0, Text::plain(&format!("[Attached to the result of {id}:]")).into());
         }
-        match self.results.get_mut(id) {
+        match self.results.get_mut(&id) {
             Some(result) => result.get_or_insert_default().append(content),
             None => {
                 self.user(

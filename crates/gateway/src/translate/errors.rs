@@ -27,6 +27,10 @@ pub fn complaint(failure: &Failure) -> Option<String> {
         .then(|| String::from_utf8_lossy(&answer.body).chars().take(COMPLAINT_CHARS).collect())
 }
 
+pub fn is_too_long(complaint: &str) -> bool {
+    TOO_LONG.is_match(complaint)
+}
+
 /// For an error that came with status 200, as the status that it should have had.
 pub fn reported(upstream: &Upstream, report: &Value) -> Failure {
     let body = upstream.without_key(report.to_string());
@@ -41,7 +45,7 @@ pub fn reported(upstream: &Upstream, report: &Value) -> Failure {
 }
 
 pub fn for_client(failure: Failure, call: &Call) -> Failure {
-    let is_too_long = complaint(&failure).is_some_and(|it| TOO_LONG.is_match(&it));
+    let is_too_long = complaint(&failure).is_some_and(|it| is_too_long(&it));
     let Failure { error, answer: Some(answer) } = failure else { return failure };
     let said = explanation(&String::from_utf8_lossy(&answer.body));
     let (status, headers) = (answer.status, answer.headers.clone());

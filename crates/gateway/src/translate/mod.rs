@@ -4,6 +4,7 @@
 //! as an [`Answer`], whose blocks a [`Writer`] puts into the client's format.
 
 mod answer;
+mod call_ids;
 mod calls;
 mod chat;
 mod conversation;
@@ -35,9 +36,10 @@ use serde_json::{Value, json};
 
 pub use chat::effort as chat_effort;
 pub(crate) use quirks::Quirks;
-pub(crate) use reasoning::without_translated_reasoning;
+pub(crate) use reasoning::MARK;
+pub(crate) use text::read;
 
-use self::{answer::Answer, calls::Ids, quirks::Quirk, reply::Writer};
+use self::{answer::Answer, call_ids::Ids, quirks::Quirk, reply::Writer};
 use crate::{Call, Endpoint, Failure, Gateway, Upstream, Wire};
 
 const PATH: &str = "/chat/completions";
@@ -83,7 +85,7 @@ impl Gateway {
     async fn generate(&self, upstream: &Upstream, call: &Call) -> Result<Response, Failure> {
         let mut request = to_chat(call)?;
         self.quirks.adapt(upstream, &mut request);
-        let mut tried = Vec::new();
+        let mut lasting = Vec::new();
         loop {
             let body = request.to_json();
             let answer = answer_to(call, &mut request, body.len(), RandomState::new().hash_one(()));
@@ -101,15 +103,15 @@ impl Gateway {
             };
             let failure = match attempt.await {
                 Ok(response) => {
-                    self.quirks.remember(upstream, &request, &tried);
+                    self.quirks.remember(upstream, &request, &lasting);
                     return Ok(response);
                 }
                 Err(failure) => failure,
             };
-            let complaint = errors::complaint(&failure);
-            let quirk = complaint.and_then(|it| Quirk::behind(&it, &mut request)).ok_or(failure)?;
+            let Some(complaint) = errors::complaint(&failure) else { return Err(failure) };
+            let quirk = Quirk::behind(&complaint, &mut request).ok_or(failure)?;
             quirk.adapt(&mut request);
-            tried.push(quirk);
+            lasting.extend(quirk.is_lasting(&complaint).then_some(quirk));
         }
     }
 

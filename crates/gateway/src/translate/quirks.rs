@@ -11,6 +11,7 @@ use regex::Regex;
 
 use super::{
     chat::{Part, Request},
+    errors::is_too_long,
     reasoning::Reasoning,
 };
 use crate::Upstream;
@@ -48,11 +49,9 @@ impl Quirks {
         }
     }
 
-    /// For the quirks of a request that then succeeded. One bad image says nothing about the next.
+    /// For the quirks of a request that then succeeded.
     pub fn remember(&self, upstream: &Upstream, request: &Request, quirks: &[Quirk]) {
-        for &quirk in
-            quirks.iter().filter(|it| !matches!(it, Quirk::RefusesImages | Quirk::RefusesFiles))
-        {
+        for &quirk in quirks {
             let mut known = self.known.lock();
             if known.len() >= MAX_REMEMBERED {
                 known.clear();
@@ -74,6 +73,11 @@ impl Quirk {
                 .is_ok_and(|it| it.is_match(complaint))
         };
         Self::possible_with(request).into_iter().find(fits)
+    }
+
+    /// One bad image says nothing about the next, nor a full context about the next request's limit.
+    pub fn is_lasting(self, complaint: &str) -> bool {
+        !matches!(self, Self::RefusesImages | Self::RefusesFiles) && !is_too_long(complaint)
     }
 
     pub fn adapt(self, request: &mut Request) {

@@ -5,17 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use axum::body::Bytes;
 use data_encoding::BASE64;
-use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::text::{Text, read};
-use crate::Call;
 
 /// Tells these tokens from a vendor's.
-const MARK: &str = "ongoingchat+";
+pub const MARK: &str = "ongoingchat+";
 
 /// The fields of an assistant's message in which it goes back.
 #[derive(Default, Serialize)]
@@ -95,31 +92,4 @@ pub fn add_detail(details: &mut Vec<Value>, piece: &Value) {
             (_, old, new) => *old = new.clone(),
         }
     }
-}
-
-/// The call's body without the reasoning of translated answers, if it has any. A vendor would refuse that
-/// as forged, in every request of a thread that has changed its provider.
-pub fn without_translated_reasoning(call: &Call) -> Option<Bytes> {
-    memmem::find(&call.body, format!("\"{MARK}").as_bytes())?;
-    let mut body: Value = read("body", &call.body).ok()?;
-    let mut has_changed = false;
-    let mut sift = |blocks: &mut Vec<Value>| {
-        let is_translated = |block: &mut Value| {
-            let tokens =
-                ["signature", "data", "encrypted_content"].map(|name| block[name].as_str());
-            tokens.into_iter().flatten().any(|token| token.starts_with(MARK))
-        };
-        has_changed |= blocks.extract_if(.., is_translated).count() > 0;
-        !blocks.is_empty()
-    };
-    if let Some(Value::Array(items)) = body.get_mut("input") {
-        sift(items);
-    }
-    if let Some(Value::Array(messages)) = body.get_mut("messages") {
-        messages.retain_mut(|message| match message.get_mut("content") {
-            Some(Value::Array(blocks)) if !blocks.is_empty() => sift(blocks),
-            _ => true,
-        });
-    }
-    has_changed.then(|| body.to_string().into())
 }

@@ -5,6 +5,7 @@ use std::io::Write;
 use serde_json::Value;
 
 use super::{reasoning::Field, tools::Tool};
+use crate::Tokens;
 
 /// Each method adds to the events that are sent next.
 pub trait Writer: Send {
@@ -12,7 +13,7 @@ pub trait Writer: Send {
     fn open(&mut self, events: &mut Events, block: &Block);
     fn append(&mut self, events: &mut Events, block: &Block, more: &str);
     fn close(&mut self, events: &mut Events, block: &Block, text: &str);
-    fn finish(&mut self, events: &mut Events, stop: &Stop, usage: Usage);
+    fn finish(&mut self, events: &mut Events, stop: &Stop, tokens: Tokens);
     /// Tells a client that counts events, not bytes, that the answer is still coming.
     fn keep_alive(&mut self, events: &mut Events);
     /// As it is sent when it is not streamed.
@@ -39,16 +40,6 @@ pub enum Stop {
     Sequence(String),
     Length,
     Filtered,
-}
-
-/// `input` includes what was read from the cache or written to it, and `output` the reasoning.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
-    pub reasoning: u64,
 }
 
 /// Server-sent events, each named after its type.

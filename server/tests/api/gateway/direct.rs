@@ -97,11 +97,13 @@ scenarios! {
         let body = r#"{ "novel": [1.50, "\u00e9"], "model":"m",  "stream": true, "cache_control": {} }"#;
         let path = format!("/gateway/{}/{}?beta=true", direct.provider, direct.endpoint);
         let request = direct.client.request("POST", &path).body(body);
-        let answer = Answer::to(request.header("x-novel", "request").header("cookie", "a=b")).await;
+        let private = ["cookie", "api-key", "x-forwarded-for", "x-forwarded-access-token", "cf-access-jwt-assertion"];
+        let request = private.iter().fold(request, |request, name| request.header(*name, "private"));
+        let answer = Answer::to(request.header("x-novel", "request")).await;
         assert_eq!((answer.header("x-novel"), answer.header("set-cookie")), ("answer", ""));
         assert_eq!(answer.expect(200), UNUSUAL_ANSWER);
         let (uri, headers, sent) = odd.take().remove(0);
         assert_eq!((uri.to_string(), sent), (format!("/unusual/{}?beta=true", direct.endpoint), body.into()));
-        assert!(headers["x-novel"] == "request" && !headers.contains_key("cookie"));
+        assert!(headers["x-novel"] == "request" && headers.values().all(|value| value != "private"), "{headers:?}");
     }
 }

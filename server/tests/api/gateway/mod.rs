@@ -70,6 +70,7 @@ struct Odd {
 
 type Seen = Arc<Mutex<Vec<(Uri, HeaderMap, Bytes)>>>;
 
+const FOREIGN_SEAL: &str = "Zm9yZWlnbg==";
 const UNUSUAL_ANSWER: &str =
     ": hello\r\n\r\nevent: novel\ndata: {\"type\": \"novel\", \"n\": 1.50}\n\n";
 
@@ -92,6 +93,7 @@ impl Odd {
     }
 
     async fn answer(seen: State<Seen>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
+        let is_sealed = String::from_utf8_lossy(&body).contains(FOREIGN_SEAL);
         seen.lock().unwrap().push((uri.clone(), headers, body));
         let error = axum::Json(json!({ "error": { "message": "Not now" } }));
         match uri.path().split('/').nth(1).unwrap() {
@@ -99,7 +101,16 @@ impl Odd {
             "garbage" => b"\x00\xff nonsense".into_response(),
             "stray-json" => r#"{"hello": "world"}"#.into_response(),
             "page" => Html("<h1>Welcome</h1>").into_response(),
-            "unusual" => {
+            "strict" if is_sealed => {
+                let error = match uri.path().ends_with("/responses") {
+                    true => json!({ "code": "invalid_encrypted_content" }),
+                    false => {
+                        json!({ "message": "messages.0.content.0: Invalid `signature` in `thinking` block" })
+                    }
+                };
+                (StatusCode::BAD_REQUEST, axum::Json(json!({ "error": error }))).into_response()
+            }
+            "unusual" | "strict" => {
                 ([("x-novel", "answer"), ("set-cookie", "a=b")], UNUSUAL_ANSWER).into_response()
             }
             "wait" => {

@@ -62,6 +62,29 @@ scenarios! {
         assert_eq!(odd.take().len(), installation.model.requests().len());
     }
 
+    async fn reasoning_that_a_provider_cannot_verify_does_not_end_the_conversation(setup) {
+        let (installation, _) = setup.start_without_docker().await;
+        let (direct, odd) = (Direct::new(setup, &installation.owner("first")).await, Odd::start().await);
+        let history = |thinks: bool| match setup.agent {
+            "claude" => {
+                let thought = thinks.then(|| json!({ "type": "thinking", "thinking": "Hm.", "signature": FOREIGN_SEAL }));
+                let content = Value::from_iter(thought.into_iter().chain([json!({ "type": "text", "text": "Yes." })]));
+                json!({ "model": "m", "messages": [{ "role": "assistant", "content": content }] })
+            }
+            _ if thinks => json!({ "model": "m", "input": [
+                { "type": "reasoning", "id": "rs_1", "encrypted_content": FOREIGN_SEAL },
+                { "type": "function_call", "id": "fc_1", "call_id": "1" },
+            ] }),
+            _ => json!({ "model": "m", "input": [{ "type": "function_call", "call_id": "1" }] }),
+        };
+        for (behaviour, status, sent) in [("strict", 200, vec![history(true), history(false)]), ("400", 400, vec![history(true)])] {
+            direct.move_to(&odd.at(behaviour)).await;
+            Answer::to(direct.post().json(&history(true))).await.expect(status);
+            let bodies = odd.take().into_iter().map(|(.., body)| serde_json::from_slice::<Value>(&body).unwrap());
+            assert_eq!(Vec::from_iter(bodies), sent);
+        }
+    }
+
     async fn a_fallback_must_be_able_to_stand_in(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (direct, spare) = (Direct::new(setup, &admin).await, add(setup, &admin, "Spare", None).await);

@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::translate::{
-    reasoning::Token,
-    reply::{Block, Events, Stop, Usage, Writer},
+use crate::{
+    Tokens,
+    translate::{
+        reasoning::Token,
+        reply::{Block, Events, Stop, Writer},
+    },
 };
 
 pub struct Message {
@@ -16,7 +19,7 @@ impl Message {
     pub fn new(id: &str, model: &str) -> Self {
         let whole = json!({
             "id": format!("msg_{id}"), "type": "message", "role": "assistant", "model": model,
-            "content": [], "stop_reason": null, "stop_sequence": null, "usage": counts(Usage::default()),
+            "content": [], "stop_reason": null, "stop_sequence": null, "usage": counts(Tokens::default()),
         });
         Self { whole, blocks: Vec::new() }
     }
@@ -62,7 +65,7 @@ impl Writer for Message {
         self.blocks.push(whole);
     }
 
-    fn finish(&mut self, events: &mut Events, stop: &Stop, usage: Usage) {
+    fn finish(&mut self, events: &mut Events, stop: &Stop, tokens: Tokens) {
         let (reason, sequence) = match stop {
             Stop::Done => ("end_turn", None),
             Stop::Calls => ("tool_use", None),
@@ -71,7 +74,7 @@ impl Writer for Message {
             Stop::Filtered => ("refusal", None),
         };
         let (delta, usage) =
-            (json!({ "stop_reason": reason, "stop_sequence": sequence }), counts(usage));
+            (json!({ "stop_reason": reason, "stop_sequence": sequence }), counts(tokens));
         events.push(&json!({ "type": "message_delta", "delta": delta, "usage": usage }));
         events.push(&json!({ "type": "message_stop" }));
         self.whole["content"] = std::mem::take(&mut self.blocks).into();
@@ -100,11 +103,11 @@ fn content(block: &Block, text: &str) -> Value {
     }
 }
 
-fn counts(usage: Usage) -> Value {
-    json!({
-        "input_tokens": usage.input - usage.cache_read - usage.cache_write,
-        "cache_read_input_tokens": usage.cache_read,
-        "cache_creation_input_tokens": usage.cache_write,
-        "output_tokens": usage.output,
-    })
+fn counts(tokens: Tokens) -> Value {
+    tokens.marked(json!({
+        "input_tokens": tokens.fresh_input,
+        "cache_read_input_tokens": tokens.cache_read,
+        "cache_creation_input_tokens": tokens.cache_write,
+        "output_tokens": tokens.output,
+    }))
 }

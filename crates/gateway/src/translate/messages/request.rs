@@ -159,7 +159,7 @@ impl<'a> Block<'a> {
             }
             (Role::Assistant, "tool_use") => {
                 let arguments = Text::plain(self.input.map_or("{}", RawValue::get));
-                conversation.call(self.id, Tool::named(&self.name).function_name(), arguments);
+                conversation.call(&self.id, Tool::named(&self.name).function_name(), arguments);
             }
             (Role::Assistant, _) => conversation.answer().content.append(self.text),
             (Role::User, "tool_result") => {

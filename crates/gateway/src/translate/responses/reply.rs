@@ -2,10 +2,13 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::translate::{
-    reasoning::Token,
-    reply::{Block, Events, Stop, Usage, Writer},
-    tools::{Kind, Tool},
+use crate::{
+    Tokens,
+    translate::{
+        reasoning::Token,
+        reply::{Block, Events, Stop, Writer},
+        tools::{Kind, Tool},
+    },
 };
 
 pub struct Response {
@@ -149,15 +152,15 @@ impl Writer for Response {
         self.items.push(item);
     }
 
-    fn finish(&mut self, events: &mut Events, stop: &Stop, usage: Usage) {
+    fn finish(&mut self, events: &mut Events, stop: &Stop, tokens: Tokens) {
         self.whole["output"] = std::mem::take(&mut self.items).into();
-        self.whole["usage"] = json!({
-            "input_tokens": usage.input,
-            "input_tokens_details": { "cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write },
-            "output_tokens": usage.output,
-            "output_tokens_details": { "reasoning_tokens": usage.reasoning },
-            "total_tokens": usage.input + usage.output,
-        });
+        self.whole["usage"] = tokens.marked(json!({
+            "input_tokens": tokens.input(),
+            "input_tokens_details": { "cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write },
+            "output_tokens": tokens.output,
+            "output_tokens_details": { "reasoning_tokens": tokens.reasoning },
+            "total_tokens": tokens.input() + tokens.output,
+        }));
         let reason = match stop {
             Stop::Length => "max_output_tokens",
             Stop::Filtered => "content_filter",

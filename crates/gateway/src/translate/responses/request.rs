@@ -176,13 +176,13 @@ impl<'a> Item<'a> {
                 // Servers parse these, and would refuse the thread for good over one broken call.
                 let arguments = serde_json::from_str::<Text>(given).ok();
                 let arguments = arguments.filter(|it| is_object(&it.unescaped()));
-                conversation.call(id, function, arguments.unwrap_or_else(|| Text::plain("{}")));
+                conversation.call(&id, function, arguments.unwrap_or_else(|| Text::plain("{}")));
             }
             ("custom_tool_call", _) => {
-                conversation.call(id, function, Text::plain(&format!(r#"{{"input":{given}}}"#)));
+                conversation.call(&id, function, Text::plain(&format!(r#"{{"input":{given}}}"#)));
             }
             ("tool_search_call", _) if !id.is_empty() => {
-                conversation.call(id, function, Text::plain(given))
+                conversation.call(&id, function, Text::plain(given))
             }
             ("function_call_output" | "custom_tool_call_output", _) => {
                 conversation.result(&id, content()?.map(Content::into_part));

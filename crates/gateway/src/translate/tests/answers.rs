@@ -1,7 +1,11 @@
 use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
 
 use super::*;
-use crate::translate::{answer::Fault, answer_to, without_translated_reasoning};
+use crate::{
+    Tokens,
+    foreign_reasoning::without_translated,
+    translate::{answer::Fault, answer_to},
+};
 
 /// The events without their dates, and the whole answer.
 pub fn read(wire: Wire, chunks: &[&[u8]]) -> Result<(Vec<Value>, Value), Fault> {
@@ -151,13 +155,10 @@ fn reasoning_goes_back_as_it_came_and_to_no_other_vendor() {
                     "reasoning_details": [detail("Hmm.", "s")], "tool_calls": [signed_call],
                 })
             );
-            let sifted = without_translated_reasoning(&call(wire, request)).unwrap();
+            let sifted = without_translated(&call(wire, request)).unwrap();
             let rest = str::from_utf8(&sifted).unwrap();
             assert!(!rest.contains("Hmm.") && rest.contains(r#""name":"a""#), "{rest}");
-            assert!(
-                without_translated_reasoning(&call(wire, serde_json::from_str(rest).unwrap()))
-                    .is_none()
-            );
+            assert!(without_translated(&call(wire, serde_json::from_str(rest).unwrap())).is_none());
         }
     }
 }
@@ -184,8 +185,26 @@ fn usage_and_the_reason_for_stopping_carry_over() {
         assert_eq!(response["usage"]["total_tokens"], 107);
         assert_eq!(response["usage"]["input_tokens_details"]["cached_tokens"], 40);
     }
-    let estimated = &whole(Wire::Messages, &answer(Value::Null))["usage"];
-    assert_eq!(json!([estimated["input_tokens"], estimated["output_tokens"]]), json!([100, 2]));
+    let guess = Tokens { fresh_input: 100, output: 2, estimated: true, ..Tokens::default() };
+    for wire in [Wire::Messages, Wire::Responses] {
+        assert_eq!(Tokens::in_report(&whole(wire, &answer(Value::Null))["usage"]), Some(guess));
+    }
+}
+
+#[test]
+fn an_id_suits_every_vendor_and_goes_back_as_it_came() {
+    for id in ["functions.mcp__og-thread__x:0", "esc-d", "a-d.-c:-h", "call_1"] {
+        let body = stream(&[json!({ "tool_calls": [chat_call(id, "a", "{}")] })], "tool_calls");
+        let content = &whole(Wire::Messages, &body)["content"];
+        let seen = content[0]["id"].as_str().unwrap();
+        assert!(seen.bytes().all(|it| it.is_ascii_alphanumeric() || b"_-".contains(&it)), "{seen}");
+
+        let result = json!({ "type": "tool_result", "tool_use_id": seen, "content": "Done." });
+        let messages = json!([{ "role": "assistant", "content": content }, { "role": "user", "content": [result] }]);
+        let back = &translated(Wire::Messages, json!({ "messages": messages }))["messages"];
+        assert_eq!(back[0]["tool_calls"][0]["id"], id);
+        assert_eq!(back[1], json!({ "role": "tool", "tool_call_id": id, "content": "Done." }));
+    }
 }
 
 #[test]

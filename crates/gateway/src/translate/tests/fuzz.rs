@@ -4,7 +4,7 @@ use super::{
     answers::{read, streamed_texts},
     *,
 };
-use crate::translate::without_translated_reasoning;
+use crate::foreign_reasoning::without_translated;
 
 #[test]
 fn a_damaged_request_is_refused_or_becomes_a_sound_one() {
@@ -43,7 +43,7 @@ fn a_damaged_request_is_refused_or_becomes_a_sound_one() {
             true => fuzzer.bytes(&call.body).into(),
             false => fuzzer.json(&serde_json::from_slice(&call.body).unwrap()).to_string().into(),
         };
-        without_translated_reasoning(&call);
+        without_translated(&call);
         match to_chat(&call) {
             Ok(request) => {
                 accepted += 1;

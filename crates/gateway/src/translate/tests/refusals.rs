@@ -95,3 +95,10 @@ fn a_complaint_leads_to_its_remedy_once() {
     }
     assert_eq!(Quirk::behind("model \"open\" not found", &mut to_chat(&call).unwrap()), None);
 }
+
+#[test]
+fn a_limit_that_only_this_request_had_no_room_for_is_not_remembered() {
+    let full = "This model's maximum context length is 8192 tokens (8190 in the messages, 9 in the completion).";
+    assert!(!RefusesLimit(9).is_lasting(full));
+    assert!(RefusesLimit(9).is_lasting("max_tokens is too large: 9."));
+}
