@@ -154,7 +154,7 @@ impl Actions {
     fn make_reset_link(self, Member { id, name, .. }: Member) {
         self.ui.toasts.attempt(async move {
             let ResetLink { url, .. } = api::create_reset_link(id).await?;
-            let advice = format!("Give it to {name}, and nobody else: it sets their password. It works once, within a day.");
+            let advice = format!("Give it to {name}, and nobody else: it sets their password, and disconnects their Claude or ChatGPT plan. It works once, within a day.");
             self.ui.dialogs.open("Their password link", move || reveal(&url, "link", &advice));
             Ok(())
         });

@@ -81,6 +81,7 @@ fn new_form(settings: Settings, kind: SignInKind) -> AnyView {
             url: values.optional("url"),
             client_id: values.text("clientId"),
             client_secret: values.text("clientSecret"),
+            trust_emails: values.has("trustEmails"),
         };
         task.run(api::create_sign_in_provider(provider), saved);
     };
@@ -106,6 +107,7 @@ fn new_form(settings: Settings, kind: SignInKind) -> AnyView {
             <div class="wrapped" inner_html=callback></div>
             {place()}
             {client_fields(String::new())}
+            {trust_field(kind, false)}
         </Form>
     }
     .into_any()
@@ -113,7 +115,7 @@ fn new_form(settings: Settings, kind: SignInKind) -> AnyView {
 
 fn change_form(
     settings: Settings,
-    SignInProvider { id, name, client_id, .. }: SignInProvider,
+    SignInProvider { id, kind, name, client_id, trust_emails, .. }: SignInProvider,
 ) -> AnyView {
     let (task, saved) = saving(settings);
     let submit = move |values: Values| {
@@ -121,6 +123,7 @@ fn change_form(
             name: values.optional("name"),
             client_id: values.optional("clientId"),
             client_secret: values.optional("clientSecret"),
+            trust_emails: Some(values.has("trustEmails")),
         };
         task.run(api::change_sign_in_provider(id.clone(), change), saved);
     };
@@ -128,6 +131,7 @@ fn change_form(
         <Form task submit label="Save" cancellable=true>
             <Field label="Name" name="name" value=name required=true />
             {client_fields(client_id)}
+            {trust_field(kind, trust_emails)}
         </Form>
     }
     .into_any()
@@ -143,6 +147,12 @@ fn client_fields(id: String) -> AnyView {
         </div>
     }
     .into_any()
+}
+
+fn trust_field(kind: SignInKind, checked: bool) -> Option<AnyView> {
+    let hint = "For a provider that does not say whether they are verified. Only if nobody can choose their own address there.";
+    (kind == SignInKind::OpenIdConnect)
+        .then(|| checkbox("Trust its addresses", "trustEmails", hint, checked))
 }
 
 fn saving(settings: Settings) -> (Task, impl Fn(SignInProvider) + Copy + Send + Sync + 'static) {

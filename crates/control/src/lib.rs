@@ -41,6 +41,7 @@ mod driver;
 mod error;
 mod round_trip;
 mod secrets;
+mod token_answer;
 mod tokens;
 mod tools;
 mod upkeep;

@@ -106,6 +106,7 @@ answers! {
         pub name: String,
         pub url: String,
         pub client_id: String,
+        pub trust_emails: bool,
     }
 
     /// An organization, as the installation's owner sees it.
@@ -175,6 +176,9 @@ requests! {
         pub client_id: String,
         /// Stored encrypted, and never shown again.
         pub client_secret: String,
+        /// Takes an address as verified if an OpenID Connect provider does not say whether it is.
+        #[serde(default)]
+        pub trust_emails: bool,
     }
 
     /// An absent field stays as it is.
@@ -182,6 +186,7 @@ requests! {
         pub name: Option<String>,
         pub client_id: Option<String>,
         pub client_secret: Option<String>,
+        pub trust_emails: Option<bool>,
     }
 
     pub struct NewOrganization {

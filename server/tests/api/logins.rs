@@ -4,8 +4,10 @@ use futures::future::join_all;
 use ongoing_testkit::vendors::{EMAIL, Vendors};
 
 use crate::{
+    accounts::PASSWORD,
     apps::{self, App},
     backups,
+    members::{path_of, token_in},
     support::*,
 };
 
@@ -143,6 +145,26 @@ scenarios! {
         for secret in &person.vendors.issuer().secrets {
             assert!(!stored.contains(secret), "{secret} was kept");
         }
+    }
+
+    async fn an_admin_who_takes_an_account_gets_no_login_with_it(setup) {
+        let mut person = Subscriber::start(setup).await;
+        let admin = std::mem::replace(&mut person.client, person.installation.user("member@example.com", "first"));
+        let (login, member) = (format!("agents/logins/{}", setup.agent), path_of(&person.client).await);
+        person.sign_in(&login).await;
+        let link = admin.post(&format!("{member}/reset-link"), Value::Null).await;
+        assert_eq!(person.client.get(&login).await["status"], "signed_in");
+
+        person.installation.anonymous().post("auth/reset-password", json!({ "token": token_in(&link["url"]), "password": PASSWORD })).await;
+        assert_eq!(person.client.get(&login).await["status"], "signed_out");
+        eventually("the login to go", async || person.login_volumes().is_empty()).await;
+
+        person.sign_in(&login).await;
+        let mut chat = person.thread().await;
+        chat.send("say: Working.\nhold: never").await;
+        chat.until("turn.started").await;
+        admin.delete(&member).await;
+        eventually("the login to go with its owner", async || person.login_volumes().is_empty()).await;
     }
 
     async fn guardrails_and_the_request_log_hold_on_a_subscription(setup) {

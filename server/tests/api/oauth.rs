@@ -132,6 +132,18 @@ scenarios! {
         scene.ask("say: Hi.").await.refused(502, "provider_refused_key", "“invalid_client”");
     }
 
+    async fn an_issuer_that_bends_the_standard_is_understood(setup) {
+        let scene = Scene::start(setup, "client_credentials").await;
+        scene.issuer.set(json!({ "tokens": { "expires_in": "3599", "token_type": null, "scope": ["models"] } })).await;
+        scene.renew().await;
+        scene.timed.clock.advance(HOUR);
+        scene.renew().await;
+
+        scene.timed.clock.advance(HOUR);
+        scene.issuer.set(json!({ "tokens": { "error": "invalid_client" } })).await;
+        scene.ask("say: Hi.").await.refused(502, "provider_refused_key", "“invalid_client”");
+    }
+
     async fn consent_lasts_through_rotation_until_it_is_withdrawn(setup) {
         let mut scene = Scene::start(setup, "authorization_code").await;
         assert_eq!(scene.credential().await, "needs_consent");

@@ -78,6 +78,13 @@ scenarios! {
         assert!(!works(&admin).await);
     }
 
+    async fn a_key_that_expires_makes_no_link(setup) {
+        let (timed, admin) = setup.start_with_clock().await;
+        let key = admin.post("api-keys", json!({ "name": "Brief", "expiresAt": timed.clock.now() + DAY })).await;
+        let brief = Client::new(&timed.installation.address, key["key"].as_str());
+        brief.call("POST", &format!("{}/reset-link", path_of(&admin).await), Value::Null).await.refused(403, "forbidden", "expires");
+    }
+
     async fn an_admins_link_never_opens_the_owners_account(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (visitor, email) = (installation.anonymous(), "member@first.example");

@@ -130,6 +130,25 @@ scenarios! {
         assert_eq!(owner.list("members").await.len(), 1);
     }
 
+    async fn a_provider_that_does_not_send_email_verified_can_be_used(setup) {
+        let (installation, _) = setup.start_without_docker().await;
+        let (issuer, owner, provider) = add_issuer(&installation).await;
+        let path = format!("{PROVIDERS}/{}", text(&provider["id"]));
+        issuer.set(json!({ "tokens": { "expires_in": "3599" } })).await;
+        for (trusts, claims, gets_in) in [
+            (false, json!({ "email_verified": null, "xms_edov": true }), true),
+            (false, json!({ "email_verified": null }), false),
+            (true, json!({ "email_verified": null }), true),
+            (true, json!({ "email_verified": null, "xms_edov": false }), false),
+            (true, json!({ "email_verified": false, "xms_edov": true }), false),
+        ] {
+            assert_eq!(owner.patch(&path, json!({ "trustEmails": trusts })).await["trustEmails"], trusts);
+            vouch(&issuer, ADMIN, claims.clone()).await;
+            let (page, me) = Visit::start(&installation, "").await.finish().await;
+            assert_eq!((me["email"] == ADMIN, page.contains("unverified")), (gets_in, !gets_in), "{claims}");
+        }
+    }
+
     async fn an_invitation_is_accepted_with_the_invited_address_only(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (issuer, ..) = add_issuer(&installation).await;

@@ -47,12 +47,8 @@ pub async fn remove(control: &Control, caller: &Caller, id: &UserId) -> Result<(
     statement.run(&mut tx).await?;
     users::forget_credentials(&mut tx, id).await?;
     access::changed(&mut tx);
-    handover::stop_all_of(control, tx, id).await?.commit().await?;
-
-    // In a task of its own, so that a client which leaves now does not leave this undone.
-    let (control, id) = (control.clone(), id.clone());
-    let rest = tokio::spawn(async move { logins::remove_all_of(&control, &id).await });
-    rest.await.map_err(crate::Error::internal)?
+    let tx = handover::stop_all_of(control, tx, id).await?;
+    logins::give_up_all(control, tx, id).await?.commit().await
 }
 
 /// Makes a former member's projects and threads the caller's.

@@ -9,7 +9,7 @@ use super::{
     sign_in, users,
 };
 use crate::{
-    Control, Result, idempotency,
+    Control, Result, idempotency, logins,
     mail::{self, Block, Letter},
     store::Connection,
     tokens,
@@ -30,6 +30,7 @@ pub async fn request(control: &Control, visitor: &Visitor, request: ResetRequest
 
 pub async fn make_for(control: &Control, caller: &Caller, id: &UserId) -> Result<ResetLink> {
     let (mut tx, member) = members::manage_one(control, caller, id, "reset a password").await?;
+    api_keys::require_lasting(&mut tx, caller).await?;
     if member.is_owner {
         let message =
             "The installation's owner resets their password by mail, or through the operator.";
@@ -53,6 +54,14 @@ pub async fn finish(control: &Control, visitor: &Visitor, reset: PasswordReset) 
 
     let mut tx = control.store.write().await?;
     let user = holder(&mut tx, &reset.token, control.now()).await?;
+    // The admin who made the link may be the one who uses it, and could then read a login.
+    let made_by_another = sql!(
+        "SELECT 1 FROM password_resets WHERE token_hash = $1 AND maker_id <> user_id",
+        tokens::hash(reset.token.trim())
+    );
+    if made_by_another.exists(&mut tx).await? {
+        tx = logins::give_up_all(control, tx, &user.id).await?;
+    }
     let user = users::reset_password(&mut tx, &user.id, Some(hash)).await?;
     if reset.revoke_api_keys {
         api_keys::revoke_all(&mut tx, &user.id).await?;

@@ -11,13 +11,13 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::{LoginRow, threads};
+use super::{LoginRow, codes, threads};
 use crate::{
     Control, Result,
     driver::Booth,
     fields::shorten,
     servers::Notice,
-    store::{Connection, Json, Sql},
+    store::{Connection, Json},
     tokens,
 };
 
@@ -33,8 +33,9 @@ const CAUSE_CHARS: usize = 1_000;
 
 pub struct Attempt {
     id: String,
+    /// The one that attends it.
+    server: String,
     stage: Stage,
-    code: Option<String>,
     expires_at: Timestamp,
 }
 
@@ -53,7 +54,7 @@ pub async fn begin(control: &Control, login: LoginRow) -> Result<()> {
         let (id, expires_at) = (tokens::random_text::<12>(), control.now() + LIFETIME);
         sql!("DELETE FROM login_attempts WHERE login_id = $1", login.id).run(&mut tx).await?;
         let statement = sql!(
-            "INSERT INTO login_attempts VALUES ($1, $2, $3, $4, NULL, $5)",
+            "INSERT INTO login_attempts VALUES ($1, $2, $3, $4, $5)",
             login.id,
             id,
             control.server_id(),
@@ -73,19 +74,13 @@ pub async fn enter_code(control: &Control, login: &LoginRow, code: String) -> Re
     let wants_code = |it: &Attempt| matches!(it.stage, Stage::Waiting { user_code: None, .. });
     let attempt = Attempt::of(control, &mut db, &login.id).await?.filter(wants_code);
     drop(db);
-    let Attempt { id, .. } = attempt.ok_or_else(|| {
+    let Attempt { id, server, .. } = attempt.ok_or_else(|| {
         ErrorCode::Conflict.because(match login.agent {
             Agent::Claude => "No sign-in waits for a code. Start one first.",
             Agent::Codex => "ChatGPT gives no code back. Enter `userCode` on the page at `url`.",
         })
     })?;
-    // A second code changes nothing, since the first ends the sign-in either way.
-    let statement = sql!(
-        "UPDATE login_attempts SET sealed_code = $2 WHERE id = $1 AND sealed_code IS NULL",
-        id,
-        control.store.vault.seal(&id, &code)
-    );
-    change(control, statement).await?;
+    codes::deliver(control, &server, id, code).await?;
     wait_while(control, &login.id, |stage| matches!(stage, Stage::Waiting { .. })).await
 }
 
@@ -96,16 +91,15 @@ impl Attempt {
         login: &LoginId,
     ) -> Result<Option<Self>> {
         let query = sql!(
-            "SELECT id, sealed_stage, sealed_code, expires_at FROM login_attempts
+            "SELECT id, server_id, sealed_stage, expires_at FROM login_attempts
              WHERE login_id = $1 AND (server_id = $2 OR server_id IN (SELECT id FROM servers))",
             login,
             control.server_id()
         );
-        let row: Option<(String, String, Option<String>, Timestamp)> = query.optional(db).await?;
-        Ok(row.and_then(|(id, stage, code, expires_at)| {
-            let stage = control.store.vault.unseal_json(&id, &stage)?;
-            let code = code.and_then(|sealed| control.store.vault.unseal(&id, &sealed));
-            Some(Self { id, stage, code, expires_at })
+        let row: Option<(String, String, String, Timestamp)> = query.optional(db).await?;
+        Ok(row.and_then(|(id, server, sealed, expires_at)| {
+            let stage = control.store.vault.unseal_json(&id, &sealed)?;
+            Some(Self { id, server, stage, expires_at })
         }))
     }
 
@@ -141,13 +135,6 @@ async fn wait_while(control: &Control, login: &LoginId, is_it: fn(&Stage) -> boo
     }
 }
 
-async fn change(control: &Control, statement: Sql) -> Result<()> {
-    let mut tx = control.store.write().await?;
-    statement.run(&mut tx).await?;
-    tx.notify(Notice::LoginChanged);
-    tx.commit().await
-}
-
 /// The task that has the booth.
 struct Attendant {
     control: Control,
@@ -158,14 +145,15 @@ struct Attendant {
 
 impl Attendant {
     async fn run(self) {
-        let (codes, entered) = mpsc::channel(1);
+        let codes = &self.control.logins.codes;
         let outcome = tokio::select! {
-            outcome = self.attend(entered) => outcome,
-            () = self.follow_row(codes) => Ok(()),
+            outcome = self.attend(codes.expect(&self.id)) => outcome,
+            () = self.until_over() => Ok(()),
             () = self.control.options.clock.sleep_until(self.expires_at) => {
                 Err(failed(self.login.agent, "It was not confirmed in time.").into())
             }
         };
+        codes.forget(&self.id);
         // Otherwise the row would be pending for ever.
         while let Err(error) = &outcome
             && self.reach(Stage::Failed(error.0.clone())).await.is_err()
@@ -174,17 +162,15 @@ impl Attendant {
         }
     }
 
-    /// Passes the code on, and returns once the sign-in is over or called off.
-    async fn follow_row(&self, codes: mpsc::Sender<String>) {
+    /// Returns once the sign-in has succeeded or is called off.
+    async fn until_over(&self) {
         let (control, mut changes) = (&self.control, self.control.logins.changes.subscribe());
         loop {
             let read = async {
                 Attempt::of(control, &mut *control.store.read().await?, &self.login.id).await
             };
-            match read.await.map(|latest| latest.filter(|it| it.id == self.id)) {
-                Ok(None) => return,
-                Ok(Some(Attempt { code: Some(code), .. })) => _ = codes.try_send(code),
-                _ => {}
+            if read.await.is_ok_and(|latest| latest.is_none_or(|it| it.id != self.id)) {
+                return;
             }
             _ = timeout(LOOK_EVERY, changes.changed()).await;
         }
@@ -198,7 +184,6 @@ impl Attendant {
                 report = booth.next() => report,
                 Some(code) = codes.recv() => {
                     booth.send(LoginTask::Code(code));
-                    codes.close();
                     continue;
                 }
             };
@@ -219,11 +204,14 @@ impl Attendant {
 
     async fn reach(&self, stage: Stage) -> Result<()> {
         let statement = sql!(
-            "UPDATE login_attempts SET sealed_stage = $2, sealed_code = NULL WHERE id = $1",
+            "UPDATE login_attempts SET sealed_stage = $2 WHERE id = $1",
             self.id,
             stage.sealed(&self.control, &self.id)
         );
-        change(&self.control, statement).await
+        let mut tx = self.control.store.write().await?;
+        statement.run(&mut tx).await?;
+        tx.notify(Notice::LoginChanged);
+        tx.commit().await
     }
 
     /// Stores that the person is signed in, and lets the work go that waited for it.

@@ -2,6 +2,7 @@
 //! server knows only that there is one.
 
 mod attempt;
+mod codes;
 mod removal;
 mod row;
 mod threads;
@@ -10,8 +11,7 @@ use ongoing_types::*;
 use tokio::sync::watch;
 
 use attempt::Attempt;
-pub use removal::remove_all_of;
-pub(crate) use removal::remove_given_up;
+pub(crate) use removal::{give_up_all, remove_given_up};
 pub(crate) use row::LoginRow;
 pub(crate) use threads::*;
 
@@ -23,6 +23,7 @@ const MAX_CODE_BYTES: usize = 2 * 1024;
 
 #[derive(Default)]
 pub(crate) struct State {
+    pub codes: codes::Codes,
     changes: watch::Sender<()>,
     removals: Alarm,
 }
@@ -116,7 +117,8 @@ pub async fn enter_code(
 /// In every region.
 pub async fn sign_out(control: &Control, caller: &Caller, subject: Subject) -> Result<()> {
     let Key { user, agent, .. } = Key::to_change(control, caller, subject).await?;
-    removal::give_up(control, &user, agent).await
+    let tx = control.store.write().await?;
+    removal::give_up(control, tx, &user, agent).await?.commit().await
 }
 
 pub(crate) fn require_offered(control: &Control) -> Result<()> {

@@ -10,22 +10,21 @@ use ongoing_types::{Agent, LoginId, Timestamp, UserId};
 use tokio::time::timeout;
 
 use super::{LoginRow, threads};
-use crate::{Control, Result, driver::Booth, servers::Notice};
+use crate::{Control, Result, driver::Booth, servers::Notice, store::Tx};
 
 const REVOCATION_TIMEOUT: Duration = Duration::from_secs(30);
 /// A volume can go only when the sandboxes that mount it have.
 const RETRY_AFTER: Duration = Duration::from_secs(3);
 
-/// Gives up every login of a person who leaves. Not to be called inside a transaction.
-pub async fn remove_all_of(control: &Control, user: &UserId) -> Result<()> {
+/// For a person who leaves, or whose account somebody else may have entered.
+pub async fn give_up_all(control: &Control, mut tx: Tx, user: &UserId) -> Result<Tx> {
     for &agent in Agent::ALL {
-        give_up(control, user, agent).await?;
+        tx = give_up(control, tx, user, agent).await?;
     }
-    Ok(())
+    Ok(tx)
 }
 
-pub async fn give_up(control: &Control, user: &UserId, agent: Agent) -> Result<()> {
-    let mut tx = control.store.write().await?;
+pub async fn give_up(control: &Control, mut tx: Tx, user: &UserId, agent: Agent) -> Result<Tx> {
     let statement = sql!(
         "UPDATE logins SET user_id = NULL, account = 'null' WHERE user_id = $1 AND agent = $2 RETURNING id",
         user,
@@ -35,7 +34,7 @@ pub async fn give_up(control: &Control, user: &UserId, agent: Agent) -> Result<(
         sql!("DELETE FROM login_attempts WHERE login_id = $1", login).run(&mut tx).await?;
     }
     tx.notify(Notice::LoginChanged);
-    threads::stop_all(control, tx, user, agent).await?.commit().await
+    threads::stop_all(control, tx, user, agent).await
 }
 
 pub async fn remove_given_up(control: Control) {

@@ -50,6 +50,8 @@ pub enum Purpose {
     Deltas(ThreadId),
     /// One request of git in the thread's sandbox, for a tunnel that the called server has opened.
     Git(ThreadId),
+    /// What a person has pasted, for a sign-in that the called server attends.
+    LoginCode { attempt: String, code: String },
 }
 
 impl Control {
@@ -172,6 +174,10 @@ async fn serve(control: Control, upgraded: OnUpgrade) {
             Purpose::Pass(thread) => driver::forwarding::serve(&control, thread, call).await,
             Purpose::Deltas(thread) => events::feed::serve(&control, thread, call).await,
             Purpose::Git(thread) => git::serve_call(&control, thread, call).await,
+            Purpose::LoginCode { attempt, code } => {
+                control.logins.codes.enter(attempt, code.clone());
+                Ok(())
+            }
         }
     };
     control.while_member(&caller, served).await;

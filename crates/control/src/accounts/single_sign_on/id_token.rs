@@ -1,7 +1,8 @@
 //! Checks an ID token, as OpenID Connect Core 3.1.3.7 says to.
 
-use aws_lc_rs::signature::{
-    self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm,
+use aws_lc_rs::{
+    hmac,
+    signature::{self, RsaPublicKeyComponents, UnparsedPublicKey, VerificationAlgorithm},
 };
 use data_encoding::BASE64URL_NOPAD;
 use ongoing_types::Timestamp;
@@ -13,14 +14,15 @@ const LEEWAY_SECONDS: f64 = 60.0;
 pub struct Expected<'a> {
     pub issuer: &'a str,
     pub client_id: &'a str,
+    pub client_secret: &'a str,
     pub nonce: &'a str,
     pub now: Timestamp,
 }
 
 /// Gives its claims. `keys` is the provider's key set, and an error completes "Its ID token …".
 pub fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<Value, &'static str> {
-    let claims =
-        signed_claims(token, keys).ok_or("is missing, or not signed with one of its keys")?;
+    let claims = signed_claims(token, keys, expected.client_secret)
+        .ok_or("is missing, or not signed with one of its keys")?;
     let audiences =
         claims["aud"].as_array().map_or(std::slice::from_ref(&claims["aud"]), Vec::as_slice);
     let is_ours = |party: &Value| party == expected.client_id;
@@ -42,14 +44,19 @@ pub fn verify(token: &str, keys: &Value, expected: &Expected) -> Result<Value, &
     }
 }
 
-fn signed_claims(token: &str, keys: &Value) -> Option<Value> {
+fn signed_claims(token: &str, keys: &Value, client_secret: &str) -> Option<Value> {
     let parse = |part| serde_json::from_slice::<Value>(&decode(part)?).ok();
     let (signed, signature) = token.rsplit_once('.')?;
     let (header, claims) = signed.split_once('.')?;
     let (header, signature) = (parse(header)?, decode(signature)?);
     let algorithm = header["alg"].as_str()?;
-    let mut keys = keys["keys"].as_array()?.iter();
-    keys.find_map(|key| check(key, algorithm, signed.as_bytes(), &signature))?;
+    if algorithm == "HS256" {
+        let key = hmac::Key::new(hmac::HMAC_SHA256, client_secret.as_bytes());
+        hmac::verify(&key, signed.as_bytes(), &signature).ok()?;
+    } else {
+        let mut keys = keys["keys"].as_array()?.iter();
+        keys.find_map(|key| check(key, algorithm, signed.as_bytes(), &signature))?;
+    }
     parse(claims)
 }
 
@@ -70,8 +77,11 @@ fn check(key: &Value, algorithm: &str, message: &[u8], signed: &[u8]) -> Option<
         "RS384" => rsa(&signature::RSA_PKCS1_2048_8192_SHA384),
         "RS512" => rsa(&signature::RSA_PKCS1_2048_8192_SHA512),
         "PS256" => rsa(&signature::RSA_PSS_2048_8192_SHA256),
+        "PS384" => rsa(&signature::RSA_PSS_2048_8192_SHA384),
+        "PS512" => rsa(&signature::RSA_PSS_2048_8192_SHA512),
         "ES256" => curve(&signature::ECDSA_P256_SHA256_FIXED, point()?),
         "ES384" => curve(&signature::ECDSA_P384_SHA384_FIXED, point()?),
+        "ES512" => curve(&signature::ECDSA_P521_SHA512_FIXED, point()?),
         "EdDSA" => curve(&signature::ED25519, part("x")?),
         _ => None,
     }
@@ -107,11 +117,21 @@ mod tests {
             format!("{signed}.{}", encode(signature.as_ref()))
         };
 
-        assert_eq!(signed_claims(&sign(&listed, "ES256"), &keys), Some(claims.clone()));
+        assert_eq!(signed_claims(&sign(&listed, "ES256"), &keys, ""), Some(claims.clone()));
         for token in
             [sign(&other, "ES256"), sign(&listed, "none"), sign(&listed, "HS256"), String::new()]
         {
-            assert_eq!(signed_claims(&token, &keys), None, "{token}");
+            assert_eq!(signed_claims(&token, &keys, ""), None, "{token}");
         }
+    }
+
+    #[test]
+    fn a_token_may_be_signed_with_the_clients_secret() {
+        let encode = |bytes: &[u8]| BASE64URL_NOPAD.encode(bytes);
+        let signed = format!("{}.{}", encode(br#"{"alg":"HS256"}"#), encode(b"{}"));
+        let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"ours"), signed.as_bytes());
+        let token = format!("{signed}.{}", encode(tag.as_ref()));
+        assert_eq!(signed_claims(&token, &json!({}), "ours"), Some(json!({})));
+        assert_eq!(signed_claims(&token, &json!({}), "another"), None);
     }
 }

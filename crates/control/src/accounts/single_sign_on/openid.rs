@@ -62,6 +62,7 @@ pub(super) async fn identify(
     let expected = Expected {
         issuer: &discovery.issuer,
         client_id: &remote.provider.client_id,
+        client_secret: &remote.client_secret()?,
         nonce,
         now: remote.control.now(),
     };
@@ -70,18 +71,28 @@ pub(super) async fn identify(
     let subject = claims["sub"].as_str().unwrap_or_default().to_owned();
 
     // Many providers keep the address out of the token.
-    if let (Some(url), true) = (&discovery.userinfo_endpoint, claims["email_verified"].is_null()) {
-        claims = remote.get(url, Some(tokens)).await?;
-        if claims["sub"] != subject {
+    let is_complete = claims["email"].is_string() && says_verified(&claims).is_some();
+    if let Some(url) = discovery.userinfo_endpoint.as_ref().filter(|_| !is_complete) {
+        let described: Value = remote.get(url, Some(tokens)).await?;
+        if described["sub"] != subject {
             return Err(remote.failed("it described another person than its ID token"));
+        }
+        if described["email"].is_string() {
+            claims = described;
         }
     }
     let text = |name: &str| claims[name].as_str().map(str::to_owned);
-    // Amazon Cognito sends this as text.
-    let is_verified = claims["email_verified"] == true || claims["email_verified"] == "true";
+    let is_verified = says_verified(&claims).unwrap_or(remote.provider.trust_emails);
     Ok(Identity {
         subject,
         name: text("name"),
         emails: text("email").filter(|_| is_verified).into_iter().collect(),
     })
+}
+
+/// Microsoft Entra ID has a claim of its own for this, and Amazon Cognito sends it as text.
+fn says_verified(claims: &Value) -> Option<bool> {
+    let claim =
+        [&claims["email_verified"], &claims["xms_edov"]].into_iter().find(|it| !it.is_null())?;
+    Some(claim == true || claim == "true" || claim == "1")
 }

@@ -6,7 +6,9 @@ use url::{Host, Url};
 
 use super::{CALLBACK_PATH, START_PATH, remote::Remote};
 use crate::{
-    Caller, Control, Result, fields, github, idempotency, mail, store::Connection, tokens::new_id,
+    Caller, Control, Result, fields, github, idempotency, mail,
+    store::{Connection, Flag},
+    tokens::new_id,
 };
 
 const MANAGE: &str = "set up sign-in providers";
@@ -38,7 +40,7 @@ pub async fn create(
     new: NewSignInProvider,
 ) -> Result<SignInProvider> {
     caller.require_owner(MANAGE)?;
-    let NewSignInProvider { kind, name, url, client_id, client_secret } = new;
+    let NewSignInProvider { kind, name, url, client_id, client_secret, trust_emails } = new;
     let for_github = |default: &str| (kind == SignInKind::GitHub).then(|| default.to_owned());
     let name = name.or_else(|| for_github("GitHub")).unwrap_or_default();
     let url = check_url(&url.or_else(|| for_github(github::PUBLIC_URL)).unwrap_or_default())?;
@@ -50,11 +52,13 @@ pub async fn create(
         name: blank(),
         client_id: blank(),
         sealed_client_secret: blank(),
+        trust_emails,
     };
     let change = SignInProviderChange {
         name: Some(name),
         client_id: Some(client_id),
         client_secret: Some(client_secret),
+        trust_emails: None,
     };
     provider.apply(control, change)?;
     Remote::of(control, &provider).await.map_err(|error| error.0.at("url"))?;
@@ -102,6 +106,8 @@ pub(super) struct Provider {
     pub url: String,
     pub client_id: String,
     sealed_client_secret: String,
+    #[sqlx(try_from = "Flag")]
+    pub trust_emails: bool,
 }
 
 impl Provider {
@@ -118,6 +124,7 @@ impl Provider {
         self.name = fields::name("name", change.name.as_ref().unwrap_or(&self.name))?;
         self.client_id =
             fields::name("clientId", change.client_id.as_ref().unwrap_or(&self.client_id))?;
+        self.trust_emails = change.trust_emails.unwrap_or(self.trust_emails);
         if let Some(secret) = change.client_secret.as_deref().map(str::trim) {
             fields::at_most("clientSecret", secret, MAX_SECRET_CHARS)?;
             if secret.is_empty() {
@@ -130,8 +137,9 @@ impl Provider {
 
     async fn save(&self, db: &mut Connection, now: Timestamp) -> Result<()> {
         let statement = sql!(
-            "INSERT INTO sign_in_providers VALUES ($1, $2, $3, $4, $5, $6, $7)
-             ON CONFLICT (id) DO UPDATE SET name = $3, client_id = $5, sealed_client_secret = $6",
+            "INSERT INTO sign_in_providers VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+             ON CONFLICT (id) DO UPDATE
+             SET name = $3, client_id = $5, sealed_client_secret = $6, trust_emails = $8",
             self.id,
             self.kind.as_str(),
             self.name,
@@ -139,13 +147,14 @@ impl Provider {
             self.client_id,
             self.sealed_client_secret,
             now,
+            self.trust_emails,
         );
         statement.run(db).await.map(drop)
     }
 
     fn view(self) -> SignInProvider {
-        let Self { id, kind, name, url, client_id, .. } = self;
-        SignInProvider { id, kind, name, url, client_id }
+        let Self { id, kind, name, url, client_id, trust_emails, .. } = self;
+        SignInProvider { id, kind, name, url, client_id, trust_emails }
     }
 }
 

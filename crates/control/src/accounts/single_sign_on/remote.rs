@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use axum::http::{self, StatusCode, header};
+use axum::http::{self, header};
 use oauth2::{
     AuthType, AuthUrl, AuthorizationCode, ClientId, ClientSecret, EndpointNotSet, EndpointSet,
     ExtraTokenFields, HttpRequest, HttpResponse, PkceCodeVerifier, RedirectUrl, RequestTokenError,
@@ -14,14 +14,13 @@ use oauth2::{
 };
 use ongoing_types::{ErrorCode, SignInKind};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use serde_json::Value;
 use url::Url;
 
 use super::{
     openid::Discovery,
     providers::{Provider, callback_url, is_confidential},
 };
-use crate::{Control, Error, Result, fields};
+use crate::{Control, Error, Result, fields, token_answer};
 
 pub type Tokens = StandardTokenResponse<WithIdToken, BasicTokenType>;
 
@@ -75,18 +74,20 @@ impl Remote {
                 AuthType::RequestBody,
             ),
         };
-        let secret = self.provider.client_secret(&self.control);
-        let secret = secret.ok_or_else(|| {
-            self.failed("its client secret has to be entered again, as secret.key has changed")
-        })?;
         Ok(oauth2::Client::new(ClientId::new(client_id.clone()))
-            .set_client_secret(ClientSecret::new(secret))
+            .set_client_secret(ClientSecret::new(self.client_secret()?))
             .set_auth_type(auth_type)
             .set_auth_uri(AuthUrl::from_url(self.vet(&authorize)?))
             .set_token_uri(TokenUrl::from_url(self.vet(&token)?))
             .set_redirect_uri(
                 RedirectUrl::new(callback_url(&self.control)).map_err(Error::internal)?,
             ))
+    }
+
+    pub fn client_secret(&self) -> Result<String> {
+        self.provider.client_secret(&self.control).ok_or_else(|| {
+            self.failed("its client secret has to be entered again, as secret.key has changed")
+        })
     }
 
     pub async fn exchange(
@@ -96,16 +97,7 @@ impl Remote {
     ) -> Result<Tokens> {
         let send = |request| {
             let remote = self.clone();
-            async move {
-                let mut answer = remote.send(request).await?;
-                // GitHub refuses with 200.
-                if serde_json::from_slice::<Value>(answer.body())
-                    .is_ok_and(|it| it.get("error").is_some())
-                {
-                    *answer.status_mut() = StatusCode::BAD_REQUEST;
-                }
-                Ok::<_, Error>(answer)
-            }
+            async move { remote.send(request).await.map(token_answer::standardize) }
         };
         let client = self.client()?;
         let tokens =

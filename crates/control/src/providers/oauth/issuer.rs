@@ -13,7 +13,7 @@ use ongoing_gateway::Gateway;
 use ongoing_types::{ApiError, ErrorCode, OAuthGrant};
 
 use super::Registration;
-use crate::{Error, Result, fields, providers::ProviderRow, store::Store};
+use crate::{Error, Result, fields, providers::ProviderRow, store::Store, token_answer};
 
 const QUOTED_CHARS: usize = 300;
 
@@ -167,7 +167,7 @@ impl<'c> AsyncHttpClient<'c> for Issuer<'_> {
                     answer.status().as_u16()
                 )));
             }
-            Ok(answer)
+            Ok(token_answer::standardize(answer))
         })
     }
 }
