@@ -63,6 +63,23 @@ async fn a_lost_conversation_gives_way_to_a_recap(agent: Agent) {
     assert_eq!(sandbox.last_request().text.matches("The word was").count(), 1);
 }
 
+#[tokio::test]
+async fn settings_that_codex_cannot_load_cost_no_conversation() {
+    let mut sandbox = Sandbox::without_agent(Agent::Codex, 1024).await;
+    sandbox.launch.trust_workspace = true;
+    sandbox.start_agent();
+    sandbox.turn("The word is memo-one.").await;
+    sandbox.sh("mkdir .codex && echo 'not toml' > .codex/config.toml").await;
+    sandbox.replace_container().await;
+    sandbox.start_agent();
+    let cause = sandbox.until_exited().await;
+    assert!(cause.contains("could not start") && cause.contains("config.toml"), "{cause}");
+
+    sandbox.sh("rm -r .codex").await;
+    sandbox.start_agent();
+    assert_eq!(sandbox.turn("recall: memo-").await.texts(), ["I recall memo-one."]);
+}
+
 async fn a_resent_message_runs_only_if_it_is_not_recorded(agent: Agent) {
     let mut sandbox = Sandbox::start(agent).await;
     let opener = sandbox.send("run: until test -f go; do sleep 0.05; done");

@@ -26,6 +26,9 @@ use super::{
     transcript,
 };
 
+/// A trusted workspace's settings are wrong, or ChatGPT's are out of reach. The conversation is sound.
+const BAD_SETTINGS: &str = "failed to load configuration";
+
 pub fn transcripts() -> PathBuf {
     launch::home().join("sessions")
 }
@@ -147,15 +150,18 @@ impl Codex {
     fn response(&mut self, line: &Value, journal: &mut Journal) {
         let Some((method, subject)) = rpc::answered(line) else { return };
         match (method, line["error"]["message"].as_str()) {
-            ("thread/resume", Some(_)) => {
+            ("thread/resume", Some(error)) if !error.starts_with(BAD_SETTINGS) => {
                 journal.failure =
                     Some(Report::ConversationLost { reason: transcript::DAMAGED.into() });
             }
-            ("thread/fork", Some(_)) => {
+            ("thread/fork", Some(error)) if !error.starts_with(BAD_SETTINGS) => {
                 journal.failure =
                     Some(Report::ConversationLost { reason: transcript::LACKS_POINT.into() });
             }
-            ("initialize" | "thread/start" | "model/list", Some(error)) => {
+            (
+                "initialize" | "thread/start" | "thread/resume" | "thread/fork" | "model/list",
+                Some(error),
+            ) => {
                 journal.failure =
                     Some(Report::Exited { cause: format!("Codex could not start: {error}") });
             }
