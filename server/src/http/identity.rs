@@ -6,7 +6,7 @@ use axum::{
     Extension, Router,
     extract::{ConnectInfo, FromRequestParts, Request, State},
     http::{HeaderMap, header, request::Parts},
-    middleware::{Next, from_fn_with_state},
+    middleware::{Next, from_fn_with_state, map_request_with_state},
     response::{IntoResponse, Response},
 };
 use ongoing_app::api::rest::server::{ClientAddress, Who, refuse};
@@ -24,12 +24,13 @@ pub fn layer(router: Router, control: &Control, origin: &str) -> Router {
     let secure = origin.starts_with("https:");
     let name =
         format!("{}ongoing_{}", if secure { "__Host-" } else { "" }, control.store.installation_id);
+    let own_cookie = map_request_with_state(Arc::from(name.as_str()), super::cookies::only);
     let sessions = SessionManagerLayer::new(Sessions(control.clone()))
         .with_name(name)
         .with_secure(secure)
         .with_same_site(SameSite::Lax)
         .with_expiry(Expiry::OnInactivity(SESSION_IDLE_LIMIT));
-    router.layer(from_fn_with_state(Arc::from(origin), identify)).layer(sessions)
+    router.layer(from_fn_with_state(Arc::from(origin), identify)).layer(sessions).layer(own_cookie)
 }
 
 /// The caller of an endpoint that is not a server function.

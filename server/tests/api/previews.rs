@@ -75,6 +75,7 @@ scenarios! {
         admin.call("PUT", "me/password", json!({ "newPassword": PASSWORD })).await.expect(204);
         let session = cookie(&sign_in(&visitor, "admin@first.example", PASSWORD).await);
 
+        preview.cookies.insert_str(0, &"ongoing_preview=planted; ".repeat(20));
         preview.cookies += &format!("; cart=3; {session}; theme=dark");
         let request = preview.request("GET", "/seen").bearer_auth(admin.key.as_ref().unwrap());
         let request = request.header("x-forwarded-host", "example.com").header("referer", format!("{}/from", preview.origin));
@@ -107,6 +108,13 @@ scenarios! {
         from_preview("no-cors", "image").await.expect(401);
         from_preview("navigate", "iframe").await.expect(401);
         from_preview("navigate", "document").await.expect(200);
+
+        // A name that only decodes to the session's neither signs in nor signs out.
+        for disguised in [format!("\u{2000}{session}"), session.replacen('o', "%6F", 1)] {
+            let me = |cookies: String| Answer::to(visitor.request("GET", "me").header("cookie", cookies));
+            me(disguised.clone()).await.expect(401);
+            me(format!("{session}; {disguised}x")).await.expect(200);
+        }
     }
 
     async fn a_ticket_lets_one_browser_into_one_preview_while_its_holder_has_access(setup) {
@@ -124,10 +132,13 @@ scenarios! {
             other.cookies = secret.clone();
             other.get("/").await.expect(401);
         }
-        // A sibling's script could set this one.
+        // A sibling's script could set these.
         let mut planted = Preview::enter(&chat, PORT).await;
-        planted.cookies = planted.cookies.replace("__Host-", "");
-        planted.get("/").await.expect(401);
+        let real = planted.cookies.clone();
+        for disguise in ["", "\u{2000}__Host-", "%5F_Host-"] {
+            planted.cookies = real.replace("__Host-", disguise);
+            planted.get("/").await.expect(401);
+        }
         timed.clock.advance(2 * MINUTE);
         other.get(&other.entry).await.expect(401);
 

@@ -18,7 +18,8 @@ const TICKET_LIFE: Duration = Duration::from_secs(60);
 const SECRET_LIFE: Duration = Duration::from_hours(24);
 /// Beyond this, a person's grant that would expire first goes.
 const MAX_PER_PERSON: i64 = 200;
-/// Of one request. A page can set as many cookies as it likes.
+/// Of one request, from its end. A page can set as many cookies as it likes, but only with longer
+/// paths than the real one's, and browsers send those first.
 const MAX_SECRETS: usize = 8;
 
 /// `start` is where the ticket leads.
@@ -84,7 +85,7 @@ pub async fn redeem(
 
 /// Lets a request in if one of its secrets is for this preview, and its holder still has access.
 pub async fn admit(control: &Control, address: &Address, secrets: &[&str]) -> Result<Visit> {
-    for secret in secrets.iter().take(MAX_SECRETS) {
+    for secret in secrets.iter().rev().take(MAX_SECRETS) {
         let query = sql!(
             "SELECT credential FROM preview_grants WHERE start IS NULL
              AND secret_hash = $1 AND thread_id = $2 AND port = $3 AND expires_at > $4",

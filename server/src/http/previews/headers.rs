@@ -8,7 +8,7 @@ use axum::{
 };
 use url::{Position, Url};
 
-use crate::http::identity::bearer;
+use crate::http::{cookies, identity::bearer};
 
 /// The session's cookie and the admission's start with this, or with `__Host-` and this.
 const OWN_COOKIES: &str = "ongoing_";
@@ -54,7 +54,7 @@ impl Names {
     /// script can have set.
     pub fn secrets<'a>(&self, headers: &'a HeaderMap) -> Vec<&'a str> {
         let takes_plain = self.origin.starts_with("http:");
-        let own = cookies(headers)
+        let own = cookies::all(headers)
             .filter_map(|it| it.strip_prefix("__Host-").or(takes_plain.then_some(it)));
         own.filter_map(|cookie| cookie.strip_prefix(ADMISSION)?.strip_prefix('=')).collect()
     }
@@ -69,9 +69,7 @@ impl Names {
         if bearer(headers).is_some_and(|key| key.starts_with("ogk_")) {
             headers.remove(header::AUTHORIZATION);
         }
-        let theirs = Vec::from_iter(cookies(headers).filter(|cookie| !is_own(cookie))).join("; ");
-        headers.remove(header::COOKIE);
-        headers.extend(value(theirs).map(|cookies| (header::COOKIE, cookies)));
+        cookies::retain(headers, |cookie| !is_own(cookie));
 
         let host = format!("localhost:{}", self.port);
         for name in [header::ORIGIN, header::REFERER] {
@@ -116,12 +114,6 @@ pub fn path(request: &Request) -> &str {
     path.filter(|path| path.starts_with('/')).unwrap_or("/")
 }
 
-fn cookies(headers: &HeaderMap) -> impl Iterator<Item = &str> {
-    let lines = headers.get_all(header::COOKIE).into_iter();
-    let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-    cookies.filter_map(|cookie| Some(str::from_utf8(cookie).ok()?.trim()))
-}
-
 /// A cookie without a name is sent as its value, so that may not look like one of ours either.
 fn is_own(cookie: &str) -> bool {
     cookie
@@ -159,14 +151,10 @@ fn announce_upgrade(headers: &mut HeaderMap, to: Option<HeaderValue>) {
 /// A line goes if `change` gives nothing for it, or if it is not text.
 fn rewrite(headers: &mut HeaderMap, name: HeaderName, change: impl Fn(&str) -> Option<String>) {
     let lines = headers.get_all(&name).into_iter();
-    let lines = lines.filter_map(|line| value(change(str::from_utf8(line.as_bytes()).ok()?)?));
-    let lines = Vec::from_iter(lines);
+    let lines = lines.filter_map(|line| change(str::from_utf8(line.as_bytes()).ok()?));
+    let lines = Vec::from_iter(lines.filter_map(|line| HeaderValue::try_from(line).ok()));
     headers.remove(&name);
     for line in lines {
         headers.append(&name, line);
     }
-}
-
-fn value(text: String) -> Option<HeaderValue> {
-    HeaderValue::try_from(text).ok().filter(|value| !value.is_empty())
 }
