@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use futures::{FutureExt, future::LocalBoxFuture};
 use leptos::{prelude::*, task::spawn_local};
-use ongoing_types::{AppId, TokenId};
+use ongoing_types::{AppId, NewThread, Thread, TokenId, TurnId};
 
 use crate::{files::Batch, thread::OpenThread, transcript::OpenTurn, ui::dynamic};
 
@@ -69,6 +69,7 @@ deferred! {
     }
     git at ["git"] {
         fn git_tab(open: OpenThread) = crate::git::tab;
+        fn first_clone(new: Memo<NewThread>, enter: Callback<Thread>) = crate::git::first_clone;
     }
     checkpoints at [] {
         fn turn_changes(turn: OpenTurn) = crate::checkpoints::changes;
@@ -100,7 +101,8 @@ deferred! {
     }
     thread_settings at [] {
         fn thread_settings(open: OpenThread) = crate::thread::settings::view;
-        fn fork(open: OpenThread, turn: StoredValue<Option<ongoing_types::TurnId>>) = crate::thread::fork::form;
+        fn thread_details(open: OpenThread) = crate::thread::details::view;
+        fn fork(open: OpenThread, turn: StoredValue<Option<TurnId>>) = crate::thread::fork::form;
     }
     settings at ["settings"] {
         fn profile() = || crate::settings::ProfilePage().into_any();

@@ -54,6 +54,11 @@ for (const [screen, width, height] of [
       await page.keyboard.press("ControlOrMeta+/");
       await check(page, "shortcuts");
       await page.keyboard.press("Escape");
+      await page.getByRole("button", { name: /^Claude Code · \d+ tokens/ }).click();
+      await expect(chat.dialog).toContainText(/Provider\s*Anthropic.*Project\s*Default.*Owner\s*owner/s);
+      await expect(chat.dialog).toContainText(chat.threadId);
+      await check(page, "thread-details");
+      await page.keyboard.press("Escape");
       await chat.choose("Thread menu", "Thread settings");
       await expect(chat.dialog).toContainText("Nothing yet");
       await check(page, "thread-settings");

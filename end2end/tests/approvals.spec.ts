@@ -88,7 +88,7 @@ test("every type, and a permission request, is answered by keyboard alone", asyn
   await expect(chat.card).toBeHidden();
   const turnOf = (title: string) => expect(cardOf(page, title)).toBeFocused();
   await turnOf("Drop the old table?");
-  await keys(page, "Tab", "Tab", "Keep it", "Tab", "Tab", "Enter");
+  await keys(page, "Tab", "Tab", "Keep it", "Tab", "Enter");
   await turnOf("Which database?");
   await keys(page, "Tab", "Tab", "ArrowDown", "Enter");
   await turnOf("Which to test?");
@@ -99,7 +99,8 @@ test("every type, and a permission request, is answered by keyboard alone", asyn
   await check(page, "field-error");
   await keys(page, "Heron", "Tab", ".5", "Tab", "ArrowDown", "Tab", "Space", "Enter");
   await turnOf("Anything to add?");
-  await keys(page, "Tab", "Tab", "No, go on", "Tab", "Enter");
+  await keys(page, "Tab", "Tab", "No, go on");
+  await page.keyboard.press("ControlOrMeta+Enter");
   await expect(page).toHaveTitle(/^(• )?Approvals/);
 
   expect((await owner.events(thread, "decision.closed")).map((event) => event.payload.answer)).toEqual([

@@ -23,6 +23,37 @@ async function commit(chat: Chat, message: string) {
   await expect(chat.page.getByRole("button", { name: message })).toBeVisible();
 }
 
+test("a thread starts from a repository, with the draft, and a failed attempt leaves none", async ({
+  page,
+  chat,
+  owner,
+  host,
+  expectFailures,
+}) => {
+  expectFailures(REFUSED);
+  await chat.choose("Permissions", "Don’t ask");
+  await chat.composer.fill("run: cat shop/README.md");
+  const threads = async () => (await owner.call<{ items: object[] }>("GET", "agents/threads")).items;
+  const beRefused = async () => {
+    await chat.press("Start from a repository");
+    await clone(chat, host, "wrong");
+    await expect(chat.dialog.getByRole("alert")).toContainText("refused the token");
+  };
+  await beRefused();
+  await chat.press("Cancel");
+  await expect.poll(threads).toEqual([]);
+
+  await beRefused();
+  await checkBothWidths(page, "start");
+  await clone(chat, host, host.token);
+  await expect(chat.transcript).toContainText("No messages yet");
+  await expect(chat.composer).toHaveValue("run: cat shop/README.md");
+  await chat.press("Send");
+  await chat.step(/Ran cat/).click();
+  await expect(chat.transcript.locator(".output")).toContainText("# shop");
+  expect(await threads()).toHaveLength(1);
+});
+
 for (const agent of AGENTS) {
   test(`a private repository is cloned, changed by ${agent.name}, reviewed and pushed`, async ({
     page,

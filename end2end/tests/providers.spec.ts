@@ -31,6 +31,7 @@ test("an OAuth 2 provider says when it needs consent, and gets it", async ({ pag
   await chat.open("/settings/providers");
   await chat.press("Add provider");
   await page.getByLabel("Base URL").fill(model.url);
+  await chat.press("Use OAuth 2");
   await page.getByRole("button", { name: "authorization code" }).click();
   await expect(chat.dialog).toContainText("/providers/oauth/callback");
   await page.getByLabel("Authorization URL").fill(`${issuer.url}/authorize`);

@@ -39,7 +39,7 @@ test.describe("with several regions", () => {
     await page.keyboard.press("Escape");
     await chat.send("say: Hallo.");
     await chat.answered("Hallo.");
-    await expect(page.getByTitle("Region")).toHaveText("Frankfurt");
+    await expect(page.getByTitle("Thread details")).toContainText("Frankfurt");
   });
 
   test("a message for one that is out of reach waits, and can be stopped", async ({ page, chat }) => {

@@ -35,7 +35,8 @@ test("the palette finds a message, and shows its paragraph whether loaded or not
   await search("ready creme");
   await options.filter({ hasText: "Claude" }).click();
   await expect(found).toBeInViewport();
-  await search("served");
+  await chat.sidebar.getByRole("searchbox").fill("served");
+  await chat.press("Search messages too");
   await options.filter({ hasText: "Claude" }).click();
   await expect(found).toHaveText("Served.");
   await expect(found).toBeInViewport();

@@ -50,6 +50,9 @@ test("a provider is checked, saved anyway, mended and removed", async ({
   await page.getByLabel("Name").fill("Second");
   await chat.press("Connect");
   await expect(chat.dialog.getByRole("alert")).toContainText("key");
+  const refused = page.waitForResponse((response) => response.status() === 502);
+  await page.getByLabel("API key").press("Enter");
+  await refused;
   await chat.press("Save anyway");
 
   await chat.press("Edit Second");

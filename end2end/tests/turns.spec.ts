@@ -104,9 +104,14 @@ test("the loser of a race to answer sees the request closed", async ({
   await expect(chat.card).toBeHidden();
 });
 
-test("a failed turn shows its cause, and the next message works", async ({ chat }) => {
-  await chat.send("fail: 400 final");
+test("a failed turn shows its cause and is tried again, and the next message works", async ({ chat, model }) => {
+  await chat.send("fail: 400 final until mended");
   await expect(chat.transcript.getByRole("alert")).toContainText(/The turn failed.*400/s);
+  await model.release("mended");
+  await chat.press("Try again");
+  await model.request("from where you stopped");
+  await expect(chat.transcript.getByRole("alert").getByRole("button")).toBeHidden();
+  await expect(chat.state).toHaveText("Ready");
   await chat.send("say: Better.");
   await chat.answered("Better.");
 });

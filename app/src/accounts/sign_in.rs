@@ -56,7 +56,7 @@ pub(super) fn provider_buttons(providers: Vec<SignInChoice>, name: &str, value: 
     };
     let links = Vec::from_iter(providers.into_iter().map(link));
     (!links.is_empty())
-        .then(|| view! { <div class="providers">{links} <p>"or"</p></div> })
+        .then(|| view! { <div class="providers">{links} <p class="aside">"or"</p></div> })
         .into_any()
 }
 

@@ -51,10 +51,11 @@ pub fn view(
     });
     let is_approval = first.question.kind == DecisionType::Approval;
     let actions = move || {
-        let reject = is_approval
-            .then(|| view! { <button class="button" name=answer::REJECT>"Reject"</button> });
-        (reject, other_actions(decision, Callback::new(finish)))
+        is_approval.then(
+            || view! { <button type="button" class="button" name=answer::REJECT>"Reject"</button> },
+        )
     };
+    let asides = move || other_actions(decision, Callback::new(finish));
     let label = if is_approval { "Approve" } else { "Send answer" };
 
     let (asker, default) = (wording::asker(&first), first.question.default.clone());
@@ -86,7 +87,7 @@ pub fn view(
             <a class="decision-title" href=path>{title}</a>
             <div class="markdown" hidden=move || folded() && !detailed inner_html=body></div>
             <fieldset hidden=folded disabled=move || !can_act.get()>
-                <Form task submit label actions>{answer::fields(&question)} {dynamic(deadline)}</Form>
+                <Form task submit label actions asides>{answer::fields(&question)} {dynamic(deadline)}</Form>
             </fieldset>
             {dynamic(kept)}
             <div role="status">{dynamic(move || outcome(&decision.read()))}</div>

@@ -114,7 +114,7 @@ fn comment_form(
         (DiffSide::Old, line) => Some(format!("Removed line {line}")),
         (DiffSide::New, line) => Some(format!("Line {line}")),
     };
-    let discard = move || button("quiet", "Discard", move || chosen.set(None));
+    let discard = move || button("", "Discard", move || chosen.set(None));
     view! {
         <div class="line-comment">
             <p class="git-note" role="status">{dynamic(place)}</p>

@@ -7,10 +7,11 @@ mod table;
 use std::sync::Arc;
 
 use leptos::{ev, prelude::*};
-pub use palette::Palette;
+pub use palette::{Palette, open_palette};
 pub use search::search;
 pub use table::Command;
 use table::{TABLE, is_apple, key_label};
+use wasm_bindgen::JsCast;
 
 use crate::{
     browser,
@@ -26,15 +27,20 @@ impl Commands {
     pub fn provide() -> Self {
         let (commands, dialogs) = (Self::default(), Ui::get().dialogs);
         provide_context(commands);
-        commands.offer(Command::Palette, move || dialogs.open("Command palette", palette::view));
+        commands.offer(Command::Palette, move || open_palette(dialogs, String::new()));
         commands.offer(Command::Help, move || dialogs.open("Keyboard shortcuts", help));
         browser::on_mount(move || {
             browser::listen(ev::keydown, move |event| {
                 // A held key must not answer one permission request after another.
-                if event.default_prevented() || dialogs.is_open() || event.repeat() {
-                    return;
-                }
-                if let Some(run) = Command::of(&event).and_then(|command| commands.handler(command))
+                let command =
+                    Command::of(&event).filter(|_| !event.default_prevented() && !event.repeat());
+                if command == Some(Command::Submit)
+                    && let Some(form) = browser::closest(&event, "form")
+                {
+                    event.prevent_default();
+                    _ = form.unchecked_into::<web_sys::HtmlFormElement>().request_submit();
+                } else if !dialogs.is_open()
+                    && let Some(run) = command.and_then(|command| commands.handler(command))
                 {
                     event.prevent_default();
                     run();

@@ -7,7 +7,7 @@ use leptos::{ev::KeyboardEvent, html, prelude::*};
 use super::{Command, Commands, TABLE, keys};
 use crate::{
     browser, deferred, settings,
-    ui::{Handler, Icon, Theme, Ui, dynamic, icon},
+    ui::{Dialogs, Handler, Icon, Theme, Ui, dynamic, icon},
     workspace::{Workspace, has_words, thread_path},
 };
 
@@ -22,9 +22,13 @@ pub struct Palette {
     pub(super) choices: Signal<Vec<Choice>>,
 }
 
-pub fn view() -> AnyView {
+pub fn open_palette(dialogs: Dialogs, words: String) {
+    dialogs.open("Command palette", move || view(words.clone()));
+}
+
+fn view(words: String) -> AnyView {
     let (workspace, commands, dialogs) = (Workspace::get(), Commands::get(), Ui::get().dialogs);
-    let query = RwSignal::new(String::new());
+    let query = RwSignal::new(words.clone());
     let active = RwSignal::new(0_usize);
     let list = NodeRef::<html::Div>::new();
     let found = RwSignal::new(Vec::new());
@@ -88,6 +92,7 @@ pub fn view() -> AnyView {
                     aria-label="Search threads, messages and actions"
                     placeholder="Search threads, messages and actions"
                     autocomplete="off"
+                    value=words
                     aria-controls="choices"
                     aria-expanded=move || (!nothing()).to_string()
                     aria-activedescendant=move || (!nothing()).then(|| format!("choice-{}", active.get()))

@@ -147,7 +147,9 @@ pub fn Composer(
         let Some(field) = draft.field.get_untracked() else { return };
         let recalled = match Command::of(&event) {
             // A touch keyboard has no Shift+Enter, so there Enter adds a line.
-            Some(Command::Send) if !browser::is_touch_screen() => {
+            Some(command @ (Command::Send | Command::Submit))
+                if command == Command::Submit || !browser::is_touch_screen() =>
+            {
                 event.prevent_default();
                 return submit();
             }

@@ -135,7 +135,7 @@ fn view(open: OpenThread) -> AnyView {
         let (title, advice, label) = match awake.get() {
             true => (
                 "No terminal is open",
-                "A terminal is a shell in the agent's sandbox.",
+                "A terminal is a shell in the agent’s sandbox.",
                 "Open a terminal",
             ),
             false => (

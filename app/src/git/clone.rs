@@ -1,16 +1,48 @@
 //! Cloning: from an address, or from among the GitHub App's repositories.
 
-use leptos::prelude::*;
+use leptos::{prelude::*, task::spawn_local};
 use ongoing_types::*;
 
 use super::{Git, remote::token_fields};
 use crate::{api, ui::*};
 
-pub fn ask(git: Git) {
-    git.ui.dialogs.open("Clone a repository", move || form(git));
+/// The body of the first page's dialog, which makes the thread that it clones in.
+pub fn first_clone(new: Memo<NewThread>, enter: Callback<Thread>) -> AnyView {
+    let (Ui { toasts, dialogs, .. }, task) = (Ui::get(), Task::default());
+    // Another attempt uses the same thread, and giving up removes it.
+    let made = StoredValue::new(None::<Thread>);
+    on_cleanup(move || {
+        if let Some(unused) = made.try_get_value().flatten() {
+            spawn_local(async { _ = api::delete_thread(unused.id).await });
+        }
+    });
+    let start = Callback::new(move |clone: GitClone| {
+        let (earlier, new) = (made.get_value(), new.get_untracked());
+        let call = async move {
+            let thread = match earlier {
+                Some(thread) => thread,
+                None => api::create_thread(new).await?,
+            };
+            made.try_set_value(Some(thread.clone()));
+            Ok((api::git_clone(thread.id.clone(), clone).await?, thread))
+        };
+        task.run(call, move |(status, thread)| {
+            made.set_value(None);
+            toasts.say(&format!("Cloned into the folder “{}”.", status.repo));
+            enter.run(thread);
+        });
+    });
+    loaded(api::get_github, move |github| {
+        dialogs.focus();
+        form(Some(github), task, start)
+    })
 }
 
-fn form(git: Git) -> AnyView {
+pub(super) fn ask(git: Git) {
+    git.ui.dialogs.open("Clone a repository", move || in_tab(git));
+}
+
+fn in_tab(git: Git) -> AnyView {
     let task = Task::default();
     let start = Callback::new(move |clone: GitClone| {
         let call = api::git_clone(git.id.get_value(), clone);
@@ -21,6 +53,10 @@ fn form(git: Git) -> AnyView {
             git.select(&status.repo);
         });
     });
+    form(git.github.get_value(), task, start)
+}
+
+fn form(github: Option<GitHubStatus>, task: Task, start: Callback<GitClone>) -> AnyView {
     let submit = move |values: Values| {
         start.run(GitClone {
             url: values.text("url"),
@@ -30,7 +66,7 @@ fn form(git: Git) -> AnyView {
             username: values.optional("username"),
         });
     };
-    let has_app = git.github.get_value().is_some_and(|github| !github.installations.is_empty());
+    let has_app = github.is_some_and(|github| !github.installations.is_empty());
     view! {
         {has_app.then(|| picker(start))}
         <Form task submit label="Clone" cancellable=true>

@@ -7,6 +7,7 @@ mod history;
 mod remote;
 mod toolbar;
 
+pub use clone::first_clone;
 use leptos::prelude::*;
 use ongoing_types::*;
 

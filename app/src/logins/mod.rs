@@ -38,7 +38,13 @@ pub fn first_run() -> AnyView {
     let buttons: Vec<_> =
         logins.iter().filter(|it| it.region_id == regions[0].id).map(connect).collect();
     (!buttons.is_empty())
-        .then(|| view! { <div class="login-buttons">{buttons}</div> <p class="login-or">"or use an API key"</p> })
+        .then(|| {
+            view! {
+                <p class="aside">"Use your subscription"</p>
+                <div class="login-buttons">{buttons}</div>
+                <p class="aside">"or an API key"</p>
+            }
+        })
         .into_any()
 }
 
@@ -59,7 +65,7 @@ pub fn status(open: OpenThread) -> AnyView {
     view! {
         <button
             type="button"
-            class="login-status wide-only"
+            class="login-status"
             disabled=!open.is_mine()
             on:click=move |_| connection.dialogs.open(&format!("Your {name} subscription"), details)
         >

@@ -107,20 +107,20 @@ fn open_to(
     })
 }
 
-/// `action` is the button that adds to the section's list.
-fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) -> AnyView {
-    set_title(current.title);
-    let content = view! {
+/// The head of a page's section. `action` is the button that adds to its list.
+pub fn heading(title: &'static str, lead: &'static str, action: Option<AnyView>) -> AnyView {
+    view! {
         <div class="section-head">
-            <div>
-                <h2>{current.title}</h2>
-                <p class="muted">{current.lead}</p>
-            </div>
+            <div><h2>{title}</h2> <p class="muted">{lead}</p></div>
             {action}
         </div>
-        {content}
-    };
-    frame(current, content.into_any())
+    }
+    .into_any()
+}
+
+fn layout(current: &'static Section, action: Option<AnyView>, content: AnyView) -> AnyView {
+    set_title(current.title);
+    frame(current, (heading(current.title, current.lead, action), content).into_any())
 }
 
 fn frame(current: &'static Section, content: AnyView) -> AnyView {

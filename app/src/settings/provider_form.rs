@@ -13,7 +13,7 @@ const KINDS: &[(ProviderKind, &str)] = &[
 ];
 
 const CREDENTIALS: &[(Option<OAuthGrant>, &str)] = &[
-    (None, "Key\nor none"),
+    (None, "API key\nor none"),
     (Some(OAuthGrant::ClientCredentials), "OAuth 2\nclient credentials"),
     (Some(OAuthGrant::AuthorizationCode), "OAuth 2\nauthorization code"),
 ];
@@ -44,7 +44,7 @@ pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -
         use ErrorCode::*;
         let error = task.error.get()?;
         matches!(error.code, ProviderUnreachable | ProviderRefusedKey | ProviderFailed)
-            .then(|| view! { <button class="button" name="unverified">"Save anyway"</button> })
+            .then(|| view! { <button type="button" class="button" name="unverified">"Save anyway"</button> })
     };
     let is_chat = Memo::new(move |_| kind.get() == ProviderKind::OpenAiChat);
     // It comes first where it is required, and after the key where it is rarely changed.
@@ -58,11 +58,15 @@ pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -
         let field = move || view! { <Field label="Base URL" name="baseUrl" kind="url" value=address.clone() placeholder hint required /> };
         dynamic(move || (is_chat.get() == required).then(&field))
     };
+    let uses_oauth = Memo::new(move |_| grant.get().is_some());
     let credential = move |uses_oauth: bool| match uses_oauth {
         true => provider_oauth::fields(grant, oauth.clone()),
         false => {
             let placeholder = if has_key { "Leave empty to keep the stored key" } else { "" };
             let key = view! { <Field label="API key" name="apiKey" kind="password" placeholder /> };
+            let choose = move || grant.set(Some(OAuthGrant::ClientCredentials));
+            let other = button("quiet small", "Use OAuth 2", choose);
+            let key = view! { <div class="with-other-way">{key} {other}</div> };
             (is_new.then(|| offered_key(kind)), key).into_any()
         }
     };
@@ -82,8 +86,8 @@ pub fn provider_form(existing: Option<Provider>, oauth: Option<ProviderOAuth>) -
         <Form task submit label=if is_new { "Connect" } else { "Save" } cancellable=dialogs.is_open() actions=move || insist>
             {is_new.then(|| segments("Kind of provider", kind, KINDS))}
             {required_address}
-            {segments("Credential", grant, CREDENTIALS)}
-            {each(move || [grant.get().is_some()], bool::clone, credential)}
+            {dynamic(move || uses_oauth.get().then(|| segments("Credential", grant, CREDENTIALS)))}
+            {each(move || [uses_oauth.get()], bool::clone, credential)}
             {usual_address}
             {dynamic(default_model)}
             <Field label="Name" name="name" value=name placeholder=usual_name />

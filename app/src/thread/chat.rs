@@ -19,7 +19,7 @@ pub fn view(open: OpenThread) -> AnyView {
     let is_blank = move || open.feed.is_empty() && open.outbox.is_empty();
     let tail = view! {
         <Show when=is_blank>
-            {empty_state(Icon::CHAT, "No messages yet", "The conversation starts with the first one.", None)}
+            {empty_state(Icon::CHAT, "No messages yet", "Tell the agent what to do, or look around in the tabs.", None)}
         </Show>
         {open.outbox.view(draft)}
         {activity(open)}

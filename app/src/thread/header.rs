@@ -17,22 +17,32 @@ use crate::{
 pub fn view(open: OpenThread) -> AnyView {
     let thread = open.thread;
     let status = Memo::new(move |_| Status::of(&thread.read(), false));
-    let usage =
-        Memo::new(move |_| Some(thread.read().usage).filter(|usage| *usage != Usage::default()));
+    let (commands, dialogs) = (Commands::get(), Ui::get().dialogs);
+    commands.offer(Command::Details, move || {
+        dialogs.open("Thread details", move || deferred::thread_details(open))
+    });
     let region = open.workspace.region_name(&thread.read_untracked().region_id);
+    let summary = Memo::new(move |_| summary(&thread.read(), region.as_deref()));
     let reason = move || thread.get().state_reason;
     view! {
-        {title(open)}
-        <div class="thread-facts">
-            <span class="wide-only">{thread.read_untracked().agent.product()}</span>
-            {region.map(|name| view! { <span class="wide-only" title="Region">{name}</span> })}
-            {open.when(|thread| thread.provider_id.is_subscription(), deferred::login_status)}
-            {dynamic(move || usage.get().map(usage_view))}
-            <span class="state" title=reason>
-                {dynamic(move || status.get().mark())}
-                <span>{dynamic(move || status.get().label())}</span>
-                <span class="truncate wide-only reason">{dynamic(reason)}</span>
-            </span>
+        <div class="thread-heading">
+            {title(open)}
+            <div class="thread-facts">
+                <button
+                    type="button"
+                    class="truncate"
+                    title="Thread details"
+                    on:click=move |_| commands.run(Command::Details)
+                >
+                    {dynamic(move || summary.get())}
+                </button>
+                {open.when(|thread| thread.provider_id.is_subscription(), deferred::login_status)}
+                <span class="state" title=reason>
+                    {dynamic(move || status.get().mark())}
+                    <span>{dynamic(move || status.get().label())}</span>
+                    <span class="truncate wide-only reason">{dynamic(reason)}</span>
+                </span>
+            </div>
         </div>
         {dynamic(move || (open.can_act.get() || open.is_mine() || open.workspace.is_admin()).then(menu))}
     }
@@ -106,17 +116,12 @@ fn title(open: OpenThread) -> AnyView {
     .into_any()
 }
 
-fn usage_view(usage: Usage) -> AnyView {
-    let [sent, cached, written] =
-        [usage.input_tokens, usage.cached_input_tokens, usage.output_tokens].map(format::compact);
-    let mut text =
-        format::compact(usage.input_tokens.saturating_add(usage.output_tokens)) + " tokens";
-    let mut detail = format!("{sent} in ({cached} cached), {written} out");
-    if let Some(cost) = usage.cost_usd.filter(|cost| *cost >= 0.005) {
-        text.extend([" · ", &format::dollars(cost)]);
-        detail.push_str(". The cost is the agent’s own estimate.");
-    }
-    view! { <span class="wide-only" title=detail>{text}</span> }.into_any()
+fn summary(Thread { agent, usage, .. }: &Thread, region: Option<&str>) -> String {
+    let tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+    let tokens = (tokens > 0).then(|| format::compact(tokens) + " tokens");
+    let cost = usage.cost_usd.filter(|cost| *cost >= 0.005).map(format::dollars);
+    let parts = [Some(agent.product()), region, tokens.as_deref(), cost.as_deref()];
+    Vec::from_iter(parts.into_iter().flatten()).join(" · ")
 }
 
 fn menu() -> AnyView {
@@ -128,7 +133,7 @@ fn menu() -> AnyView {
         Some(if command == Delete { item.danger() } else { item }.into())
     };
     let entries = move || {
-        [Rename, ThreadSettings, Fork, Sleep, Wake, End, Delete]
+        [Rename, Details, ThreadSettings, Fork, Sleep, Wake, End, Delete]
             .into_iter()
             .filter_map(item)
             .collect::<Vec<_>>()

@@ -1,5 +1,6 @@
 //! The page of one thread, and the page that starts one.
 
+pub mod details;
 pub mod fork;
 pub mod permission;
 pub mod settings;
@@ -11,6 +12,7 @@ mod header;
 mod hosts;
 mod new;
 mod outbox;
+mod picks;
 
 use leptos::{prelude::*, task::spawn_local};
 use leptos_router::hooks::use_params_map;

@@ -76,6 +76,16 @@ impl Feed {
         messages.collect()
     }
 
+    /// Whether no message, turn or app's run follows the turn that ended with this event.
+    pub fn ends_with_turn(self, seq: u64) -> bool {
+        use EventBody::*;
+        let window = self.window.read();
+        let last = window.events().rev().find(|event| {
+            matches!(event.body, Message { .. } | TurnCompleted { .. } | AppRunResult { .. })
+        });
+        last.is_some_and(|event| event.seq == Some(seq)) && !window.has_more(Direction::Newer)
+    }
+
     /// The step of this turn's plan that the agent is at.
     pub fn current_step(self) -> Option<String> {
         let window = self.window.read();

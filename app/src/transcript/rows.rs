@@ -123,7 +123,7 @@ fn plain(event: &Event) -> AnyView {
                 TurnStatus::Completed => ().into_any(),
                 TurnStatus::Interrupted => aside("Stopped".to_owned()),
                 TurnStatus::Failed => {
-                    notice(Tone::Danger, failure("The turn failed.", error), None)
+                    notice(Tone::Danger, failure("The turn failed.", error), Some(retry(seq)))
                 }
             };
             vec![outcome, turn::footer(turn_id, seq, *changed_files)].into_any()
@@ -214,4 +214,15 @@ fn start_again() -> AnyView {
     let failed = move || open.can_act.get() && open.thread.read().state == ThreadState::SpawnFailed;
     view! { <Show when=failed>{button("small", "Try again", move || commands.run(Command::Wake))}</Show> }
         .into_any()
+}
+
+/// For the turn that ended with this event, until anything else is done in the thread.
+fn retry(seq: u64) -> AnyView {
+    let open = OpenThread::get();
+    let is_offered = Memo::new(move |_| {
+        let is_at_rest = open.thread.with(|thread| !thread.busy && thread.hold.is_none());
+        is_at_rest && open.can_act.get() && !open.is_undone(seq) && open.feed.ends_with_turn(seq)
+    });
+    let send = move || open.send("Try again, from where you stopped.".to_owned());
+    dynamic(move || is_offered.get().then(|| button("small", "Try again", send)))
 }

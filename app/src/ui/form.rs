@@ -1,6 +1,12 @@
 //! Forms. Their fields keep their own values, so what is typed before hydration stays.
 
-use leptos::{context::Provider, ev::SubmitEvent, html, prelude::*, task::spawn_local};
+use leptos::{
+    context::Provider,
+    ev::{MouseEvent, SubmitEvent},
+    html,
+    prelude::*,
+    task::spawn_local,
+};
 use ongoing_types::ApiError;
 use web_sys::{FormData, HtmlFormElement};
 
@@ -103,21 +109,31 @@ pub fn Form(
     /// Adds a button that closes the dialog.
     #[prop(optional)]
     cancellable: bool,
-    /// More buttons. A submit button's `name` is among the values if it was the one pressed.
+    /// More buttons, before the submit button. One with a `name` submits too, with that among the
+    /// values. Give it `type="button"`, or Enter in a field would press it.
     #[prop(optional, into)]
     actions: ViewFn,
+    /// Lesser ones, at the other end of the row, which Tab reaches last.
+    #[prop(optional, into)]
+    asides: ViewFn,
     children: Children,
 ) -> AnyView {
     let ui = Ui::get();
     let element = NodeRef::<html::Form>::new();
+    let send = move |pressed: Option<String>| {
+        let form = element.get_untracked()?;
+        let data = FormData::new_with_form(&form).ok()?;
+        _ = pressed.map(|name| data.set_with_str(&name, ""));
+        form.report_validity().then(|| submit.run(Values(data, form)))
+    };
     let on_submit = move |event: SubmitEvent| {
         event.prevent_default();
-        let form = event_target(&event);
-        let Ok(data) = FormData::new_with_form(&form) else { return };
-        if let Some(name) = event.submitter().and_then(|button| button.get_attribute("name")) {
-            _ = data.set_with_str(&name, "");
+        send(None);
+    };
+    let on_action = move |event: MouseEvent| {
+        if let Some(button) = browser::closest(&event, "button[name]") {
+            send(button.get_attribute("name"));
         }
-        submit.run(Values(data, form));
     };
     Effect::new(move |_| {
         let name = task.error.get()?.field?;
@@ -130,8 +146,9 @@ pub fn Form(
         <form class="form" method="post" node_ref=element on:submit=on_submit>
             <Provider value=task>{children()}</Provider>
             {dynamic(problem)}
-            <div class="form-actions">
+            <div class="form-actions" on:click=on_action>
                 {cancellable.then(|| button("", "Cancel", move || ui.dialogs.close()))}
+                {actions.run()}
                 <button
                     class=format!("button {style}")
                     class:busy=task.busy
@@ -139,7 +156,7 @@ pub fn Form(
                 >
                     {label}
                 </button>
-                {actions.run()}
+                {asides.run()}
             </div>
         </form>
     }

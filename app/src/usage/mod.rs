@@ -10,6 +10,7 @@ use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 
 use crate::{
+    settings::heading,
     ui::*,
     workspace::{self, page_header},
 };
@@ -54,16 +55,6 @@ fn frame(current: &Tab) -> AnyView {
                 <nav class="tabs" aria-label="Usage">{TABS.iter().map(link).collect_view()}</nav>
                 {(current.view)()}
             </div>
-        </div>
-    }
-    .into_any()
-}
-
-fn heading(title: &'static str, lead: &'static str, action: Option<AnyView>) -> AnyView {
-    view! {
-        <div class="section-head">
-            <div><h2>{title}</h2> <p class="muted">{lead}</p></div>
-            {action}
         </div>
     }
     .into_any()

@@ -20,7 +20,7 @@ pub fn view() -> AnyView {
         (UsageMeasure::Requests, "Requests"),
     ];
     view! {
-        {heading("Overview", "What the organization's threads, apps and API keys have used.", None)}
+        {heading("Overview", "What the organization’s threads, apps and API keys have used.", None)}
         <div class="usage-filters">
             {segments("Measure", measure, &measures)} {segments("Period", days, &periods)}
         </div>

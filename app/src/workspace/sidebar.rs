@@ -7,7 +7,7 @@ use ongoing_types::{ProjectId, ThreadId};
 use super::{Status, Workspace, thread_index::Progress, thread_path};
 use crate::{
     api, approvals, browser,
-    commands::{Command, Commands},
+    commands::{Command, Commands, open_palette},
     ui::*,
 };
 
@@ -24,6 +24,8 @@ pub fn view() -> AnyView {
         }
     };
     browser::on_mount(read_search);
+    let (dialogs, words) = (Ui::get().dialogs, move || threads.filter.read().words.clone());
+    let search_all = move || open_palette(dialogs, untrack(words));
     let scope = move |label: &'static str, everyone: bool| {
         view! {
             <button
@@ -58,6 +60,7 @@ pub fn view() -> AnyView {
         <div class="thread-list">
             {each(move || groups.get(), |(project, _)| project.clone(), move |(project, _)| group(project, groups))}
             {dynamic(move || list_end(workspace, groups.read().is_empty()))}
+            {dynamic(move || (!words().is_empty()).then(|| button("quiet small", "Search messages too", search_all)))}
         </div>
         {account_menu()}
     }
@@ -177,7 +180,7 @@ fn list_end(workspace: Workspace, is_empty: bool) -> AnyView {
         _ if threads.has_more() => button("quiet small", "Show more", move || threads.load_more()),
         _ if !is_empty => ().into_any(),
         Progress::Loading if searching => loading(),
-        _ if searching => note("No title has those words. Try fewer."),
+        _ if searching => note("No title has those words."),
         _ => note("No threads yet. Send a message to start one."),
     }
 }

@@ -109,7 +109,7 @@ fn this_device(devices: Devices, current: Option<PushSubscription>) -> AnyView {
         task.run(device::unsubscribe(id), move |()| devices.reload());
     };
     let actions = move || {
-        id.get_value().map(|_| (button("", "Send a test", test), button("", "Turn off", turn_off)))
+        id.get_value().map(|_| (button("", "Turn off", turn_off), button("", "Send a test", test)))
     };
     view! { <Form task submit label actions>{boxes}</Form> }.into_any()
 }
