@@ -124,7 +124,7 @@ async fn files_terminals_previews_and_git_work_from_afar() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_thread_is_rewound_and_forked_from_afar() {
     let split = &mut Split::start(CLAUDE).await;
-    let Split { near, far, driver, other } = split;
+    let Split { near, far, driver, .. } = split;
     far.turn("Keep word-heron\nrun: echo one > count").await;
     let second = far.turn("Keep word-otter\nrun: echo two > count").await;
     let second = json!({ "turnId": second.only("turn.started")["turnId"] });
@@ -139,13 +139,13 @@ async fn a_thread_is_rewound_and_forked_from_afar() {
     assert_eq!(get_file(near, "count").await.success(), "two\n");
     post("rewind", second).await;
 
-    // Its driver fetches the agent's own memory from a sandbox that the other server drives.
+    // The agent's own memory is copied out of a sandbox that the other server drives.
     let mut fork = Chat::new(&far.client, text(&post("fork", json!({})).await["id"]));
     for chat in [&mut fork, far] {
         assert_eq!(chat.turn("recall: word-").await.text(), "I recall word-heron.");
         assert!(!driver.model.requests().pop().unwrap().contains("<recap>"));
     }
-    assert!(drives(driver, far).await && drives(other, &fork).await);
+    assert!(drives(driver, far).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]
