@@ -129,21 +129,6 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_that_is_replaced_keeps_its_permissions() {
-        let root = tempfile::tempdir().unwrap();
-        let file = root.path().join("file");
-        for (before, executable, after) in
-            [(0o600, false, 0o600), (0o755, false, 0o755), (0o640, true, 0o750)]
-        {
-            fs::write(&file, "old").unwrap();
-            fs::set_permissions(&file, Permissions::from_mode(before)).unwrap();
-            write(root.path(), Path::new("file"), executable, &b"new"[..]).unwrap();
-            assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, after);
-            assert_eq!(fs::read_to_string(&file).unwrap(), "new");
-        }
-    }
-
-    #[test]
     fn no_archive_changes_anything_outside_the_folder() {
         let (mut random, mut unpacked) = (StdRng::seed_from_u64(1), 0);
         for _ in 0..300 {

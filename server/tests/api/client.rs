@@ -134,8 +134,17 @@ scenarios! {
         assert_eq!((&thread["ephemeral"], &thread["unattended"]), (&json!(true), &json!(true)));
         assert_eq!(thread["network"], json!({ "policy": "ask", "hosts": ["example.com"] }));
 
+        fs::create_dir(local("out")).unwrap();
+        fs::write(local("out/both"), "old").unwrap();
+        let modes = [("src/deep/a b.txt", 0o700, 0o700), ("out/both", 0o640, 0o750)];
+        for (path, before, _) in modes {
+            fs::set_permissions(local(path), fs::Permissions::from_mode(before)).unwrap();
+        }
         let failed = shell.run(&format!("send {} --get .", chat.id), "fail: 400 final").await;
-        assert_eq!((failed.code, local("out/both").exists()), (Some(1), true), "{failed:?}");
+        assert_eq!((failed.code, local("log").exists()), (Some(1), true), "{failed:?}");
+        for (path, _, after) in modes {
+            assert_eq!(fs::metadata(local(path)).unwrap().permissions().mode() & 0o777, after, "{path}");
+        }
         assert_has(&failed.stderr, "The turn failed");
         let missing = shell.run(&format!("send {} --get nothing", chat.id), "say: Fine").await;
         assert_eq!(missing.expect(2), "Fine\n");
