@@ -93,7 +93,10 @@ async fn a_server_catches_up_when_only_its_listener_has_fallen_silent() {
         format!("SELECT client_port::text {LISTENERS} AND application_name = '{}'", Cable::NAME);
     eventually("it to listen", async || !select(&other, &ports).await.is_empty()).await;
     cable.silence_one(select(&other, &ports).await[0].parse().unwrap());
-    Chat::new(&other.client(&admin), &near.id).send("say: Unannounced.").await;
-    assert_has(near.until("thread.settled").await.text(), "Unannounced.");
+    let far = Chat::new(&other.client(&admin), &near.id);
+    far.post("thread.title", json!({ "title": "Missed" })).await.expect(202);
+    assert_eq!(near.next_of("thread.title").await["title"], "Missed");
+    far.send("say: Announced again.").await;
+    assert_has(near.until("thread.settled").await.text(), "Announced again.");
     assert!(drives(&driver, &near).await);
 }
