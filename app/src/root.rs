@@ -29,8 +29,13 @@ pub fn App() -> impl IntoView {
         let text = installation.banner?;
         Some(view! { <aside class="banner" aria-label="Announcement">{text}</aside> }.into_any())
     });
+    // Leptos writes a title into the server's HTML unescaped, and an agent names its thread.
+    let title = move || match cfg!(feature = "ssr") {
+        true => ui.document_title().replace('&', "&amp;").replace('<', "&lt;"),
+        false => ui.document_title(),
+    };
     view! {
-        <Title text=move || ui.document_title() />
+        <Title text=title />
         {banner}
         <div class="progress" hidden=move || !routing.get()></div>
         // Being told of routing is also what keeps a page in view until the next has its data.
