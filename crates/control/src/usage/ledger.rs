@@ -35,6 +35,8 @@ pub struct Ledger {
 #[derive(Default)]
 struct State {
     unwritten: Vec<(OrgId, ModelRequest)>,
+    /// How many of the first of those were in a write that failed, and may be stored all the same.
+    in_doubt: usize,
     /// By their subject.
     caps: HashMap<String, Vec<Cap>>,
     /// The subjects whose caps must be read before they are used, each with a count of its changes.
@@ -116,10 +118,11 @@ pub async fn flush(control: &Control) -> Result<()> {
     alone(control, |control| async move {
         let mut taken = std::mem::take(&mut control.ledger.state.lock().unwritten);
         for start in (0..taken.len()).step_by(MAX_BATCH) {
-            if let Err(error) =
-                write(&control, &taken[start..taken.len().min(start + MAX_BATCH)]).await
-            {
-                control.ledger.state.lock().unwritten.splice(..0, taken.drain(start..));
+            let batch = &taken[start..taken.len().min(start + MAX_BATCH)];
+            if let Err(error) = write(&control, batch).await {
+                let mut state = control.ledger.state.lock();
+                state.in_doubt = batch.len();
+                state.unwritten.splice(..0, taken.drain(start..));
                 return Err(error);
             }
         }
@@ -170,9 +173,26 @@ async fn alone<F: Future<Output = Result<()>> + Send + 'static>(
     let (control, work) = (control.clone(), work(control.clone()));
     let task = tokio::spawn(async move {
         let _held = control.ledger.writing.lock().await;
+        settle(&control).await?;
         work.await
     });
     task.await.map_err(Error::internal)?
+}
+
+/// Forgets the requests in doubt if their commit went through, and only its answer was lost.
+async fn settle(control: &Control) -> Result<()> {
+    let first = match &*control.ledger.state.lock() {
+        State { in_doubt: 0, .. } => return Ok(()),
+        State { unwritten, .. } => unwritten[0].1.clone(),
+    };
+    // A reader could be ahead of a commit that is still under way. The writers' lock waits for it.
+    let is_stored = requests::is_logged(&mut *control.store.write().await?, &first).await?;
+    let mut state = control.ledger.state.lock();
+    let in_doubt = std::mem::take(&mut state.in_doubt);
+    if is_stored {
+        state.unwritten.drain(..in_doubt);
+    }
+    Ok(())
 }
 
 async fn write(control: &Control, batch: &[(OrgId, ModelRequest)]) -> Result<()> {

@@ -74,6 +74,11 @@ pub(super) async fn append(
     Ok(())
 }
 
+pub(super) async fn is_logged(db: &mut Connection, request: &ModelRequest) -> Result<bool> {
+    let query = "SELECT 1 FROM model_requests WHERE ended_at = $1 AND request = $2";
+    sql!(query, request.ts, Json(request)).exists(db).await
+}
+
 /// A few at a time, so that other writes get their turn.
 pub(super) async fn forget_old(control: &Control) -> Result<()> {
     let oldest = control.now().0 - KEPT_FOR.as_millis() as i64;

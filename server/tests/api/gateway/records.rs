@@ -92,3 +92,55 @@ scenarios! {
         admin.call("GET", "gateway/usage?days=0", Value::Null).await.refused(400, "invalid_input", "days");
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_counts_once_whatever_becomes_of_a_commit_that_gets_no_answer() {
+    const HOLD_COMMITS: &str = "
+        CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_advisory_xact_lock(99); RETURN NULL; END';
+        CREATE CONSTRAINT TRIGGER held AFTER INSERT ON model_requests
+        INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION hold()";
+    const HELD: &str = "
+        SELECT pid FROM pg_locks JOIN pg_database d ON d.oid = database
+        WHERE datname = current_database() AND locktype = 'advisory' AND objid = 99 AND NOT granted";
+    let setup = Setup { agent: "codex", database: Database::Postgres };
+    let mut server = setup.prepare().await;
+    server.settings += NO_DOCKER;
+    let cable = Cable::lay(&mut server).await;
+    server.start().await;
+    let admin = server.admin("first").await;
+    let direct = Direct::new(setup, &admin).await;
+    // It refuses the second request if the first counts twice.
+    admin.post("gateway/budgets", json!({ "maxTokens": 200 })).await;
+    let mut database = server.scratch.connect().await;
+    let mut run = async |sql: &str| {
+        sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).fetch_all(&mut database).await.unwrap().len()
+    };
+    run(HOLD_COMMITS).await;
+
+    for (count, goes_through) in [(1, true), (2, false)] {
+        run("SELECT 1 FROM pg_advisory_lock(99)").await;
+        let is_taken = async || match direct.ask("m", "say: Hello").await {
+            Answer { status: 503, .. } => false,
+            answer => answer.expect(200).is_string(),
+        };
+        eventually("an answer", is_taken).await;
+        eventually("the commit to wait", async || run(HELD).await == 1).await;
+        cable.cut();
+        if !goes_through {
+            run(&format!("SELECT pg_terminate_backend(pid, 60000) FROM ({HELD}) held")).await;
+        }
+        let is_away = async || admin.call("GET", "gateway/usage", Value::Null).await.status == 503;
+        eventually("the server to notice", is_away).await;
+        run("SELECT 1 FROM pg_advisory_unlock(99)").await;
+        cable.mend();
+
+        eventually("the server to recover", async || {
+            let usage = admin.call("GET", "gateway/usage", Value::Null).await;
+            assert!(usage.status == 503 || usage.body["total"]["requests"] == count, "{usage:?}");
+            usage.status == 200
+        })
+        .await;
+        assert_eq!(run("SELECT 1 FROM model_requests").await, count);
+    }
+}
