@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, ops::AddAssign};
 
-use ongoing_types::{ModelRequest, OrgId, UsageRow};
+use ongoing_types::{ModelRequest, OrgId, UsageMeasure, UsageRow};
 
 use super::{day_of, to_micros, to_usd};
 use crate::{Result, store::Connection};
@@ -46,6 +46,15 @@ impl Totals {
         self.input_tokens + self.output_tokens
     }
 
+    /// Sorts as [`ranking`] does.
+    pub fn rank(&self, measure: UsageMeasure) -> (i64, i64) {
+        match measure {
+            UsageMeasure::Tokens => (self.tokens(), 0),
+            UsageMeasure::Cost => (self.micro_usd, self.tokens()),
+            UsageMeasure::Requests => (self.requests, 0),
+        }
+    }
+
     pub fn view(&self, key: String, name: Option<String>) -> UsageRow {
         UsageRow {
             key,
@@ -70,6 +79,15 @@ impl AddAssign for Totals {
         self.cached_tokens += more.cached_tokens;
         self.output_tokens += more.output_tokens;
         self.micro_usd += more.micro_usd;
+    }
+}
+
+/// Orders groups of rows, the largest first.
+pub fn ranking(measure: UsageMeasure) -> &'static str {
+    match measure {
+        UsageMeasure::Tokens => "SUM(input_tokens + output_tokens) DESC",
+        UsageMeasure::Cost => "SUM(micro_usd) DESC, SUM(input_tokens + output_tokens) DESC",
+        UsageMeasure::Requests => "SUM(requests) DESC",
     }
 }
 
