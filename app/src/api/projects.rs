@@ -14,7 +14,8 @@ operations! {
 
     /// Lists the organization's projects.
     GET "agents/projects" 200
-    fn list_projects() -> Page<Project> = |control, caller: Caller| projects::list(control, caller);
+    fn list_projects(; query: ProjectQuery) -> Page<Project>
+        = |control, caller: Caller| projects::list(control, caller, query);
 
     /// Creates a project with an empty workspace.
     POST "agents/projects" 201

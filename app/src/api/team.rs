@@ -13,7 +13,8 @@ operations! {
 
     /// Lists the organization's members, and the former ones who still own something.
     GET "members" 200
-    fn list_members() -> Page<Member> = |control, caller: Caller| members::list(control, caller);
+    fn list_members(; query: MemberQuery) -> Page<Member>
+        = |control, caller: Caller| members::list(control, caller, query);
 
     /// Changes a member's role. For admins. Fails with `last_admin` rather than leave none.
     PATCH "members/{userId}" 200

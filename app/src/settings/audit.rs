@@ -41,7 +41,7 @@ async fn load(search: String) -> Result<Log, ApiError> {
     let filters = Vec::from(FILTERS.map(|name| value(name).unwrap_or_default()));
     let (entries, members, areas) = futures::try_join!(
         api::list_audit_entries(query(&filters)),
-        api::list_members(),
+        api::list_members(MemberQuery { counted: Some(false) }),
         api::list_audit_areas()
     )?;
     Ok(Log { filters, entries, members: members.items, areas: areas.items })

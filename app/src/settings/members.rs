@@ -18,6 +18,9 @@ pub const SECTION: Section = Section {
     lead: "Everyone here can read the organization’s threads. Admins invite and remove people.",
 };
 
+/// The server renders so many members, and the browser adds the rest.
+const FIRST_SHOWN: usize = 50;
+
 #[component]
 pub fn MembersPage() -> AnyView {
     page_with(Signal::default(), |_| load(), view)
@@ -26,7 +29,8 @@ pub fn MembersPage() -> AnyView {
 pub(super) type People = Reloading<(Vec<Member>, Vec<Invitation>)>;
 
 async fn load() -> Result<(Vec<Member>, Vec<Invitation>), ApiError> {
-    let (me, members) = futures::try_join!(api::get_me(), api::list_members())?;
+    let (me, members) =
+        futures::try_join!(api::get_me(), api::list_members(MemberQuery { counted: Some(false) }))?;
     let invitations = match me.role {
         Role::Admin => api::list_invitations().await?.items,
         Role::Member => Vec::new(),
@@ -40,8 +44,11 @@ fn view(first: (Vec<Member>, Vec<Invitation>)) -> AnyView {
     let invite = move || ui.dialogs.open("Invite someone", move || invitations::form(people));
     let lists = move || {
         let (members, invited) = people.get();
-        let (former, present): (Vec<_>, Vec<_>) =
+        let (former, mut present): (Vec<_>, Vec<_>) =
             members.into_iter().partition(|it| it.removed_at.is_some());
+        if present.len() > FIRST_SHOWN && !ui.hydrated.get() {
+            present.truncate(FIRST_SHOWN);
+        }
         let actions = Actions { workspace, ui, people };
         let present = present.into_iter().map(|member| actions.present(member));
         let invited = invited.into_iter().map(|it| invitations::entry_of(people, it));

@@ -96,7 +96,7 @@ impl OpenThread {
     pub fn may_fork(self) -> bool {
         let (projects, id) = (self.workspace.projects.read(), &self.thread.read().project_id);
         let project = projects.iter().find(|project| Some(&project.id) == id.as_ref());
-        project.is_none_or(|project| self.workspace.works_in(project))
+        project.map_or(id.is_none(), |project| self.workspace.works_in(project))
     }
 
     /// Asks how to fork it, after this turn or else after its last.

@@ -70,7 +70,7 @@ impl Snapshot {
     async fn load() -> Result<Self, ApiError> {
         let (me, projects, providers, logins, regions, threads, badges) = futures::try_join!(
             api::get_me(),
-            api::list_projects(),
+            api::list_projects(ProjectQuery { usable: Some(true) }),
             api::list_providers(),
             api::list_logins(),
             api::list_regions(),

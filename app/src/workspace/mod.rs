@@ -25,6 +25,7 @@ use crate::{api, ui::effect};
 #[derive(Clone, Copy)]
 pub struct Workspace {
     pub me: RwSignal<Me>,
+    /// Other people's personal projects are missing until the first `refresh`.
     pub projects: RwSignal<Vec<Project>>,
     pub providers: RwSignal<Vec<Provider>>,
     /// The subscriptions that the person may connect, in each region.
@@ -109,7 +110,8 @@ impl Workspace {
     /// The stream does not announce changes of projects and providers. On failure the old lists stay.
     pub fn refresh(self) {
         spawn_local(async move {
-            let (projects, providers) = futures::join!(api::list_projects(), api::list_providers());
+            let (projects, providers) =
+                futures::join!(api::list_projects(ProjectQuery::default()), api::list_providers());
             if let Ok(page) = projects {
                 self.projects.try_maybe_update(|known| (replace(known, page.items), ()));
             }

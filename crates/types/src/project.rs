@@ -43,6 +43,12 @@ answers! {
 
 requests! {
     #[derive(Default)]
+    pub struct ProjectQuery {
+        /// Only those in which the caller can start threads: their own, and the team projects.
+        pub usable: Option<bool>,
+    }
+
+    #[derive(Default)]
     pub struct NewProject {
         pub name: String,
         /// By default the first. It cannot be changed later.

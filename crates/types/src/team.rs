@@ -128,6 +128,11 @@ answers! {
 }
 
 requests! {
+    pub struct MemberQuery {
+        /// False leaves the present members' `projects` and `threads` at 0, which is quicker.
+        pub counted: Option<bool>,
+    }
+
     pub struct MemberChange {
         pub role: Role,
     }

@@ -1,7 +1,7 @@
 //! An organization's members. It always has an admin, and nobody manages the installation's owner.
 
 use ongoing_types::{
-    ApiError, ErrorCode, Member, MemberChange, OrgId, Page, Role, Timestamp, UserId,
+    ApiError, ErrorCode, Member, MemberChange, MemberQuery, OrgId, Page, Role, Timestamp, UserId,
 };
 
 use super::{Caller, access, caller::UserRow, users};
@@ -11,8 +11,8 @@ use crate::{
     threads::handover,
 };
 
-pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Member>> {
-    let query = of_org(caller.org()).push(" ORDER BY created_at, id");
+pub async fn list(control: &Control, caller: &Caller, query: MemberQuery) -> Result<Page<Member>> {
+    let query = of_org(caller.org(), query.counted != Some(false)).push(" ORDER BY created_at, id");
     let rows: Vec<Row> = query.all(&mut *control.store.read().await?).await?;
     let is_listed = |row: &Row| row.removed_at.is_none() || row.projects + row.threads > 0;
     Ok(rows.into_iter().filter(is_listed).map(Row::view).collect())
@@ -103,17 +103,22 @@ async fn step_down(db: &mut Connection, caller: &Caller, member: &Member) -> Res
 }
 
 async fn find(db: &mut Connection, caller: &Caller, id: &UserId) -> Result<Member> {
-    let row: Option<Row> = of_org(caller.org()).push_with(" AND id = ", id).optional(db).await?;
+    let row: Option<Row> =
+        of_org(caller.org(), true).push_with(" AND id = ", id).optional(db).await?;
     Ok(row.ok_or_else(|| ApiError::not_found("member"))?.view())
 }
 
-fn of_org(org: &OrgId) -> Sql {
+/// What a former member owns is counted in any case.
+fn of_org(org: &OrgId, counted: bool) -> Sql {
     sql!(
         "SELECT users.*,
-                (SELECT COUNT(*) FROM projects WHERE projects.org_id = $1 AND owner_id = users.id) AS projects,
-                (SELECT COUNT(*) FROM threads WHERE owner_id = users.id AND spare = 0) AS threads
+                CASE WHEN $2 = 0 AND removed_at IS NULL THEN 0 ELSE
+                (SELECT COUNT(*) FROM projects WHERE projects.org_id = $1 AND owner_id = users.id) END AS projects,
+                CASE WHEN $2 = 0 AND removed_at IS NULL THEN 0 ELSE
+                (SELECT COUNT(*) FROM threads WHERE owner_id = users.id AND spare = 0) END AS threads
          FROM users WHERE org_id = $1",
-        org
+        org,
+        counted
     )
 }
 

@@ -8,7 +8,8 @@ mod removal;
 mod row;
 
 use ongoing_types::{
-    ErrorCode, Network, NewProject, Page, Project, ProjectChange, ProjectId, StreamMessage,
+    ErrorCode, Network, NewProject, Page, Project, ProjectChange, ProjectId, ProjectQuery,
+    StreamMessage,
 };
 
 pub(crate) use removal::remove_deleted_workspaces;
@@ -27,9 +28,13 @@ use crate::{
 pub(crate) const DEFAULT_NAME: &str = "Default";
 const MAX_INSTRUCTION_CHARS: usize = 20_000;
 
-pub async fn list(control: &Control, caller: &Caller) -> Result<Page<Project>> {
+pub async fn list(
+    control: &Control,
+    caller: &Caller,
+    query: ProjectQuery,
+) -> Result<Page<Project>> {
     default_of(control, caller).await?;
-    Ok(row::all(&mut *control.store.read().await?, caller).await?.into_iter().collect())
+    Ok(row::all(&mut *control.store.read().await?, caller, query).await?.into_iter().collect())
 }
 
 pub async fn get(control: &Control, caller: &Caller, id: &ProjectId) -> Result<Project> {

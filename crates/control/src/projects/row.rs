@@ -1,18 +1,24 @@
 //! A project as it is stored.
 
-use ongoing_types::{ApiError, Network, OrgId, Project, ProjectId, Timestamp, UserId};
+use ongoing_types::{
+    ApiError, Network, OrgId, Project, ProjectId, ProjectQuery, Timestamp, UserId,
+};
 
 use crate::{
     Caller, Result,
     store::{Connection, Flag, Json, Sql},
 };
 
-pub async fn all(db: &mut Connection, caller: &Caller) -> Result<Vec<Project>> {
-    select(
-        db,
-        sql!("SELECT * FROM projects WHERE org_id = $1 ORDER BY created_at, id", caller.org()),
-    )
-    .await
+pub async fn all(
+    db: &mut Connection,
+    caller: &Caller,
+    query: ProjectQuery,
+) -> Result<Vec<Project>> {
+    let mut sql = sql!("SELECT * FROM projects WHERE org_id = $1", caller.org());
+    if query.usable == Some(true) {
+        sql = sql.push_with(" AND (team = 1 OR owner_id = ", caller.id()).push(")");
+    }
+    select(db, sql.push(" ORDER BY created_at, id")).await
 }
 
 pub async fn find(db: &mut Connection, caller: &Caller, id: &ProjectId) -> Result<Project> {
