@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axum::{
-    body::{Body, Bytes, to_bytes},
+    body::Bytes,
     http::{HeaderMap, Method, Request, header},
 };
 use ongoing_types::{ApiError, ErrorCode};
@@ -96,16 +96,9 @@ impl Endpoint {
 
 impl Call {
     /// The request's path is what follows the base URL.
-    pub async fn read(request: Request<Body>) -> Result<Self, ApiError> {
-        let (wire, endpoint) = (Wire::of(&request), Endpoint::of(&request));
+    pub fn new(request: Request<Bytes>) -> Result<Self, ApiError> {
+        let (wire, endpoint) = (Wire::of(&request), Endpoint::of(&request)?);
         let (request, body) = request.into_parts();
-        let body = to_bytes(body, MAX_REQUEST_BYTES).await.map_err(|_| {
-            ErrorCode::TooLarge.because(format!(
-                "The request to the model is over {} MiB. Start a new conversation.",
-                MAX_REQUEST_BYTES >> 20
-            ))
-        })?;
-        let endpoint = endpoint?;
         if request.headers.get(header::CONTENT_ENCODING).is_some_and(|it| it != "identity") {
             let problem =
                 "is not taken, since guardrails must read the body. Send it uncompressed.";
@@ -163,13 +156,11 @@ fn without_version(path: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
-    use futures::executor::block_on;
-
     use super::*;
 
     fn read(method: &str, path: &str, body: &'static str) -> Result<Call, ApiError> {
         let request = Request::builder().method(method).uri(path).body(body.into());
-        block_on(Call::read(request.unwrap()))
+        Call::new(request.unwrap())
     }
 
     #[test]

@@ -3,7 +3,10 @@
 use std::{collections::HashMap, pin::pin, time::Duration};
 
 use axum::{
-    extract::ws::{Message, WebSocket, WebSocketUpgrade, rejection::WebSocketUpgradeRejection},
+    extract::ws::{
+        CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code,
+        rejection::WebSocketUpgradeRejection,
+    },
     response::Response,
 };
 use futures::{SinkExt, StreamExt, TryStreamExt};
@@ -25,8 +28,7 @@ pub async fn upgrade(
     who: SignedIn,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
-    let upgrade = require(upgrade)?;
-    let upgrade = upgrade.read_buffer_size(MAX_REQUEST_BYTES).max_message_size(MAX_REQUEST_BYTES);
+    let upgrade = require(upgrade, MAX_REQUEST_BYTES)?.read_buffer_size(MAX_REQUEST_BYTES);
     Ok(upgrade.on_upgrade(async |socket| {
         let SignedIn { control, mut caller } = who;
         let conversation = converse(socket, control.clone(), caller.clone());
@@ -36,11 +38,14 @@ pub async fn upgrade(
 
 pub fn require(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
+    message_bytes: usize,
 ) -> Result<WebSocketUpgrade, ApiError> {
-    upgrade.map_err(|why| {
+    let upgrade = upgrade.map_err(|why| {
         ErrorCode::InvalidInput
             .because(format!("This endpoint is a WebSocket, which a proxy has to pass on: {why}."))
-    })
+    })?;
+    // A message is measured only after its frame has been read whole.
+    Ok(upgrade.max_message_size(message_bytes).max_frame_size(message_bytes))
 }
 
 async fn converse(
@@ -63,9 +68,13 @@ async fn converse(
             _ = queued.recv_many(&mut outgoing, QUEUE) => {}
             Some(change) = changes.next() => outgoing.push(change.to_string()),
             _ = heartbeat.tick() => outgoing.push(json(&StreamMessage::Ping)),
-            received = socket.recv() => match received.transpose()? {
-                Some(Message::Text(request)) => outgoing.extend(subscriptions.obey(&request).err()),
-                Some(_) => {}
+            received = socket.recv() => match received {
+                Some(Ok(Message::Text(request))) => outgoing.extend(subscriptions.obey(&request).err()),
+                Some(Ok(_)) => {}
+                Some(Err(_)) => {
+                    let reason = "A message is broken, or longer than 4 KiB.".into();
+                    return socket.send(Message::Close(Some(CloseFrame { code: close_code::SIZE, reason }))).await;
+                }
                 None => return Ok(()),
             },
         }

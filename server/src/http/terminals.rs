@@ -87,7 +87,7 @@ async fn upgrade(
     let TerminalQuery { window } = parse_query(&query.unwrap_or_default())?;
     let (thread, id) = (param(&params, 0)?, param(&params, 1)?);
     let found = terminals::find(&control, &caller, &thread, &id).await?;
-    let upgrade = socket::require(upgrade)?.max_message_size(MAX_MESSAGE_BYTES);
+    let upgrade = socket::require(upgrade, MAX_MESSAGE_BYTES)?;
     let Connection { mut keyboard, screen, activity, seat } = found.connect().await?;
 
     Ok(upgrade.read_buffer_size(FRAME_BYTES).on_upgrade(async move |socket| {

@@ -17,6 +17,7 @@ use ongoing_control::{
     accounts::Visitor,
     audit::{Call, Recording},
     fields, idempotency,
+    workspace::files::Upload,
 };
 use ongoing_types::{ApiError, ErrorBody, ErrorCode, limits};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -161,7 +162,7 @@ async fn dispatch(
     let (mut request, body) = request.into_parts();
     let control: Control = extension(&request);
     let caller = (!operation.public).then(|| Caller::of(&request)).transpose()?;
-    let body = read(body).await?;
+    let body = Bytes::from(Upload::new(body).whole(limits::REQUEST_BYTES as u64).await?);
 
     let mut repeatable = None;
     if let (Some(caller), Some(key), &Method::POST) =
@@ -213,18 +214,6 @@ async fn record(recording: Recording, response: Response) -> Response {
     let refusal = ErrorBody::deserialize(&answer).ok().filter(|_| !head.status.is_success());
     recording.finish(refusal.as_ref().map_or(Ok(&answer), |refusal| Err(&refusal.error))).await;
     Response::from_parts(head, body.into())
-}
-
-async fn read(body: Body) -> Result<Bytes, ApiError> {
-    // A body that is somewhat too long is still read to its end, because most clients cannot take
-    // an answer while they are sending.
-    let body = to_bytes(body, 8 * limits::REQUEST_BYTES).await.ok();
-    body.filter(|body| body.len() <= limits::REQUEST_BYTES).ok_or_else(|| {
-        ErrorCode::TooLarge.because(format!(
-            "The request's body is over the limit of {} MiB, or was cut off. Send less at once.",
-            limits::REQUEST_BYTES >> 20
-        ))
-    })
 }
 
 fn succeed(operation: &Description, json: String) -> Response {

@@ -9,7 +9,7 @@ use axum::{
     http::StatusCode,
     response::{IntoResponse, Response},
 };
-use ongoing_gateway::{BRIEF_WAIT, Call, Endpoint, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
+use ongoing_gateway::{BRIEF_WAIT, Endpoint, Failure, MAX_REQUEST_BYTES, Wire, vendor_error};
 use ongoing_types::{ApiError, ErrorCode, ProviderKind};
 
 use super::relay::Sandbox;
@@ -45,7 +45,7 @@ async fn pass(
     let length = request.body().size_hint().exact().unwrap_or(u64::MAX);
     let _held = room.acquire_many(length.min(MAX_REQUEST_BYTES as u64) as u32).await;
     let thread = async { ThreadRow::load(&mut *control.store.read().await?, thread).await };
-    let (call, thread) = tokio::join!(Call::read(request), thread);
+    let (call, thread) = tokio::join!(traffic::read(request), thread);
     let (call, thread) = (call?, thread?.ok_or_else(|| ApiError::not_found("thread"))?);
     faults.admit()?;
     let routes = Route::of_thread(control, &thread).await?;

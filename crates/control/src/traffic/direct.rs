@@ -4,7 +4,7 @@ use axum::{
     extract::Request,
     response::{IntoResponse, Response},
 };
-use ongoing_gateway::{Call, Failure};
+use ongoing_gateway::Failure;
 use ongoing_types::{ApiError, ErrorCode};
 
 use super::{Route, Source};
@@ -56,7 +56,7 @@ async fn pass(
         app: None,
         faults: None,
     };
-    let call = Call::read(request.map(|body| caller.guard(control, body, Cut::WithError))).await?;
+    let call = super::read(request.map(|body| caller.guard(control, body, Cut::WithError))).await?;
     let response = super::pass(control, source, &routes, call).await?;
     Ok(response.map(|body| caller.guard(control, body, Cut::WithError)))
 }

@@ -11,15 +11,15 @@ mod route;
 
 use std::sync::Arc;
 
-use axum::response::Response;
-use ongoing_gateway::{Call, Failure};
-use ongoing_types::{AppId, OrgId, Price, ThreadId, UserId};
+use axum::{extract::Request, response::Response};
+use ongoing_gateway::{Call, Failure, MAX_REQUEST_BYTES};
+use ongoing_types::{ApiError, AppId, ErrorCode, OrgId, Price, ThreadId, UserId};
 
 use entry::Account;
 pub use faults::Faults;
 pub(crate) use route::Route;
 
-use crate::{Caller, Control, providers::ProviderRow, store::Memo};
+use crate::{Caller, Control, providers::ProviderRow, store::Memo, workspace::files::Upload};
 
 const MAX_LOGGED_FINDINGS: usize = 20;
 
@@ -42,6 +42,20 @@ pub struct Source {
     pub app: Option<AppId>,
     /// Is told how a sandbox's answers end.
     pub faults: Option<Arc<Faults>>,
+}
+
+/// The request's path is what follows the base URL.
+pub(crate) async fn read(request: Request) -> Result<Call, ApiError> {
+    let (head, body) = request.into_parts();
+    let body = Upload::new(body).whole(MAX_REQUEST_BYTES as u64).await;
+    let body = body.map_err(|error| match error.code {
+        ErrorCode::TooLarge => error.code.because(format!(
+            "The request to the model is over {} MiB. Start a new conversation.",
+            MAX_REQUEST_BYTES >> 20
+        )),
+        _ => error,
+    })?;
+    Call::new(Request::from_parts(head, body.into()))
 }
 
 /// `routes` holds the chosen one, and then its fallbacks.

@@ -66,17 +66,19 @@ impl Upload {
         }
     }
 
-    /// For a small body.
+    /// For a body that may be held in memory. None of it is, if it announces more than `limit`.
     pub async fn whole(mut self, limit: u64) -> Result<Vec<u8>, ApiError> {
         let mut bytes = Vec::new();
         while self.announced.max(self.received) <= limit {
-            match self.next().await? {
-                Some(part) => bytes.extend_from_slice(&part),
-                None => return Ok(bytes),
-            }
+            let Some(part) = self.next().await? else { return Ok(bytes) };
+            bytes.reserve((self.announced as usize).saturating_sub(bytes.len()));
+            bytes.extend_from_slice(&part);
         }
-        let message =
-            format!("The body is over the limit of {} KiB. Send less at once.", limit >> 10);
+        let limit = match limit % (1 << 20) {
+            0 => format!("{} MiB", limit >> 20),
+            _ => format!("{} KiB", limit >> 10),
+        };
+        let message = format!("The body is over the limit of {limit}. Send less at once.");
         Err(ErrorCode::TooLarge.because(message))
     }
 
