@@ -14,12 +14,38 @@ use crate::{
 
 const MAX_KEYS: i64 = 500;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
+/// All values together may be a hundred times as long, and far larger still once they are parsed.
+const READ_AT_ONCE_BYTES: usize = 256 * 1024;
 
-pub async fn all(db: &mut Connection, app: &AppRow) -> Result<BTreeMap<String, Value>> {
-    let set = sql!("SELECT name, value FROM app_values WHERE app_id = $1", app.id).all(db).await?;
-    let mut values = app.manifest.0.kv.clone();
-    values.extend(set.into_iter().map(|(key, Json(value))| (key, value)));
-    Ok(values)
+pub struct Listing {
+    pub values: BTreeMap<String, Value>,
+    /// The keys whose values did not fit, which are the longest.
+    pub left_out: Vec<String>,
+}
+
+pub async fn get(db: &mut Connection, app: &AppRow, key: &str) -> Result<Option<Value>> {
+    let set = sql!("SELECT value FROM app_values WHERE app_id = $1 AND name = $2", app.id, key);
+    let set = set.optional(db).await?.map(|(Json(value),)| value);
+    Ok(set.or_else(|| app.manifest.0.kv.get(key).cloned()))
+}
+
+pub async fn list(db: &mut Connection, app: &AppRow) -> Result<Listing> {
+    let set = sql!(
+        "SELECT name, (SELECT value FROM app_values WHERE app_id = $1 AND name = sized.name AND so_far <= $2)
+         FROM (SELECT name, SUM(LENGTH(value)) OVER (ORDER BY LENGTH(value), name) AS so_far
+               FROM app_values WHERE app_id = $1) AS sized ORDER BY name",
+        app.id,
+        READ_AT_ONCE_BYTES
+    );
+    let (mut values, mut left_out) = (app.manifest.0.kv.clone(), Vec::new());
+    for (key, value) in set.all::<(String, Option<Json<Value>>)>(db).await? {
+        values.remove(&key);
+        match value {
+            Some(Json(value)) => _ = values.insert(key, value),
+            None => left_out.push(key),
+        }
+    }
+    Ok(Listing { values, left_out })
 }
 
 /// Null returns the key to what the manifest says of it.

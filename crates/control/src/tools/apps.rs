@@ -50,7 +50,7 @@ by_name! {
         trigger: String,
     }
     GetValue {
-        /// Leave it out to get every value.
+        /// Leave it out to list the values, up to 256 KiB of them.
         key: Option<String>,
     }
     SetValue {
@@ -249,10 +249,13 @@ impl Tool for GetValue {
 
     async fn call(self, call: &Call) -> Result<Value> {
         let (mut edit, app) = open(call, &self.name).await?;
-        let values = kv::all(&mut edit.tx, &app).await?;
-        Ok(match self.key {
-            Some(key) => json!({ "value": values.get(&key), "key": key }),
-            None => json!({ "values": values }),
+        if let Some(key) = self.key {
+            return Ok(json!({ "value": kv::get(&mut edit.tx, &app, &key).await?, "key": key }));
+        }
+        let kv::Listing { values, left_out } = kv::list(&mut edit.tx, &app).await?;
+        Ok(match left_out.is_empty() {
+            true => json!({ "values": values }),
+            false => json!({ "values": values, "tooLongToList": left_out }),
         })
     }
 }

@@ -32,7 +32,7 @@ pub async fn of_run(edit: &mut Edit<'_>, app: &AppRow, record: Record) -> Result
     )];
 
     let mut facts = vec![format!("Its manifest is {WORKSPACE}/{}.", app.manifest_path)];
-    let values = kv::all(&mut edit.tx, app).await?;
+    let values = kv::list(&mut edit.tx, app).await?.values;
     if !values.is_empty() {
         let values = serde_json::to_string(&values).expect("plain data");
         facts.push(format!("Its kv is {}.", fields::shorten(&values, MAX_KV_CHARS)));
