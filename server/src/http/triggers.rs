@@ -166,8 +166,10 @@ fn parts(body: Upload, is_at_file: Arc<AtomicBool>) -> impl Stream<Item = Result
         // The parser takes all that is ready, which must not become the whole file.
         tokio::task::yield_now().await;
         if !is_at_file.load(Ordering::Relaxed) && body.received() > FIELDS_BYTES {
-            let message =
-                "The form's fields are too long. Send only the first step's, then `file`.";
+            let message = format!(
+                "The form's fields are over {} MiB. Send only the first step's, then `file`.",
+                FIELDS_BYTES >> 20
+            );
             return Err(ErrorCode::TooLarge.because(message));
         }
         Ok(body.next().await?.map(|part| (part, (body, is_at_file))))

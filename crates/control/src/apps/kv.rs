@@ -14,8 +14,8 @@ use crate::{
 
 const MAX_KEYS: i64 = 500;
 const MAX_VALUE_BYTES: usize = 64 * 1024;
-/// All values together may be a hundred times as long, and far larger still once they are parsed.
-const READ_AT_ONCE_BYTES: usize = 256 * 1024;
+/// All values together may be a thousand times as long, and far larger still once they are parsed.
+const READ_AT_ONCE_BYTES: usize = 32 * 1024;
 
 pub struct Listing {
     pub values: BTreeMap<String, Value>,

@@ -69,7 +69,7 @@ async fn raise(edit: &mut Edit<'_>, ask: Ask) -> Result<()> {
             edit,
             key,
             Behavior::Deny,
-            Some("Too many requests are open.".to_owned()),
+            Some(format!("{MAX_OPEN} requests are open already. Wait for their answers.")),
         )
         .await;
     }

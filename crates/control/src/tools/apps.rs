@@ -50,7 +50,7 @@ by_name! {
         trigger: String,
     }
     GetValue {
-        /// Leave it out to list the values, up to 256 KiB of them.
+        /// Leave it out to list the values, up to 32 KiB of them.
         key: Option<String>,
     }
     SetValue {

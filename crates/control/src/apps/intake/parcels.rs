@@ -92,9 +92,11 @@ pub async fn require_room(edit: &mut Edit<'_>, app: &AppId) -> Result<()> {
     if count < limits.waiting_ingests.into() && bytes < i64::from(limits.waiting_mib) << 20 {
         return Ok(());
     }
-    let refusal = ErrorCode::IngestBacklog.because(
-        "Too much of what the app has received is not in its workspace yet. Try again in a minute.",
-    );
+    let refusal = ErrorCode::IngestBacklog.because(format!(
+        "Too much of what the app has received is not in its workspace yet: {} calls or {} MiB may \
+         wait. Try again in a minute.",
+        limits.waiting_ingests, limits.waiting_mib
+    ));
     Err(refusal.retry_after(60).into())
 }
 

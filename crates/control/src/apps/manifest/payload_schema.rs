@@ -47,7 +47,9 @@ impl Schema {
         };
         let most = MAX_CHECKS / rules;
         if *rules > FEW_RULES && values(payload).len() > most {
-            return Some(format!("it has so many rules that a payload may have only {most} values"));
+            return Some(format!(
+                "it has so many rules that a payload may have only {most} values"
+            ));
         }
         let mut problems = Vec::new();
         list_problems(&schemas.validate(payload, *index).err()?, &mut problems);

@@ -32,10 +32,14 @@ pub async fn of_run(edit: &mut Edit<'_>, app: &AppRow, record: Record) -> Result
     )];
 
     let mut facts = vec![format!("Its manifest is {WORKSPACE}/{}.", app.manifest_path)];
-    let values = kv::list(&mut edit.tx, app).await?.values;
+    let kv::Listing { values, left_out } = kv::list(&mut edit.tx, app).await?;
     if !values.is_empty() {
         let values = serde_json::to_string(&values).expect("plain data");
         facts.push(format!("Its kv is {}.", fields::shorten(&values, MAX_KV_CHARS)));
+    }
+    if !left_out.is_empty() {
+        let keys = fields::shorten(&format!("{left_out:?}"), MAX_KV_CHARS);
+        facts.push(format!("og_app_kv_get gives you the long values of {keys}."));
     }
     if let Some(assets) = &manifest.assets {
         let folder = assets.base_dir.absolute();
