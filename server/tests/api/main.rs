@@ -24,7 +24,6 @@ mod git;
 mod github;
 mod guardrails;
 mod lifecycle;
-#[cfg(target_os = "linux")]
 mod limits;
 mod logins;
 mod mail;
@@ -50,6 +49,7 @@ mod shared_state;
 mod single_sign_on;
 mod streams;
 mod terminals;
+mod text;
 mod threads;
 mod translation;
 mod usage_limits;

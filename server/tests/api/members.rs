@@ -193,6 +193,7 @@ scenarios! {
         chat.post("input.text", json!({ "text": "Hello" })).await.refused(403, "forbidden", "owner");
         let former = admin.list("members").await.remove(1);
         assert!(former["removedAt"].is_string() && former["projects"] == 1 && former["threads"] == 1, "{former}");
+        assert_eq!(admin.list("members?counted=false").await[1], former);
 
         admin.post(&take_over, Value::Null).await;
         assert_has(chat.turn("run: cat notes.txt").await.output(), "kept");

@@ -91,7 +91,10 @@ scenarios! {
         member.call("PATCH", &path, json!({ "name": "Mine" })).await.refused(403, "forbidden", "admin");
         member.call("DELETE", &first.path, Value::Null).await.refused(403, "forbidden", "admin");
         let open = ask(&mut second, "Still the team's?", json!({})).await;
+        let is_listed = async |query: &str| member.list(&format!("agents/projects{query}")).await.iter().any(|it| it["id"] == in_project["projectId"]);
+        assert!(is_listed("?usable=true").await);
         admin.patch(&path, json!({ "team": false })).await;
+        assert!(is_listed("").await && !is_listed("?usable=true").await);
         second.until_state("idle").await;
         assert_eq!(member.get(&open).await["status"], "cancelled");
         member.call("POST", "agents/threads", in_project).await.refused(403, "forbidden", "personal");

@@ -94,7 +94,7 @@ pub async fn put_file(chat: &Chat, path: &str, content: impl Into<reqwest::Body>
     Answer::to(chat.client.request("PUT", &path).body(content)).await.expect(200);
 }
 
-async fn try_to_register(chat: &mut Chat, manifest: &str) -> Log {
+pub async fn try_to_register(chat: &mut Chat, manifest: &str) -> Log {
     put_file(chat, "app.toml", manifest.to_owned()).await;
     chat.turn(&register()).await
 }
