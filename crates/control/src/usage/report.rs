@@ -59,7 +59,12 @@ struct Named {
 impl Scope<'_> {
     /// Days and models come from one pass, which needs no sorting in the order of the table's key.
     async fn rest(&self) -> Result<UsageReport> {
-        let sums = self.rows(sql!("SELECT day, model, ").push(SUMS)).push(" GROUP BY day, model");
+        let select = match (&self.query.thread_id, &self.query.app_id) {
+            (None, None) => sql!("SELECT day, model, "),
+            // SQLite would prefer that order to the index of the thread or the app.
+            _ => sql!("SELECT day + 0 AS day, model, "),
+        };
+        let sums = self.rows(select.push(SUMS)).push(" GROUP BY 1, 2");
         let sums: Vec<ModelDay> = sums.all(&mut *self.control.store.read().await?).await?;
         let mut total = Totals::default();
         let (mut days, mut models) = (HashMap::<_, Totals>::new(), BTreeMap::<_, Totals>::new());
