@@ -116,7 +116,7 @@ scenarios! {
             assert_has(chat.turn(&script).await.output(), words);
         }
         assert_eq!(app.run(&mut chat).await.last_payload()["status"], "ok");
-        assert_has(installation.model.wait_for_request("the long values of").await, "short");
+        assert!(installation.model.wait_for_request("the long values of").await.contains(r#"Its kv is {\"last\":"#));
 
         // Each of these would take gigabytes to compile, or to check a payload with.
         let patterns = |count, pattern| json!({ "anyOf": vec![json!({ "pattern": pattern }); count] });
