@@ -11,6 +11,7 @@ mod embedded;
 mod engines;
 mod http;
 mod logs;
+mod memory;
 mod peers;
 mod server;
 mod signals;

@@ -2,11 +2,12 @@
 
 use ongoing_control::{Clock, accounts::setup};
 
-use crate::{Config, Server, signals::StopSignals};
+use crate::{Config, Server, memory, signals::StopSignals};
 
 pub async fn run(config: Config) -> anyhow::Result<()> {
     // Each stream's reader and each sandbox holds a descriptor, and shells allow as few as 256.
     rlimit::increase_nofile_limit(65_536)?;
+    memory::return_large_blocks();
     let mut signals = StopSignals::catch()?;
     let server = Server::start(config, Clock::default()).await?;
 

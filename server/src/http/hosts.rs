@@ -1,12 +1,6 @@
 //! Routing by host name, for the origins that share the main address.
 
-use axum::{
-    Router,
-    extract::Request,
-    http::header,
-    middleware::{Next, from_fn},
-    response::IntoResponse,
-};
+use axum::{Router, extract::Request, http::header};
 use tower::ServiceExt;
 
 /// Sends the requests for the hosts that `is_others` names to `other`, past all of `main`'s layers.
@@ -15,15 +9,11 @@ pub fn divert(
     other: Router,
     is_others: impl Fn(&str) -> bool + Clone + Send + Sync + 'static,
 ) -> Router {
-    main.layer(from_fn(move |request: Request, next: Next| {
-        let other = host(&request).is_some_and(&is_others).then(|| other.clone());
-        async move {
-            match other {
-                Some(other) => other.oneshot(request).await.into_response(),
-                None => next.run(request).await,
-            }
-        }
-    }))
+    let (main, other): (Router, Router) = (main.with_state(()), other.with_state(()));
+    Router::new().fallback(async move |request: Request| {
+        let chosen = if host(&request).is_some_and(is_others) { other } else { main };
+        chosen.oneshot(request).await
+    })
 }
 
 /// With its port, if it has one.

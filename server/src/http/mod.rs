@@ -63,10 +63,17 @@ pub fn router(control: &Control, origin: &str) -> Router {
         .merge(gateway::router())
         .merge(embedded::site_router())
         .route(servers::CALL_PATH, get(answer_server))
-        .layer(Extension(control.clone()))
-        .layer(map_request(unread::drain_when_dropped))
         .layer(from_fn(observe::request));
+    let router = as_one(router)
+        .layer(Extension(control.clone()))
+        .layer(map_request(unread::drain_when_dropped));
     headers::layer(router, origin)
+}
+
+/// For the layers that need not know the route. A layer is otherwise added to each route, and for
+/// each request it clones all the layers inside it.
+fn as_one(router: Router) -> Router {
+    Router::new().fallback_service(router.with_state::<()>(()))
 }
 
 /// With gzip, since a brotli encoder takes several megabytes for each response.

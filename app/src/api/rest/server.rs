@@ -20,7 +20,7 @@ use ongoing_control::{
     workspace::files::Upload,
 };
 use ongoing_types::{ApiError, ErrorBody, ErrorCode, limits};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{PREFIX, openapi::Description};
 
@@ -210,9 +210,12 @@ async fn dispatch(
 async fn record(recording: Recording, response: Response) -> Response {
     let (head, body) = response.into_parts();
     let body = to_bytes(body, usize::MAX).await.expect("an operation's answer is in memory");
-    let answer: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
-    let refusal = ErrorBody::deserialize(&answer).ok().filter(|_| !head.status.is_success());
-    recording.finish(refusal.as_ref().map_or(Ok(&answer), |refusal| Err(&refusal.error))).await;
+    let outcome = match head.status.is_success() {
+        true => Ok(serde_json::from_slice(&body).unwrap_or_default()),
+        false => Err(serde_json::from_slice(&body)
+            .map_or(ErrorCode::Internal, |ErrorBody { error }| error.code)),
+    };
+    recording.finish(outcome).await;
     Response::from_parts(head, body.into())
 }
 

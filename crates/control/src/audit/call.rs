@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use ongoing_types::{
-    ApiError, AuditEntry, AuditOutcome, ErrorCode, OrgId, PermissionId, PermissionRequest,
-};
+use ongoing_types::{AuditEntry, AuditOutcome, ErrorCode, OrgId, PermissionId, PermissionRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -65,21 +63,18 @@ impl Recording {
         let recording = Self::start(control, caller, call).await;
         let outcome = work.await;
         if let Some(recording) = recording {
-            recording.finish(outcome.as_ref().map_err(|error| &error.0)).await;
+            let answer = outcome.as_ref().map(|it| serde_json::to_value(it).unwrap_or_default());
+            recording.finish(answer.map_err(|error| error.0.code)).await;
         }
         outcome
     }
 
     /// A call that failed is kept only if the caller lacked the right to it.
-    pub async fn finish<T: Serialize>(mut self, outcome: Result<&T, &ApiError>) {
+    pub async fn finish(mut self, outcome: Result<Value, ErrorCode>) {
         let Some(mut entry) = self.entry.take() else { return };
         match outcome {
-            Ok(answer) => {
-                name_target(&mut entry, &serde_json::to_value(answer).unwrap_or_default())
-            }
-            Err(error) if error.code == ErrorCode::Forbidden => {
-                entry.outcome = AuditOutcome::Refused
-            }
+            Ok(answer) => name_target(&mut entry, &answer),
+            Err(ErrorCode::Forbidden) => entry.outcome = AuditOutcome::Refused,
             Err(_) => return,
         }
         if entry.action == "create_thread" {
