@@ -9,7 +9,7 @@ use crate::{api, browser, ui::*, workspace::Status};
 pub fn view(open: OpenThread) -> AnyView {
     let (owner, task) = (RwSignal::new(None), Task::default());
     browser::on_mount(move || {
-        task.run(api::list_members(), move |members| {
+        task.run(api::list_members(MemberQuery { counted: Some(false) }), move |members| {
             let id = open.thread.get_untracked().owner_id;
             owner.set(members.items.into_iter().find(|it| it.id == id).map(|it| it.name));
         });
