@@ -29,3 +29,4 @@ pub use deferred::prepare_to_hydrate;
 pub use root::App;
 pub use shell::shell;
 pub use text::reveal_hidden;
+pub use ui::prose;

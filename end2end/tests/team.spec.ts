@@ -146,9 +146,11 @@ test("a removed member is put out at once, and an admin takes over", async ({ pa
   await colleague.open(member.signInUrl);
   await chat.open(thread);
   await expect(page.getByText("This thread is someone else’s")).toBeVisible();
+  await chat.press("Everyone’s");
+  await expect(chat.sidebar.getByRole("heading", { name: "Default · member" })).toBeVisible();
   await expect(chat.composer).toBeHidden();
   await chat.press("Thread menu");
-  await expect(page.getByRole("menuitem")).toHaveText([/End/, /Delete/]);
+  await expect(page.getByRole("menuitem")).toHaveText([/Details/, /End/, /Delete/]);
   await page.keyboard.press("Escape");
 
   await chat.open("/settings/members");

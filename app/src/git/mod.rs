@@ -13,7 +13,7 @@ use ongoing_types::*;
 
 use crate::{
     api, deferred,
-    files::{Changes, tab_path},
+    files::{Changes, files_path, tab_path},
     thread::{OpenThread, tabs::Tab},
     ui::*,
 };
@@ -51,8 +51,9 @@ pub fn tab(open: OpenThread) -> AnyView {
             Ok(())
         }
     };
-    let show =
-        move |path: String| if path.is_empty() { nothing(git) } else { repository(git, path) };
+    let show = move |path: String| {
+        if path.is_empty() { dynamic(move || nothing(git)) } else { repository(git, path) }
+    };
     let content = loaded(load, move |()| keyed(current, show));
     view! { <div class="git tool">{content}</div> }.into_any()
 }
@@ -116,6 +117,18 @@ impl Repo {
 }
 
 fn nothing(git: Git) -> AnyView {
+    let file = git.file.get();
+    if !file.is_empty() {
+        let href = files_path(&git.id.read_value(), &file);
+        let link = view! { <a class="button" href=href>"Open it in the Files tab"</a> };
+        let advice = "The chat has each turn’s changes, at the end of the turn.";
+        return empty_state(
+            Icon::GIT,
+            "This file is in no repository",
+            advice,
+            Some(link.into_any()),
+        );
+    }
     let action = move || {
         git.open
             .can_act

@@ -43,9 +43,11 @@ pub fn summary(workspace: Workspace, project: &Project) -> String {
 
 fn project_entry(workspace: Workspace, project: Project) -> AnyView {
     let is_mine = workspace.is_me(&project.owner_id);
+    let owner =
+        workspace.people.name_of(Signal::stored((!is_mine).then(|| project.owner_id.clone())));
     let badges = (
         (is_mine && project.is_default).then(|| badge(Tone::Neutral, "For new threads")),
-        (!is_mine).then(|| badge(Tone::Neutral, "Someone else’s")),
+        dynamic(move || owner.get().map(|name| badge(Tone::Neutral, &format!("{name}’s")))),
         project.trusted.then(|| badge(Tone::Good, "Trusted")),
     );
     let link = view! {

@@ -4,16 +4,11 @@ use leptos::prelude::*;
 use ongoing_types::*;
 
 use super::OpenThread;
-use crate::{api, browser, ui::*, workspace::Status};
+use crate::{ui::*, workspace::Status};
 
 pub fn view(open: OpenThread) -> AnyView {
-    let (owner, task) = (RwSignal::new(None), Task::default());
-    browser::on_mount(move || {
-        task.run(api::list_members(MemberQuery { counted: Some(false) }), move |members| {
-            let id = open.thread.get_untracked().owner_id;
-            owner.set(members.items.into_iter().find(|it| it.id == id).map(|it| it.name));
-        });
-    });
+    let owner =
+        open.workspace.people.name_of(Signal::stored(Some(open.thread.get_untracked().owner_id)));
     let rows = move || {
         let facts = facts(open, open.thread.get(), owner.get());
         let row = |(name, value): (&'static str, Option<AnyView>)| {

@@ -44,11 +44,22 @@ pub fn notice(tone: Tone, text: String, action: Option<AnyView>) -> AnyView {
     view! {
         <div class=format!("notice {}", tone.class()) role=if urgent { "alert" } else { "status" }>
             {icon(if urgent { Icon::ALERT } else { Icon::INFO })}
-            <p>{with_code(&text)}</p>
+            <p>{prose(&text)}</p>
             {action}
         </div>
     }
     .into_any()
+}
+
+/// Text in which pairs of backticks mark code, as in the server's messages.
+pub fn prose(text: &str) -> Vec<AnyView> {
+    let parts = Vec::from_iter(text.split('`'));
+    let parts = if parts.len().is_multiple_of(2) { vec![text] } else { parts };
+    let show = |(index, part): (usize, &str)| match index % 2 {
+        0 => part.to_owned().into_any(),
+        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
+    };
+    parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty()).map(show).collect()
 }
 
 pub fn spinner() -> AnyView {
@@ -79,15 +90,4 @@ pub fn empty_state(symbol: Icon, title: &str, advice: &str, action: Option<AnyVi
         </div>
     }
     .into_any()
-}
-
-/// The server's messages put names and commands between backticks.
-fn with_code(text: &str) -> Vec<AnyView> {
-    let parts = Vec::from_iter(text.split('`'));
-    let parts = if parts.len().is_multiple_of(2) { vec![text] } else { parts };
-    let show = |(index, part): (usize, &str)| match index % 2 {
-        0 => part.to_owned().into_any(),
-        _ => view! { <code>{part.to_owned()}</code> }.into_any(),
-    };
-    parts.into_iter().enumerate().filter(|(_, part)| !part.is_empty()).map(show).collect()
 }

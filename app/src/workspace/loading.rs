@@ -148,13 +148,14 @@ fn boundary(poll: Box<dyn Fn() -> Option<Outcome> + Send + Sync>) -> AnyView {
 
 fn failure(error: ApiError) -> AnyView {
     crate::root::set_status(error.code.status());
-    let (title, action) = if error.code == ErrorCode::NotFound {
-        ("Not found", view! { <a class="button" href="/">"Start a new thread"</a> }.into_any())
-    } else {
-        (
+    let home = || view! { <a class="button" href="/">"Start a new thread"</a> }.into_any();
+    let (title, action) = match error.code.status() {
+        404 => ("Not found", home()),
+        403 => ("This page is not open to you", home()),
+        _ => (
             "This page could not be loaded",
             button("", "Try again", || _ = window().location().reload()),
-        )
+        ),
     };
     set_title(title);
     let state = empty_state(Icon::ALERT, title, &error.message, Some(action));

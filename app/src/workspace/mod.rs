@@ -5,6 +5,7 @@ mod catalogue;
 mod frame;
 mod live;
 mod loading;
+mod people;
 mod regions;
 mod sidebar;
 mod status;
@@ -36,6 +37,7 @@ pub struct Workspace {
     /// How many decisions and permission requests are open in the person's own threads.
     pub waiting: RwSignal<u32>,
     pub catalogue: Catalogue,
+    pub people: people::People,
     pub live: Live,
     navigate: Callback<String>,
 }
@@ -136,6 +138,7 @@ impl Workspace {
             logins: RwSignal::new(snapshot.logins),
             regions: RwSignal::new(snapshot.regions),
             catalogue: Catalogue::default(),
+            people: Default::default(),
             live: Live::new(),
             navigate: Callback::new(move |path: String| navigate(&path, Default::default())),
         };

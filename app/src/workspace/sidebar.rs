@@ -106,8 +106,14 @@ fn group(id: Option<ProjectId>, groups: Memo<Groups>) -> AnyView {
     let project = Memo::new(move |_| {
         workspace.projects.read().iter().find(|p| Some(&p.id) == id.read_value().as_ref()).cloned()
     });
+    // Every member's first project has the same name.
+    let other = Memo::new(move |_| {
+        project.get().filter(|it| !workspace.works_in(it)).map(|project| project.owner_id)
+    });
+    let owner = workspace.people.name_of(other.into());
     let name = move || match (project.get(), id.read_value().is_some()) {
         (Some(project), _) if project.team => project.name + " · Team",
+        (Some(project), _) if let Some(owner) = owner.get() => project.name + " · " + &owner,
         (Some(project), _) => project.name,
         (None, true) => "Project".to_owned(),
         (None, false) => "Ephemeral".to_owned(),

@@ -4,13 +4,19 @@ use std::collections::BTreeMap;
 
 use axum::{Json, Router, http::header, response::Html, routing::get};
 use leptos::prelude::*;
-use ongoing_app::api::rest::{PREFIX, openapi};
+use ongoing_app::{
+    api::rest::{PREFIX, openapi},
+    prose,
+};
 use serde_json::Value;
 
 use super::{files, gateway, streams, terminals, triggers};
 
 const POLICY: &str =
     "default-src 'none'; style-src 'unsafe-inline'; img-src 'self'; frame-ancestors 'none'";
+
+const STYLE: &str =
+    concat!(include_str!("../../../style/00-tokens.css"), include_str!("reference.css"));
 
 pub fn router() -> Router {
     let page = async move || ([(header::CONTENT_SECURITY_POLICY, POLICY)], Html(page(&document())));
@@ -61,9 +67,10 @@ fn page(document: &Value) -> String {
                 <meta name="viewport" content="width=device-width, initial-scale=1" />
                 <title>"Ongoing API"</title>
                 <link rel="icon" href="/favicon.svg" />
-                <style inner_html=include_str!("reference.css")></style>
+                <style inner_html=STYLE></style>
             </head>
             <body>
+                <nav><a href="/">"← Ongoing"</a> {contents}</nav>
                 <main>
                     <h1>"Ongoing API"</h1>
                     <p>
@@ -74,7 +81,6 @@ fn page(document: &Value) -> String {
                         <a href=format!("{PREFIX}/openapi.json")>"OpenAPI document"</a>
                         "."
                     </p>
-                    <nav>{contents}</nav>
                     {sections.collect_view()}
                     <h2 id="types">"Types"</h2>
                     {types.collect_view()}
@@ -167,16 +173,6 @@ fn type_of(schema: &Value) -> AnyView {
     } else {
         text(&schema["type"]).into_any()
     }
-}
-
-/// Text in which backticks mark code.
-fn prose(text: &str) -> AnyView {
-    let parts = text.split('`').map(str::to_owned).enumerate();
-    let part = |(index, part): (usize, String)| match index % 2 {
-        0 => part.into_any(),
-        _ => view! { <code>{part}</code> }.into_any(),
-    };
-    parts.map(part).collect_view().into_any()
 }
 
 fn entries(object: &Value) -> impl Iterator<Item = (&String, &Value)> {

@@ -69,7 +69,7 @@ fn script_of(message: &str, tour: bool) -> Vec<Directive> {
     let script = script::parse(message);
     match (script.is_empty(), tour) {
         (false, _) => script,
-        (true, true) => super::tour::script(),
+        (true, true) => super::tour::script(message),
         (true, false) => vec![Directive::Say(
             "Hello! I am a scripted model. Give me a directive, such as `run: ls` or `say: hello`."
                 .into(),
