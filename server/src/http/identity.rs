@@ -12,7 +12,7 @@ use axum::{
 use ongoing_app::api::rest::server::{ClientAddress, Who, refuse};
 use ongoing_control::{
     Caller, Control,
-    accounts::{access::Cut, api_keys, sessions::Sessions, sign_in},
+    accounts::{Transfer, api_keys, sessions::Sessions, sign_in},
 };
 use ongoing_types::{ApiError, ErrorCode};
 use tower_sessions::{Expiry, Session, SessionManagerLayer, cookie::SameSite};
@@ -99,12 +99,12 @@ async fn identify(
     caller.address = Some(address);
     request.extensions_mut().insert(caller.clone());
 
-    // No upload, download or stream outlasts its caller's access.
-    let response = next.run(request.map(|body| caller.guard(&control, body, Cut::WithError))).await;
+    let request = request.map(|body| caller.guard(&control, body, Transfer::Request));
+    let response = next.run(request).await;
     let media_type = response.headers().get(header::CONTENT_TYPE);
     let is_events = media_type.is_some_and(|it| it.as_bytes().starts_with(b"text/event-stream"));
-    let cut = if is_events { Cut::Cleanly } else { Cut::WithError };
-    Ok(response.map(|body| caller.guard(&control, body, cut)))
+    let transfer = if is_events { Transfer::Events } else { Transfer::Answer };
+    Ok(response.map(|body| caller.guard(&control, body, transfer)))
 }
 
 /// Any other `Authorization` header may be meant for a proxy in front of the server.

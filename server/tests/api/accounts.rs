@@ -1,6 +1,11 @@
 //! The first run, sessions and keys.
 
-use crate::support::*;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+use crate::{members::path_of, support::*};
 
 pub const PASSWORD: &str = "correct horse battery";
 
@@ -114,6 +119,43 @@ scenarios! {
             rename(origin).await.refused(403, "cross_origin", "public_url");
             Answer::to(from(origin, "GET", "stream").header("upgrade", "websocket")).await.refused(403, "cross_origin", "");
         }
+    }
+
+    async fn a_request_that_is_held_back_does_not_outlast_its_key_or_role(setup) {
+        let (installation, admin) = setup.start_without_docker().await;
+        let (other, body) = (installation.user("other@first.example", "first"), r#"{"name": "Late"}"#);
+        let begin = async |key: &str, target: &str| {
+            let mut socket = TcpStream::connect(&installation.address).await.unwrap();
+            let head = format!(
+                "{target} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n\
+                 Expect: 100-continue\r\nContent-Length: {}\r\n\r\n",
+                body.len()
+            );
+            socket.write_all(head.as_bytes()).await.unwrap();
+            let mut admitted = *b"HTTP/1.1 100 Continue\r\n\r\n";
+            patiently("the call for the body", socket.read_exact(&mut admitted)).await.unwrap();
+            assert!(admitted.starts_with(b"HTTP/1.1 100"));
+            socket
+        };
+        let is_cut = async |mut socket: TcpStream| {
+            let mut status = [0; 12];
+            _ = socket.write_all(body.as_bytes()).await;
+            let read = patiently("the answer", socket.read_exact(&mut status)).await;
+            read.is_err() || &status == b"HTTP/1.1 400"
+        };
+
+        let key = admin.post("api-keys", json!({ "name": "Revoked" })).await;
+        let request = begin(text(&key["key"]), "POST /api/v1/api-keys").await;
+        admin.delete(&format!("api-keys/{}", text(&key["id"]))).await;
+        assert!(is_cut(request).await);
+        assert_eq!(admin.list("api-keys").await.len(), 1);
+
+        let path = path_of(&other).await;
+        admin.patch(&path, json!({ "role": "admin" })).await;
+        let request = begin(other.key.as_ref().unwrap(), "PATCH /api/v1/organization").await;
+        admin.patch(&path, json!({ "role": "member" })).await;
+        assert!(is_cut(request).await);
+        assert_eq!(admin.get("organization").await["name"], "first");
     }
 
     async fn a_key_is_shown_once_and_can_be_read_only_expire_or_be_revoked(setup) {

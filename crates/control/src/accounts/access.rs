@@ -1,16 +1,8 @@
 //! Makes the loss of access hold at once. Whatever revokes a key, ends a session or changes a role
 //! moves one counter on, and whatever holds a `Caller` for longer than a request looks at that.
 
-use std::{
-    io,
-    pin::{Pin, pin},
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{pin::pin, time::Duration};
 
-use axum::body::{Body, Bytes, HttpBody};
-use futures::StreamExt;
-use hyper::body::{Frame, SizeHint};
 use ongoing_types::Timestamp;
 use tokio::sync::watch;
 
@@ -23,8 +15,6 @@ use crate::{
 
 /// The counter does not hear of what `ongoing user add` does in another process.
 const TRUSTED_FOR: Duration = Duration::from_secs(30);
-/// A body this short is in the socket's buffer before anything could stop it.
-const SHORT_BYTES: u64 = 64 * 1024;
 
 #[derive(Default)]
 pub(crate) struct Changes(watch::Sender<u64>);
@@ -40,15 +30,6 @@ impl Changes {
 pub(super) struct Validity {
     changes: u64,
     pub until: Timestamp,
-}
-
-/// How a body ends when its caller has lost access.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cut {
-    /// For a stream of events, whose reader then tries to reconnect and is told why it cannot.
-    Cleanly,
-    /// For a file, a part of which must not pass for the whole.
-    WithError,
 }
 
 impl Caller {
@@ -71,7 +52,8 @@ impl Caller {
             if !self.is_fresh(control) {
                 // In a task of its own, since a stalled response is not polled.
                 let again = tokio::spawn(self.clone().look_up_again(control.clone())).await;
-                self.validity = again.map_err(Error::internal).ok()?.ok()??.validity;
+                let Self { me, validity, .. } = again.map_err(Error::internal).ok()?.ok()??;
+                (self.me, self.validity) = (me, validity);
                 continue;
             }
             tokio::select! {
@@ -81,26 +63,6 @@ impl Caller {
                 outcome = &mut work => return Some(outcome),
             }
         }
-    }
-
-    /// A request's or a response's body that stops when they lose access.
-    pub fn guard(&self, control: &Control, body: Body, cut: Cut) -> Body {
-        let length = body.size_hint().exact();
-        if length.is_some_and(|length| length <= SHORT_BYTES) {
-            return body;
-        }
-        let (mut caller, control, mut parts) =
-            (self.clone(), control.clone(), body.into_data_stream());
-        let body = Body::from_stream(async_stream::stream! {
-            while let Some(part) = caller.while_allowed(&control, parts.next()).await {
-                let Some(part) = part else { return };
-                yield part;
-            }
-            if cut == Cut::WithError {
-                yield Err(axum::Error::new(io::Error::other("the caller has lost access")));
-            }
-        });
-        Body::new(Measured { body, left: length })
     }
 
     async fn look_up_again(self, control: Control) -> Result<Option<Self>> {
@@ -148,30 +110,4 @@ pub(super) fn changed_by_browser(control: &Control) {
             _ = tx.commit().await;
         }
     });
-}
-
-/// Keeps the length that a body loses when it is made from a stream.
-struct Measured {
-    body: Body,
-    left: Option<u64>,
-}
-
-impl HttpBody for Measured {
-    type Data = Bytes;
-    type Error = axum::Error;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let polled = Pin::new(&mut self.body).poll_frame(context);
-        if let (Poll::Ready(Some(Ok(frame))), Some(left)) = (&polled, &mut self.left) {
-            *left = left.saturating_sub(frame.data_ref().map_or(0, |part| part.len() as u64));
-        }
-        polled
-    }
-
-    fn size_hint(&self) -> SizeHint {
-        self.left.map_or_else(SizeHint::default, SizeHint::with_exact)
-    }
 }

@@ -45,8 +45,8 @@ pub async fn list(control: &Control, caller: &Caller) -> Result<Page<ApiKey>> {
 }
 
 pub async fn create(control: &Control, caller: &Caller, new: NewApiKey) -> Result<ApiKey> {
+    require_lasting(caller)?;
     let mut tx = control.store.write().await?;
-    require_lasting(&mut tx, caller).await?;
     if count(&mut tx, caller.id()).await? >= MAX_PER_USER {
         let message = format!("A person has at most {MAX_PER_USER} API keys. Revoke one.");
         return Err(ErrorCode::TooLarge.because(message).into());
@@ -91,7 +91,7 @@ pub(super) async fn holder_of(control: &Control, hash: String) -> Result<Caller>
         note_use(control, &key_id, last_used_at);
     }
     validity.until = validity.until.min(expires_at.unwrap_or(validity.until));
-    let proof = Proof::ApiKey { id: key_id, hash };
+    let proof = Proof::ApiKey { id: key_id, hash, expires: expires_at.is_some() };
     Ok(Caller { read_only: read_only.into(), ..user.into_caller(proof, validity) })
 }
 
@@ -105,10 +105,8 @@ pub(super) async fn revoke_all(db: &mut Connection, user: &UserId) -> Result<()>
 }
 
 /// For making another way in, by which a key could outlive its own expiry.
-pub(super) async fn require_lasting(db: &mut Connection, caller: &Caller) -> Result<()> {
-    let expires =
-        sql!("SELECT 1 FROM api_keys WHERE id = $1 AND expires_at IS NOT NULL", caller.key_id());
-    if !expires.exists(db).await? {
+pub(super) fn require_lasting(caller: &Caller) -> Result<()> {
+    if !matches!(caller.proof, Proof::ApiKey { expires: true, .. }) {
         return Ok(());
     }
     let message = "An API key that expires cannot make keys or set a password. Sign in to do that.";

@@ -34,6 +34,7 @@ pub(super) enum Proof {
     ApiKey {
         id: ApiKeyId,
         hash: String,
+        expires: bool,
     },
 }
 

@@ -18,6 +18,8 @@ mod attempts;
 mod caller;
 mod links;
 mod passwords;
+mod transfers;
 
 pub(crate) use caller::Credential;
 pub use caller::{Caller, Visitor};
+pub use transfers::Transfer;

@@ -28,7 +28,7 @@ pub async fn change_password(
     caller: &Caller,
     change: PasswordChange,
 ) -> Result<()> {
-    api_keys::require_lasting(&mut *control.store.read().await?, caller).await?;
+    api_keys::require_lasting(caller)?;
     let user = UserRow::by_id(&mut *control.store.read().await?, caller.id()).await?;
     if let Some(hash) = user.and_then(|user| user.password_hash) {
         Attempt::Password.count(control, Some(&caller.me.email), None).await?;

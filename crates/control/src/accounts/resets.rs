@@ -30,7 +30,7 @@ pub async fn request(control: &Control, visitor: &Visitor, request: ResetRequest
 
 pub async fn make_for(control: &Control, caller: &Caller, id: &UserId) -> Result<ResetLink> {
     let (mut tx, member) = members::manage_one(control, caller, id, "reset a password").await?;
-    api_keys::require_lasting(&mut tx, caller).await?;
+    api_keys::require_lasting(caller)?;
     if member.is_owner {
         let message =
             "The installation's owner resets their password by mail, or through the operator.";

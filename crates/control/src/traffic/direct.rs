@@ -10,7 +10,7 @@ use ongoing_types::{ApiError, ErrorCode};
 use super::{Route, Source};
 use crate::{
     Control,
-    accounts::{access::Cut, api_keys},
+    accounts::{Transfer, api_keys},
     tokens,
 };
 
@@ -56,7 +56,8 @@ async fn pass(
         app: None,
         faults: None,
     };
-    let call = super::read(request.map(|body| caller.guard(control, body, Cut::WithError))).await?;
+    let call =
+        super::read(request.map(|body| caller.guard(control, body, Transfer::Request))).await?;
     let response = super::pass(control, source, &routes, call).await?;
-    Ok(response.map(|body| caller.guard(control, body, Cut::WithError)))
+    Ok(response.map(|body| caller.guard(control, body, Transfer::Answer)))
 }
