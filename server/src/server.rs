@@ -78,6 +78,8 @@ impl Server {
             tracing::warn!("Some requests outlasted `shutdown_seconds`, and were cut off");
         }
         self.control.stopping.cancel();
+        let _ =
+            tokio::time::timeout(self.grace, ongoing_control::audit::flush(&self.control)).await;
         let _ = tokio::time::timeout(self.grace, self.control.leave()).await;
         let _ =
             tokio::time::timeout(self.grace, ongoing_control::usage::flush(&self.control)).await;

@@ -178,7 +178,10 @@ async fn attach(
             return Ok((StatusCode::CREATED, json, answer).into_response());
         }
     }
-    let attachment = files::attach(&control, &caller, &param(&params, 0)?, &path, upload).await?;
+    let thread = param(&params, 0)?;
+    let attach = files::attach(&control, &caller, &thread, &path, upload);
+    let call = call("upload_attachment", &thread, &path);
+    let attachment = Recording::around(&control, &caller, call, attach).await?;
     Ok((StatusCode::CREATED, Json(attachment)).into_response())
 }
 

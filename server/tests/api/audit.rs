@@ -82,25 +82,38 @@ scenarios! {
         let new = json!({ "agent": setup.agent, "projectId": project["id"], "message": "run: touch private-words" });
         let mut chat = admin.new_thread(new).await;
         let request = chat.next_of("permission_request").await;
-        let response = json!({ "requestId": request["requestId"], "behavior": "deny", "reason": "private-words" });
-        Chat::new(&member, &chat.id).post("permission_response", response).await.expect(202);
+        // Unusual spellings, which the operation takes: a field twice, and fields by their order.
+        let response = json!([request["requestId"], "deny", null, "private-words"]);
+        let post = |body: String| Answer::to(member.request("POST", &format!("{}/events", chat.path)).body(body));
+        post(r#"["permission_response"]"#.to_owned()).await.expect(400);
+        post(format!(r#"{{"kind": "input.text", "kind": "permission_response", "payload": {response}}}"#)).await.expect(202);
         chat.until("thread.settled").await;
         let decision = ask(&mut chat, "Deploy now?", json!({})).await;
         member.post(&format!("{decision}/answer"), json!({ "approved": true, "comment": "private-words" })).await;
         let file = format!("{}/files/content?path=notes.txt", chat.path);
         Answer::to(member.request("PUT", &file).body("private-words")).await.expect(200);
         member.delete(&file).await;
+        Answer::to(member.request("POST", &format!("{}/attachments?path=logo.png", chat.path))).await.expect(201);
 
         let of_thread = format!("threadId={}", chat.id);
-        eventually("the thread's own entry", async || lines(&admin, &of_thread).await.len() == 5).await;
+        eventually("the thread's own entry", async || lines(&admin, &of_thread).await.len() == 6).await;
         assert_eq!(lines(&admin, &of_thread).await, [
             format!("admin create_thread done - agent={} message=… projectId={}", setup.agent, text(&project["id"])),
             format!("member deny_permission done {} reason=…", text(&request["tool"])),
             "member answer_decision done Deploy now? approved=true comment=…".to_owned(),
             "member upload_file done - path=notes.txt".to_owned(),
             "member delete_file done - path=notes.txt".to_owned(),
+            "member upload_attachment done - path=logo.png".to_owned(),
         ]);
         assert!(!dump(&installation, &["audit_entries"]).await.contains("private-words"));
+    }
+
+    async fn a_server_that_stops_stores_the_entries_that_wait(setup) {
+        let (mut installation, admin) = setup.start_without_docker().await;
+        setup.thread(&admin).await;
+        installation.terminate();
+        installation.exited().await;
+        assert_has(dump(&installation, &["audit_entries"]).await, "create_thread");
     }
 
     async fn a_client_that_hangs_up_leaves_an_entry(setup) {

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use ongoing_types::{AuditEntry, AuditOutcome, ErrorCode, OrgId, PermissionId, PermissionRequest};
+use ongoing_types::{
+    AuditEntry, AuditOutcome, Behavior, ErrorCode, NewEvent, OrgId, PermissionId, PermissionRequest,
+};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{entry, field, insert_apart, redaction};
 use crate::{Caller, Control, Result, store::Json};
@@ -105,23 +107,19 @@ impl Drop for Recording {
 
 /// What is done, and the fields that say how.
 fn action<'a>(call: &Call<'a>) -> Option<(&'a str, Value)> {
-    #[derive(Deserialize)]
-    struct Posted {
-        kind: String,
-    }
     let request = || serde_json::from_slice::<Value>(call.body).unwrap_or_default();
     if call.operation != "post_event" {
         return (!UNRECORDED.contains(&call.operation)).then(|| (call.operation, request()));
     }
-    match serde_json::from_slice::<Posted>(call.body).ok()?.kind.as_str() {
-        "input.interrupt" => Some(("interrupt_turn", Value::Null)),
-        "thread.title" => Some(("rename_thread", Value::Null)),
-        "permission_response" => {
-            let response = request()["payload"].take();
-            let allows = response["behavior"] == "allow";
-            Some((if allows { "allow_permission" } else { "deny_permission" }, response))
+    // Read just as the operation reads it, so that no spelling does one thing and records another.
+    match NewEvent::deserialize(request()).ok()? {
+        NewEvent::Message(_) => None,
+        NewEvent::Interrupt(_) => Some(("interrupt_turn", Value::Null)),
+        NewEvent::Title { .. } => Some(("rename_thread", Value::Null)),
+        NewEvent::PermissionResponse(response) => {
+            let allows = response.behavior == Behavior::Allow;
+            Some((if allows { "allow_permission" } else { "deny_permission" }, json!(response)))
         }
-        _ => None,
     }
 }
 

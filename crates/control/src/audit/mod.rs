@@ -1,5 +1,6 @@
 //! The audit log. Every operation that is not a GET is recorded by the layer that serves it, so a
-//! new one needs nothing of its own. Only signing in, which has no caller yet, records itself.
+//! new one needs nothing of its own. Only signing in and `ongoing user add`, which have no caller,
+//! record themselves.
 
 mod call;
 mod queue;
@@ -10,6 +11,7 @@ use std::{net::IpAddr, time::Duration};
 use ongoing_types::{AuditEntry, AuditField, AuditOutcome, AuditQuery, Me, Page, Timestamp};
 
 pub use call::{Call, Recording};
+pub use queue::flush;
 pub(crate) use queue::{Queue, insert, insert_apart};
 
 use crate::{
@@ -112,6 +114,5 @@ pub(crate) fn field(name: &str, value: impl ToString) -> AuditField {
 }
 
 pub(crate) async fn prune(db: &mut Connection, now: Timestamp) -> Result<()> {
-    let oldest = Timestamp(now.0 - KEPT_FOR.as_millis() as i64);
-    sql!("DELETE FROM audit_entries WHERE created_at < $1", oldest).run(db).await.map(drop)
+    sql!("DELETE FROM audit_entries WHERE created_at < $1", now - KEPT_FOR).run(db).await.map(drop)
 }

@@ -5,6 +5,7 @@ use std::{collections::HashMap, time::Duration};
 use ongoing_types::{AuditEntry, OrgId};
 use parking_lot::Mutex;
 use tokio::{sync::oneshot, task::JoinHandle};
+use tokio_util::task::TaskTracker;
 
 use crate::{
     Control, Result,
@@ -12,7 +13,10 @@ use crate::{
 };
 
 #[derive(Default)]
-pub struct Queue(Mutex<Waiting>);
+pub struct Queue {
+    waiting: Mutex<Waiting>,
+    tasks: TaskTracker,
+}
 
 #[derive(Default)]
 struct Waiting {
@@ -51,8 +55,8 @@ pub fn insert_apart(
     entry: AuditEntry,
     delay: Duration,
 ) -> JoinHandle<()> {
-    let control = control.clone();
-    tokio::spawn(async move {
+    let (tasks, control) = (&control.audit.tasks, control.clone());
+    tasks.spawn(async move {
         if !delay.is_zero() {
             control.stopping.run_until_cancelled(tokio::time::sleep(delay)).await;
         }
@@ -63,10 +67,16 @@ pub fn insert_apart(
     })
 }
 
+/// Waits for the entries that are not stored yet, when the server is stopping.
+pub async fn flush(control: &Control) {
+    control.audit.tasks.close();
+    control.audit.tasks.wait().await;
+}
+
 impl Queue {
     /// `None` for the first in the queue, who has to store it.
     fn join(&self, org: OrgId, entry: AuditEntry) -> Option<oneshot::Receiver<()>> {
-        let mut waiting = self.0.lock();
+        let mut waiting = self.waiting.lock();
         let is_first = waiting.entries.is_empty();
         waiting.entries.entry(org).or_default().push(entry);
         (!is_first).then(|| {
@@ -79,7 +89,7 @@ impl Queue {
 
 async fn store_waiting(control: &Control) -> Result<()> {
     let tx = control.store.write().await;
-    let waiting = std::mem::take(&mut *control.audit.0.lock());
+    let waiting = std::mem::take(&mut *control.audit.waiting.lock());
     let mut tx = tx?;
     tx.spare_memos();
     for (org, entries) in &waiting.entries {
