@@ -128,6 +128,14 @@ impl Dialect {
         }
     }
 
+    /// After a failed statement, PostgreSQL answers a bare `COMMIT` by rolling back, without an error.
+    pub fn commit(&self) -> &'static str {
+        match self {
+            Self::Sqlite(_) => "COMMIT",
+            Self::Postgres(_) => "SELECT 1; COMMIT",
+        }
+    }
+
     /// Lets a second change be appended to `first`, so that both make one trip to the database.
     pub fn chain(&self, first: Sql) -> Sql {
         match self {

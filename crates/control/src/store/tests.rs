@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use futures::future::join_all;
-use ongoing_testkit::harness::{Database, Scratch};
+use futures::{FutureExt, future::join_all};
+use ongoing_testkit::harness::{Database, Scratch, patiently};
 use ongoing_types::ErrorCode;
 use parking_lot::Mutex;
 
@@ -27,6 +27,8 @@ macro_rules! on_both_databases {
 
 on_both_databases!(
     a_failed_transaction_spares_its_batch,
+    failed_transactions_do_not_hold_a_commit_back,
+    a_commit_after_a_failed_statement_tells_the_truth,
     two_processes_never_lose_an_update,
     hooks_run_in_commit_order_and_only_after_a_commit,
     any_text_survives_as_json,
@@ -73,6 +75,25 @@ async fn a_failed_transaction_spares_its_batch(scratch: &Scratch) {
     }))
     .await;
     assert_eq!(ids(&store).await, Vec::from_iter((0..300).step_by(3)));
+}
+
+async fn failed_transactions_do_not_hold_a_commit_back(scratch: &Scratch) {
+    let store = open(scratch).await;
+    let first = store.write().await.unwrap();
+    // Each joins the queue and leaves. The last stays, and would never end the batch.
+    (0..100).for_each(|_| assert!(store.write().now_or_never().is_none()));
+    let mut last = Box::pin(store.write());
+    assert!(last.as_mut().now_or_never().is_none());
+    patiently("the commit", first.commit()).await.unwrap();
+}
+
+async fn a_commit_after_a_failed_statement_tells_the_truth(scratch: &Scratch) {
+    let store = open(scratch).await;
+    let mut tx = store.write().await.unwrap();
+    tx.spare_memos();
+    insert(1).run(&mut tx).await.unwrap();
+    insert(1).run(&mut tx).await.unwrap_err();
+    assert_eq!(tx.commit().await.is_ok(), ids(&store).await == [1]);
 }
 
 async fn two_processes_never_lose_an_update(scratch: &Scratch) {

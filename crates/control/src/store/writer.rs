@@ -262,9 +262,12 @@ impl Lender {
         // The first needs no savepoint: if it fails, there is nothing else to keep.
         let Returned { mut connection, commit } = self.lend(connection, first, false).await?;
         commits.extend(commit);
-        while (1..MAX_BATCH).contains(&commits.len())
+        // Those that fail count too, or a flood of them would keep the others from ever committing.
+        let mut room = if commits.is_empty() { 0 } else { MAX_BATCH - 1 };
+        while room > 0
             && let Ok(next) = self.borrowers.try_recv()
         {
+            room -= 1;
             let returned = self.lend(connection, next, true).await?;
             connection = returned.connection;
             match returned.commit {
@@ -278,7 +281,8 @@ impl Lender {
         let notices = String::from_iter(commits.iter().map(|commit| &*commit.notices));
         self.bus.send(&mut connection, &notices).await?;
         let started = Instant::now();
-        execute(&mut connection, if commits.is_empty() { "ROLLBACK" } else { "COMMIT" }).await?;
+        let end = if commits.is_empty() { "ROLLBACK" } else { self.dialect.commit() };
+        execute(&mut connection, end).await?;
         metrics::histogram!(COMMIT_SECONDS).record(started.elapsed());
         metrics::histogram!(LOCK_SECONDS).record(locked.elapsed());
         self.idle = Some(connection);
