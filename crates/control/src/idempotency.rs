@@ -54,7 +54,9 @@ pub async fn recall(control: &Control, caller: &Caller) -> Result<Option<String>
 
 /// The same, once a copy of the request that is being committed right now has been.
 pub async fn recall_twin(control: &Control, caller: &Caller) -> Result<Option<String>> {
-    control.store.write().await?.commit().await?;
+    let mut tx = control.store.write().await?;
+    tx.spare_memos();
+    tx.commit().await?;
     recall(control, caller).await
 }
 

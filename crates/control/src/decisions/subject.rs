@@ -128,7 +128,6 @@ pub async fn ask(
     if is_new {
         edit.commit().await?;
     } else if waiter.is_some() {
-        edit.tx.spare_memos();
         edit.tx.commit().await?;
     }
     let Some(waiter) = waiter else { return Ok(Outcome::Unanswered) };

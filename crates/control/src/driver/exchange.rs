@@ -254,7 +254,6 @@ impl<'s, 'a> Exchange<'s, 'a> {
                 break;
             }
         }
-        edit.tx.spare_memos();
         self.session.thread = edit.commit().await?;
         self.send(ToRunner::Ack(self.session.thread.last_report));
         if was_busy && !self.session.thread.is_busy() {

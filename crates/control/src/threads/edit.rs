@@ -178,7 +178,9 @@ impl<'a> Edit<'a> {
         Ok((self.tx, self.thread))
     }
 
-    fn of_stored(control: &'a Control, tx: Tx, thread: ThreadRow) -> Self {
+    /// For a transaction that is the edit's alone, and so changes no key, provider or price.
+    fn of_stored(control: &'a Control, mut tx: Tx, thread: ThreadRow) -> Self {
+        tx.spare_memos();
         Self { stored: Some(thread.clone().into()), ..Self::new(control, tx, thread) }
     }
 

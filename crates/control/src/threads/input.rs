@@ -41,7 +41,6 @@ pub async fn post(
             permissions::respond(&mut edit, caller, response).await?
         }
     };
-    edit.tx.spare_memos();
     edit.answer(caller, |_| event).await
 }
 

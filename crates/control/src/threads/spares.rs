@@ -24,6 +24,7 @@ const REPLENISH_DELAY: Duration = Duration::from_millis(500);
 /// Opens `blank` for editing, with the sandbox of its owner's spare if that fits.
 pub(super) async fn take(control: &Control, blank: ThreadRow) -> Result<Edit<'_>> {
     let mut tx = control.store.write().await?;
+    tx.spare_memos();
     logins::check_place(&mut tx, &blank, "projectId").await?;
     let thread = match of(&mut tx, &blank.owner_id).await? {
         Some(spare)
@@ -99,6 +100,7 @@ pub(super) async fn bequeath(tx: &mut Tx, thread: &ThreadRow) -> Result<()> {
 async fn start_next(control: &Control, blank: ThreadRow) -> Result<()> {
     tokio::time::sleep(REPLENISH_DELAY).await;
     let mut tx = control.store.write().await?;
+    tx.spare_memos();
     if of(&mut tx, &blank.owner_id).await?.is_some() {
         return Ok(());
     }

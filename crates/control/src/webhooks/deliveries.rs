@@ -130,6 +130,7 @@ pub(super) async fn hasten(tx: &mut Tx, webhook: &WebhookId, now: Timestamp) -> 
 pub(super) async fn record(control: &Control, id: &DeliveryId, outcome: Outcome) -> Result<()> {
     let Outcome { attempt, retry_after } = outcome;
     let (mut tx, now) = (control.store.write().await?, control.now());
+    tx.spare_memos();
     let query = sql!("SELECT * FROM webhook_deliveries WHERE id = $1", id);
     let Some(mut delivery) = query.optional::<DeliveryRow>(&mut tx).await? else { return Ok(()) };
 

@@ -19,7 +19,6 @@ pub async fn fire(control: &Control, mut sender: Sender, body: &[u8]) -> Result<
     // Before the transaction, and judged in it: a repeat gets its first answer in any case.
     let payload = payload(control, &sender, body).await;
     let mut edit = sender.open(control).await?;
-    edit.tx.spare_memos();
     let receipt = sender.receipt(control);
     let accepted = match receipt.recall(&mut edit.tx).await? {
         Some(first) => first,
