@@ -1,14 +1,4 @@
-//! The files in a thread's workspace.
-//!
-//! The server itself mounts the endpoints that carry raw bytes, below `agents/threads/{threadId}`:
-//!
-//! - `GET files/content?path=` downloads a file. With `limit=BYTES` it gives only the file's start,
-//!   and with `inline=true` a raster image has its own type, for an `<img>`.
-//! - `PUT files/content?path=` writes the body to a file, and answers with its `FileEntry`.
-//! - `DELETE files/content?path=` deletes a file or a folder.
-//! - `GET files/archive?path=` downloads a folder as a tar archive.
-//! - `POST attachments?path=` stores the body below `attachments/`, at `path` or a free name like
-//!   it, and answers with the `Attachment`, whose `path` goes into a message's `attachments`.
+//! The files in a thread's workspace. The server itself mounts the endpoints that carry raw bytes.
 
 #[cfg(feature = "ssr")]
 use ongoing_control::{Caller, workspace::files};

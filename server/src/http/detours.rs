@@ -2,12 +2,10 @@
 
 use axum::{
     Router,
-    extract::RawQuery,
     http::header,
     response::{Html, IntoResponse, Redirect, Response},
     routing::{MethodRouter, get},
 };
-use ongoing_app::api::rest::server::parse_query;
 use ongoing_control::{
     Caller, Control, Result,
     audit::{Call, Recording},
@@ -18,7 +16,7 @@ use ongoing_types::OAUTH_CALLBACK_PATH;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded::byte_serialize;
 
-use super::identity::SignedIn;
+use super::{identity::SignedIn, target::Target};
 
 /// Where a detour begins and ends.
 #[derive(Clone, Copy)]
@@ -75,9 +73,8 @@ impl Settings {
         Query: DeserializeOwned + Send + 'static,
         Taken: Future<Output = Result<Response>> + Send + 'static,
     {
-        get(move |SignedIn { control, caller }: SignedIn, RawQuery(query): RawQuery| async move {
-            let taken =
-                async { take(control, caller, parse_query(&query.unwrap_or_default())?).await };
+        get(move |SignedIn { control, caller }: SignedIn, target: Target| async move {
+            let taken = async { take(control, caller, target.query()?).await };
             taken.await.unwrap_or_else(|error| {
                 let message = String::from_iter(byte_serialize(error.0.message.as_bytes()));
                 go_to(&format!("{}?error={message}", self.path))

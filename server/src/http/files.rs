@@ -3,31 +3,26 @@
 use axum::{
     Json, Router,
     body::Body,
-    extract::{RawPathParams, RawQuery},
-    http::{HeaderMap, Method, StatusCode, Uri, header},
+    http::{HeaderMap, Method, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
 use ongoing_app::api::rest::{
     PREFIX,
     openapi::{Description, Output},
-    server::parse_query,
 };
 use ongoing_control::{
     audit::{Call, Recording},
     idempotency,
     workspace::files::{self, Answer, Download, Upload},
 };
-use ongoing_types::{
-    ApiError, Attachment, ContentQuery, FileEntry, PathQuery, ThreadId, image_type,
-};
+use ongoing_types::{Attachment, ContentQuery, FileEntry, PathQuery, ThreadId, image_type};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{
     identity::{Refusal, SignedIn},
-    streams::param,
+    target::Target,
 };
 
 pub const BYTES: &str = "application/octet-stream";
@@ -106,40 +101,27 @@ pub fn router() -> Router {
         .route(&format!("{PREFIX}/{ATTACHMENTS_PATH}"), post(attach))
 }
 
-async fn download(
-    who: SignedIn,
-    params: RawPathParams,
-    query: RawQuery,
-) -> Result<Response, Refusal> {
-    let query: ContentQuery = parse(query)?;
+async fn download(who: SignedIn, target: Target) -> Result<Response, Refusal> {
+    let query: ContentQuery = target.query()?;
     let Download { path, content } =
-        files::read(&who.control, &who.caller, &param(&params, 0)?, &query).await?;
+        files::read(&who.control, &who.caller, &target.id(0)?, &query).await?;
     Ok(match image_type(path.name()).filter(|_| query.inline) {
         Some(image) => inert(content, image, "inline", path.name()),
         None => inert(content, BYTES, "attachment", path.name()),
     })
 }
 
-async fn archive(
-    who: SignedIn,
-    params: RawPathParams,
-    query: RawQuery,
-) -> Result<Response, Refusal> {
-    let PathQuery { path } = parse(query)?;
+async fn archive(who: SignedIn, target: Target) -> Result<Response, Refusal> {
+    let PathQuery { path } = target.query()?;
     let Download { path, content } =
-        files::archive(&who.control, &who.caller, &param(&params, 0)?, &path).await?;
+        files::archive(&who.control, &who.caller, &target.id(0)?, &path).await?;
     Ok(inert(content, TAR, "attachment", &format!("{}.tar", path.name())))
 }
 
-async fn upload(
-    who: SignedIn,
-    params: RawPathParams,
-    query: RawQuery,
-    body: Body,
-) -> Result<Json<FileEntry>, Refusal> {
+async fn upload(who: SignedIn, target: Target, body: Body) -> Result<Json<FileEntry>, Refusal> {
     let upload = Upload::new(body);
-    let PathQuery { path } = parse(query)?;
-    let thread = param(&params, 0)?;
+    let PathQuery { path } = target.query()?;
+    let thread = target.id(0)?;
     let write = files::write(&who.control, &who.caller, &thread, &path, upload);
     Ok(Json(
         Recording::around(&who.control, &who.caller, call("upload_file", &thread, &path), write)
@@ -147,13 +129,9 @@ async fn upload(
     ))
 }
 
-async fn delete(
-    who: SignedIn,
-    params: RawPathParams,
-    query: RawQuery,
-) -> Result<StatusCode, Refusal> {
-    let PathQuery { path } = parse(query)?;
-    let thread = param(&params, 0)?;
+async fn delete(who: SignedIn, target: Target) -> Result<StatusCode, Refusal> {
+    let PathQuery { path } = target.query()?;
+    let thread = target.id(0)?;
     let delete = files::delete(&who.control, &who.caller, &thread, &path);
     Recording::around(&who.control, &who.caller, call("delete_file", &thread, &path), delete)
         .await?;
@@ -162,23 +140,21 @@ async fn delete(
 
 async fn attach(
     SignedIn { control, mut caller }: SignedIn,
-    params: RawPathParams,
-    query: RawQuery,
-    uri: Uri,
+    target: Target,
     headers: HeaderMap,
     body: Body,
 ) -> Result<Response, Refusal> {
     let upload = Upload::new(body);
-    let PathQuery { path } = parse(query)?;
+    let PathQuery { path } = target.query()?;
     if let Some(key) = headers.get("idempotency-key") {
         // The body is not waited for, so a request is known by where it goes.
-        caller = idempotency::claim(caller, key.as_bytes(), uri.path(), path.as_bytes())?;
+        caller = idempotency::claim(caller, key.as_bytes(), target.uri.path(), path.as_bytes())?;
         if let Some(answer) = idempotency::recall(&control, &caller).await? {
             let json = [(header::CONTENT_TYPE, "application/json")];
             return Ok((StatusCode::CREATED, json, answer).into_response());
         }
     }
-    let thread = param(&params, 0)?;
+    let thread = target.id(0)?;
     let attach = files::attach(&control, &caller, &thread, &path, upload);
     let call = call("upload_attachment", &thread, &path);
     let attachment = Recording::around(&control, &caller, call, attach).await?;
@@ -210,10 +186,6 @@ fn inert(
     let mut response = (headers, body).into_response();
     response.headers_mut().extend(length.map(|length| (header::CONTENT_LENGTH, length.into())));
     response
-}
-
-fn parse<T: DeserializeOwned>(RawQuery(query): RawQuery) -> Result<T, ApiError> {
-    parse_query(&query.unwrap_or_default())
 }
 
 /// A query whose `path` cannot be left to mean the workspace itself.

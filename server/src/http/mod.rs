@@ -17,6 +17,7 @@ mod reference;
 mod sign_in;
 mod socket;
 mod streams;
+mod target;
 mod terminals;
 mod triggers;
 mod unread;

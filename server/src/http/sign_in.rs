@@ -1,13 +1,7 @@
 //! The addresses at which a browser is signed in: one-time links, and the way to and from a provider.
 
-use axum::{
-    Extension, Router,
-    extract::{RawPathParams, RawQuery},
-    http::request::Parts,
-    response::Redirect,
-    routing::get,
-};
-use ongoing_app::api::rest::server::{Who, parse_query};
+use axum::{Extension, Router, http::request::Parts, response::Redirect, routing::get};
+use ongoing_app::api::rest::server::Who;
 use ongoing_control::{
     Control,
     accounts::{
@@ -16,7 +10,7 @@ use ongoing_control::{
     },
 };
 
-use super::identity::Refusal;
+use super::{identity::Refusal, target::Target};
 
 pub const SIGN_IN_LINK_PATH: &str = "/sign-in/link";
 
@@ -30,23 +24,21 @@ pub fn router() -> Router {
 
 async fn with_link(
     Extension(control): Extension<Control>,
-    RawQuery(query): RawQuery,
+    target: Target,
     request: Parts,
 ) -> Result<Redirect, Refusal> {
-    let query = query.unwrap_or_default();
-    let token = query.split('&').find_map(|field| field.strip_prefix("token=")).unwrap_or_default();
-    let signed_in = sign_in::with_link(&control, &Visitor::of(&request)?, token).await;
+    let token = target.field("token").unwrap_or_default();
+    let signed_in = sign_in::with_link(&control, &Visitor::of(&request)?, &token).await;
     Ok(Redirect::to(if signed_in.is_ok() { "/" } else { "/sign-in?link=expired" }))
 }
 
 async fn to_provider(
     Extension(control): Extension<Control>,
-    params: RawPathParams,
-    RawQuery(query): RawQuery,
+    target: Target,
     request: Parts,
 ) -> Result<Redirect, Refusal> {
-    let provider = params.iter().next().map_or("", |(_, value)| value);
-    let start = parse_query(&query.unwrap_or_default()).unwrap_or_default();
+    let provider = target.param(0);
+    let start = target.query().unwrap_or_default();
     Ok(Redirect::to(
         &single_sign_on::start(&control, &Visitor::of(&request)?, provider, start).await,
     ))
@@ -54,9 +46,9 @@ async fn to_provider(
 
 async fn from_provider(
     Extension(control): Extension<Control>,
-    RawQuery(query): RawQuery,
+    target: Target,
     request: Parts,
 ) -> Result<Redirect, Refusal> {
-    let callback = parse_query(&query.unwrap_or_default()).unwrap_or_default();
+    let callback = target.query().unwrap_or_default();
     Ok(Redirect::to(&single_sign_on::finish(&control, &Visitor::of(&request)?, callback).await))
 }

@@ -5,7 +5,6 @@ use std::time::Duration;
 use axum::{
     Router,
     body::Body,
-    extract::{RawPathParams, RawQuery},
     http::{HeaderMap, Method, header},
     response::{
         IntoResponse, Sse,
@@ -17,14 +16,16 @@ use futures::{StreamExt, TryStreamExt, future, stream};
 use ongoing_app::api::rest::{
     PREFIX,
     openapi::{Description, Output},
-    server::{parse_id, parse_query},
 };
 use ongoing_control::events::{self, Frame, outputs};
 use ongoing_types::{ApiError, Event, HEARTBEAT_SECONDS, StreamMessage};
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::Deserialize;
 
-use super::identity::{Refusal, SignedIn};
+use super::{
+    identity::{Refusal, SignedIn},
+    target::Target,
+};
 
 const EVENTS_PATH: &str = "agents/threads/{threadId}/stream";
 const OUTPUT_PATH: &str = "agents/threads/{threadId}/outputs/{outputId}";
@@ -83,11 +84,10 @@ struct StreamQuery {
 
 async fn stream_events(
     who: SignedIn,
-    params: RawPathParams,
-    RawQuery(query): RawQuery,
+    target: Target,
     headers: HeaderMap,
 ) -> Result<impl IntoResponse, Refusal> {
-    let StreamQuery { since } = parse_query(&query.unwrap_or_default())?;
+    let StreamQuery { since } = target.query()?;
     // A browser that reconnects repeats its URL, so the header wins.
     let resumed = headers.get("last-event-id").map(|id| {
         let seq = id.to_str().ok().and_then(|id| id.parse().ok());
@@ -95,7 +95,7 @@ async fn stream_events(
     });
     let since = resumed.transpose()?.or(since).unwrap_or(0);
 
-    let frames = events::follow(&who.control, &who.caller, &param(&params, 0)?, since).await?;
+    let frames = events::follow(&who.control, &who.caller, &target.id(0)?, since).await?;
     let events = frames.take_while(|frame| future::ready(frame.is_ok())).map_ok(
         |Frame { seq, json, .. }| {
             let event = sse::Event::default().data(json);
@@ -109,23 +109,12 @@ async fn stream_events(
     Ok(([("x-accel-buffering", "no")], Sse::new(events.take_until(draining)).keep_alive(heartbeat)))
 }
 
-async fn download_output(
-    who: SignedIn,
-    params: RawPathParams,
-) -> Result<impl IntoResponse, Refusal> {
+async fn download_output(who: SignedIn, target: Target) -> Result<impl IntoResponse, Refusal> {
     let parts =
-        outputs::download(&who.control, &who.caller, &param(&params, 0)?, &param(&params, 1)?)
-            .await?;
+        outputs::download(&who.control, &who.caller, &target.id(0)?, &target.id(1)?).await?;
     let headers = [
         (header::CONTENT_TYPE, "text/plain; charset=utf-8"),
         (header::CONTENT_DISPOSITION, "attachment; filename=\"output.txt\""),
     ];
     Ok((headers, Body::from_stream(parts)))
-}
-
-pub fn param<T: std::str::FromStr<Err = String>>(
-    params: &RawPathParams,
-    index: usize,
-) -> Result<T, ApiError> {
-    parse_id(params.iter().nth(index).map_or("", |(_, value)| value))
 }

@@ -4,12 +4,9 @@ use std::time::Duration;
 
 use axum::{
     Router,
-    extract::{
-        RawPathParams, RawQuery,
-        ws::{
-            CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code,
-            rejection::WebSocketUpgradeRejection,
-        },
+    extract::ws::{
+        CloseFrame, Message, WebSocket, WebSocketUpgrade, close_code,
+        rejection::WebSocketUpgradeRejection,
     },
     http::Method,
     response::Response,
@@ -23,7 +20,6 @@ use futures::{
 use ongoing_app::api::rest::{
     PREFIX,
     openapi::{Description, Output},
-    server::parse_query,
 };
 use ongoing_control::terminals::{self, Connection, FRAME_BYTES, Frame, Reader};
 use ongoing_types::{HEARTBEAT_SECONDS, TerminalMessage, TerminalRequest};
@@ -37,7 +33,7 @@ use tokio::{
 use super::{
     identity::{Refusal, SignedIn},
     socket,
-    streams::param,
+    target::Target,
 };
 
 const PATH: &str = "agents/threads/{threadId}/terminals/{terminalId}/stream";
@@ -80,12 +76,11 @@ const STALLED: Ending = (close_code::POLICY, "The client took no output for a mi
 
 async fn upgrade(
     SignedIn { control, caller }: SignedIn,
-    params: RawPathParams,
-    RawQuery(query): RawQuery,
+    target: Target,
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Refusal> {
-    let TerminalQuery { window } = parse_query(&query.unwrap_or_default())?;
-    let (thread, id) = (param(&params, 0)?, param(&params, 1)?);
+    let TerminalQuery { window } = target.query()?;
+    let (thread, id) = (target.id(0)?, target.id(1)?);
     let found = terminals::find(&control, &caller, &thread, &id).await?;
     let upgrade = socket::require(upgrade, MAX_MESSAGE_BYTES)?;
     let Connection { mut keyboard, screen, activity, seat } = found.connect().await?;

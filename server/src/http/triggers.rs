@@ -9,7 +9,6 @@ use std::sync::{
 use axum::{
     Extension, Json, Router,
     body::{Body, Bytes},
-    extract::{RawPathParams, RawQuery, rejection::RawPathParamsRejection},
     http::{HeaderMap, Method, StatusCode, header},
     routing::post,
 };
@@ -29,7 +28,10 @@ use ongoing_types::{Accepted, ApiError, ErrorCode, NewUpload, TriggerType, Uploa
 use schemars::{SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::identity::{Refusal, bearer};
+use super::{
+    identity::{Refusal, bearer},
+    target::Target,
+};
 
 const TOKEN_HEADER: &str = "X-Outgate-Hook-Token";
 const TOKEN_PARAMETER: &str = "api_key";
@@ -103,32 +105,28 @@ pub fn router() -> Router {
         .route(&format!("{PREFIX}/{FILE_PATH}"), post(receive))
 }
 
-type Params = Result<RawPathParams, RawPathParamsRejection>;
-
 async fn fire(
     Extension(control): Extension<Control>,
-    params: Params,
+    target: Target,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<Accepted>), Refusal> {
     let body = Upload::new(body);
     let token = headers.get(TOKEN_HEADER).and_then(|token| token.to_str().ok());
-    let sender = sender(&control, TriggerType::Webhook, params, token, &headers).await?;
+    let sender = sender(&control, TriggerType::Webhook, target.param(0), token, &headers).await?;
     let payload = body.whole(sender.max_bytes(&control)).await?;
     Ok((StatusCode::ACCEPTED, Json(hooks::fire(&control, sender, &payload).await?)))
 }
 
 async fn grant(
     Extension(control): Extension<Control>,
-    params: Params,
-    RawQuery(query): RawQuery,
+    target: Target,
     headers: HeaderMap,
     body: Body,
 ) -> Result<(StatusCode, Json<UploadGrant>), Refusal> {
-    let (body, query) = (Upload::new(body), query.unwrap_or_default());
-    let mut fields = url::form_urlencoded::parse(query.as_bytes());
-    let token = fields.find_map(|(name, token)| (name == TOKEN_PARAMETER).then_some(token));
-    let sender = sender(&control, TriggerType::Upload, params, token.as_deref(), &headers).await?;
+    let (body, token) = (Upload::new(body), target.field(TOKEN_PARAMETER));
+    let sender =
+        sender(&control, TriggerType::Upload, target.param(0), token.as_deref(), &headers).await?;
     let new = parse_body(&body.whole(GRANT_REQUEST_BYTES).await?)?;
     Ok((StatusCode::CREATED, Json(uploads::grant(&control, sender, new).await?)))
 }
@@ -180,11 +178,10 @@ fn parts(body: Upload, is_at_file: Arc<AtomicBool>) -> impl Stream<Item = Result
 async fn sender(
     control: &Control,
     kind: TriggerType,
-    params: Params,
+    app: &str,
     token: Option<&str>,
     headers: &HeaderMap,
 ) -> Result<Sender, Refusal> {
-    let app = params.iter().flatten().next().map_or("", |(_, app)| app);
     let token = token.or_else(|| bearer(headers)).unwrap_or_default();
     let key = headers.get("idempotency-key").map(|key| key.as_bytes());
     Ok(Sender::authenticate(control, kind, app, token, key).await?)

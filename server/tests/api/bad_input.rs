@@ -64,6 +64,7 @@ scenarios! {
         for (path, status, code, words) in [
             ("agents/threads/thr_0", 404, "not_found", "thread"),
             ("agents/threads/%FF", 404, "not_found", "thr_"),
+            ("agents/threads/%FF/files/content?path=a", 404, "not_found", "thr_"),
             ("agents/threads/nonsense/stream", 404, "not_found", "thr_"),
             ("agents/threads?limit=100000", 400, "invalid_input", "limit"),
             ("agents/threads?cursor=x", 400, "invalid_input", "cursor"),
@@ -75,6 +76,8 @@ scenarios! {
         ] {
             admin.call("GET", path, Value::Null).await.refused(status, code, words);
         }
+        admin.call("HEAD", &chat.path, Value::Null).await.expect(200);
+        admin.call("HEAD", "agents/threads/thr_0", Value::Null).await.expect(404);
         let wrong_key = Client::new(&installation.address, Some("ogk_wrong"));
         wrong_key.call("GET", "me", Value::Null).await.refused(401, "unauthenticated", "wrong");
         let unequipped = installation.user("admin@second.example", "second");

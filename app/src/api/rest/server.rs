@@ -189,7 +189,9 @@ async fn dispatch(
     let params = params.iter().flatten().map(|(_, value)| value.to_owned()).collect();
     let query = request.uri.query().unwrap_or_default().to_owned();
     request.extensions.insert(Incoming { operation, params, query, body });
-    // Leptos finds a function by its literal path, and redirects a client that accepts HTML.
+    // Leptos finds a function by its literal path and method, so none for a HEAD. It also redirects
+    // a client that accepts HTML.
+    request.method = operation.method.clone();
     request.uri = format!("{PREFIX}/{}", operation.path).parse().expect("a valid path");
     request.headers.remove(header::ACCEPT);
     let request = Request::from_parts(request, Body::empty());

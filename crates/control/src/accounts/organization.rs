@@ -18,9 +18,9 @@ pub async fn change(
 ) -> Result<Organization> {
     caller.require_admin("change the organization")?;
     let mut tx = control.store.write().await?;
-    let Organization { name, network } = load(&mut tx, caller.org()).await?;
+    let Organization { name, network: before } = load(&mut tx, caller.org()).await?;
     let name = fields::name("name", &change.name.unwrap_or(name))?;
-    let mut network = change.network.unwrap_or(network);
+    let mut network = change.network.unwrap_or_else(|| before.clone());
     network::check(&mut network)?;
 
     let key = name.to_lowercase();
@@ -33,7 +33,7 @@ pub async fn change(
             .at("name")
             .into());
     }
-    if network != load(&mut tx, caller.org()).await?.network {
+    if network != before {
         network::changed(control, &mut tx, caller.org());
     }
     sql!(
