@@ -163,3 +163,19 @@ async fn a_sign_in_that_began_on_one_server_is_finished_on_the_other() {
     first.exited().await;
     assert_eq!(there.get("agents/logins/codex").await["status"], "signed_out");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn work_on_threads_leaves_the_other_servers_caches_alone() {
+    let pair = Pair::start(NO_DOCKER).await;
+    let mut db = pair.first.scratch.connect().await;
+    let mut edition = async || -> i64 {
+        let latest = sqlx::query_scalar("SELECT MAX(edition) FROM cache_editions");
+        latest.fetch_one(&mut db).await.unwrap()
+    };
+    let before = edition().await;
+    for _ in 0..20 {
+        SETUP.thread(&pair.here).await.change(json!({ "title": "Other" })).await;
+    }
+    // Upkeep outdates them now and then.
+    assert!(edition().await - before < 20);
+}
