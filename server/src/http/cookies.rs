@@ -19,7 +19,7 @@ pub fn all(headers: &HeaderMap) -> impl Iterator<Item = &str> {
 pub fn retain(headers: &mut HeaderMap, keep: impl Fn(&str) -> bool) {
     let kept = Vec::from_iter(all(headers).filter(|cookie| keep(cookie))).join("; ");
     headers.remove(header::COOKIE);
-    let kept = HeaderValue::try_from(kept).ok().filter(|kept| !kept.is_empty());
+    let kept = HeaderValue::try_from(kept.into_bytes()).ok().filter(|kept| !kept.is_empty());
     headers.extend(kept.map(|kept| (header::COOKIE, kept)));
 }
 

@@ -84,6 +84,9 @@ scenarios! {
         assert_eq!(seen["referer"], format!("http://localhost:{PORT}/from"));
         assert!(seen["authorization"].is_null() && seen["x-forwarded-host"].is_null(), "{seen}");
 
+        let accented = preview.request("GET", "/seen").header("cookie", "name=Zoë".as_bytes());
+        assert_has(text(&Answer::to(accented).await.expect(200)["cookie"]), "theme=dark; name=Zo");
+
         let headers = [
             "set-cookie=wide=1;%20DOMAIN%20=localhost;%20Path=/",
             "set-cookie=ongoing_preview=forged",
@@ -111,7 +114,7 @@ scenarios! {
 
         // A name that only decodes to the session's neither signs in nor signs out.
         for disguised in [format!("\u{2000}{session}"), session.replacen('o', "%6F", 1)] {
-            let me = |cookies: String| Answer::to(visitor.request("GET", "me").header("cookie", cookies));
+            let me = |cookies: String| Answer::to(visitor.request("GET", "me").header("cookie", cookies.into_bytes()));
             me(disguised.clone()).await.expect(401);
             me(format!("{session}; {disguised}x")).await.expect(200);
         }

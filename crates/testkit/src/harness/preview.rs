@@ -51,7 +51,7 @@ impl Preview {
         self.browser
             .request(method, path)
             .header("host", self.host())
-            .header("cookie", &self.cookies)
+            .header("cookie", self.cookies.as_bytes())
     }
 
     pub async fn get(&self, path: &str) -> Answer {

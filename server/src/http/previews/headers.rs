@@ -152,7 +152,8 @@ fn announce_upgrade(headers: &mut HeaderMap, to: Option<HeaderValue>) {
 fn rewrite(headers: &mut HeaderMap, name: HeaderName, change: impl Fn(&str) -> Option<String>) {
     let lines = headers.get_all(&name).into_iter();
     let lines = lines.filter_map(|line| change(str::from_utf8(line.as_bytes()).ok()?));
-    let lines = Vec::from_iter(lines.filter_map(|line| HeaderValue::try_from(line).ok()));
+    let lines =
+        Vec::from_iter(lines.filter_map(|line| HeaderValue::try_from(line.into_bytes()).ok()));
     headers.remove(&name);
     for line in lines {
         headers.append(&name, line);
