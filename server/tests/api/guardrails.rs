@@ -228,6 +228,11 @@ scenarios! {
         ask(formats[0], &token(), false).await.expect(200);
         assert!(last_request(&installation).contains(&token()));
 
+        let words = Vec::from_iter((10..31).map(|number| format!("word{number}")));
+        set_patterns(&admin, &Vec::from_iter(words.iter().map(|word| (&**word, &**word, "log")))).await.expect(200);
+        ask(formats[0], &words.join(" "), false).await.expect(200);
+        assert_eq!(admin.list("gateway/requests").await[0]["findings"].as_array().unwrap().len(), 20);
+
         set_patterns(&admin, &[("Greedy", "a", "log")]).await.expect(200);
         ask(formats[0], &"a ".repeat(100_001), false).await.refused(413, "too_large", "“Greedy”");
         assert_eq!(admin.list("gateway/requests").await[0]["error"], "too_large");

@@ -91,6 +91,7 @@ scenarios! {
             ("हिन्दी", "[हिन्दी] भाषा"),
             ("NOT \"this* AND", "[this] [AND] that, [NOT] \"other\""),
             ("config_f main.rs", "call parse_[config]_[f]ile() in src/[main].[rs] <b>"),
+            (&("internationaliz ".repeat(32) + "ignored"), "[internationaliz]ation"),
             ("internationaliz", "[internationaliz]ation"),
         ] {
             assert_eq!(found(&admin, query).await, [snippet]);

@@ -8,6 +8,8 @@ use crate::{
     decisions,
 };
 
+const INGEST: &str = "[[triggers]]\ntype = 'webhook'\nname = 'hook#'\nmode = 'ingest'\n";
+
 scenarios! {
     async fn a_field_takes_no_more_than_its_limit(setup) {
         let (_installation, admin) = setup.start_without_docker().await;
@@ -39,6 +41,7 @@ scenarios! {
             ("POST", "gateway/providers", provider_with("routing", json!({ "fallbacks": [fallback(51)] })), "50 entries"),
             ("POST", "gateway/providers", provider_with("routing", json!({ "idleTimeoutSeconds": 1_801 })), "1800"),
             ("POST", "invitations", json!({ "email": "a@example.com", "expiresAt": "9000-01-01T00:00:00Z" }), "30 days"),
+            ("PUT", "me/password", json!({ "newPassword": long(256) }), "8 to 256"),
             ("GET", "gateway/usage?days=367", Value::Null, "366"),
         ] {
             admin.call(method, path, body).await.refused(400, "invalid_input", words);
@@ -86,19 +89,42 @@ scenarios! {
         assert_has(text(&refusal["error"]["message"]), "64 threads");
     }
 
-    async fn an_agent_gets_no_more_than_its_limits(setup) {
-        let (installation, admin) = setup.start_with("limits.ingest_hooks_per_hour = 2").await;
+    async fn an_app_takes_and_keeps_no_more_than_its_limits(setup) {
+        let limits = "limits = { run_hooks_per_hour = 0, ingest_hooks_per_minute = 2, waiting_mib = 1, payload_kib = 2048 }";
+        let (installation, admin) = setup.start_with(limits).await;
         let mut chat = setup.thread(&admin).await;
-        let ingest = "[[triggers]]\ntype = 'webhook'\nname = 'hook#'\nmode = 'ingest'\n";
-        let app = App::register(&mut chat, "first", OK, &numbered(1, ingest).concat()).await;
-        let sender = Client::new(&installation.address, Some(&app.token("hook0").await));
-        overfill(&sender, &format!("hooks/apps/{}", app.id), 2, json!({})).await.refused(429, "rate_limited", "2 ingests an hour");
-        overfill(&admin, &format!("{}/tokens", app.path), 99, json!({ "trigger": "hook0" })).await.refused(409, "conflict", "100 tokens");
+        let hooks = async |app: &App, trigger: &str, room: usize, payload: Value| {
+            let sender = Client::new(&installation.address, Some(&app.token(trigger).await));
+            overfill(&sender, &format!("hooks/apps/{}", app.id), room, payload).await
+        };
+        let triggers = numbered(1, INGEST).concat() + "dir = 'free'\n[[triggers]]\ntype = 'webhook'\nname = 'run'";
+        let app = App::register(&mut chat, "first", OK, &triggers).await;
+        hooks(&app, "run", 0, json!({})).await.refused(429, "rate_limited", "0 runs an hour");
+        hooks(&app, "hook0", 2, json!({})).await.refused(429, "rate_limited", "2 ingests a minute");
+        overfill(&admin, &format!("{}/tokens", app.path), 98, json!({ "trigger": "run" })).await.refused(409, "conflict", "100 tokens");
 
+        let records = format!(
+            "INSERT INTO app_runs (id, app_id, thread_id, number, trigger_type, status, due_at)
+             SELECT 'run_old' || n || 'x', '{}', '{}', n, 'manual', 'ok', 0 FROM numbers",
+            app.id, chat.id
+        );
+        seed(&installation, 10_000, &records).await;
+        app.run(&mut chat).await;
+        let kept = dump(&installation, &["app_runs"]).await;
+        assert!(!kept.contains("run_old1x") && kept.contains("run_old2x"));
+
+        put_file(&chat, "ingest", "A file where the folder should be.").await;
+        let blocked = App::register(&mut chat, "blocked", OK, &numbered(1, INGEST).concat()).await;
+        hooks(&blocked, "hook0", 1, json!("x".repeat(1 << 20))).await.refused(429, "ingest_backlog", "1 MiB");
+    }
+
+    async fn an_agent_gets_no_more_than_its_limits(setup) {
+        let (_installation, admin) = setup.start().await;
+        let mut chat = setup.thread(&admin).await;
         for (written, words) in [
             (manifest(&"x".repeat(65), OK, ""), "up to 64 letters"),
             (manifest("a", &"x".repeat(20_001), ""), "20000 characters"),
-            (manifest("a", OK, &numbered(21, ingest).concat()), "Keep to 20"),
+            (manifest("a", OK, &numbered(21, INGEST).concat()), "Keep to 20"),
             (manifest("a", OK, &numbered(6, "[[triggers]]\ntype = 'cron'\ncron = '0 # * * *'\n").concat()), "the 5 allowed"),
             (manifest("a", OK, &format!("assets.files = {:?}", numbered(51, "f#"))), "Keep to 50"),
             (manifest("a", OK, &format!("secrets.keys = {:?}", numbered(51, "K#"))), "Keep to 50"),
@@ -107,18 +133,23 @@ scenarios! {
             assert_has(try_to_register(&mut chat, &written).await.output(), words);
         }
 
-        for name in numbered(20, "app#") {
+        for name in numbered(21, "app#") {
             put_file(&chat, &name, manifest(&name, OK, "")).await;
         }
+        // In several turns, of which none is long on a slow machine.
+        for some in numbered(100, &decisions::request("Number #?", json!({}))).chunks(20) {
+            chat.turn(&some.concat()).await;
+        }
+        assert_eq!(chat.get().await["openDecisions"], 100);
         let choices = Value::from_iter(numbered(51, "c#").iter().map(|id| json!({ "id": id, "label": id })));
         let hosts = json!({ "hosts": numbered(21, "h#.example"), "reason": "To read." });
         for (script, words) in [
-            (numbered(20, &apps::tool("register", json!({ "path": "app#" }))).concat(), "at most 20 apps"),
+            (numbered(21, &apps::tool("register", json!({ "path": "app#" }))).concat(), "at most 20 apps"),
             (decisions::tool("og_network_request", hosts), "20 entries"),
             (decisions::request(&"x".repeat(201), json!({})), "200 characters"),
             (decisions::request("A", json!({ "body": "x".repeat(50_001) })), "50000 characters"),
             (decisions::request("A", json!({ "type": "single", "options": choices })), "50 entries"),
-            (numbered(101, &decisions::request("Number #?", json!({}))).concat(), "100 decisions"),
+            (decisions::request("One more?", json!({})), "100 decisions"),
         ] {
             let log = chat.turn(&script).await;
             let refused = Vec::from_iter(log.all("tool.result").into_iter().filter(|it| it["isError"] == true));
@@ -140,12 +171,17 @@ async fn a_sandboxs_long_lists_are_cut() {
     let chat = setup.thread(&admin).await;
     let mut terminal = Terminal::open(&chat).await;
     terminal.run(REPOSITORIES).await;
+    terminal.run("for n in 256 257; do mkdir -p /workspace/d$n/$(seq -s / 2 $n); done").await;
     terminal.press(PORTS).await;
     terminal.until(" ports\r").await;
     for (list, most) in [("git/repositories", 100), ("git/branches?repo=r1", 1_000), ("ports", 100)]
     {
         assert_eq!(admin.list(&format!("{}/{list}", chat.path)).await.len(), most, "{list}");
     }
+
+    let deep = |folders: usize| format!("{}/files/content?path=d{folders}", chat.path);
+    admin.delete(&deep(256)).await;
+    assert_has(admin.call("DELETE", &deep(257), Value::Null).await.body.to_string(), "256");
 
     for _ in 0..201 {
         Preview::ticket(&chat, 3000).await;

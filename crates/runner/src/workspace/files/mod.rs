@@ -208,7 +208,7 @@ fn about(field: &str, path: &WorkspacePath) -> impl Fn(io::Error) -> ApiError {
             Some(place::SPECIAL) => (NotAFile, "is a pipe, a socket or a device, with no content."),
             Some(Errno::NOTDIR) => (NotAFolder, "has a file in a place where a folder is needed."),
             Some(Errno::LOOP) => {
-                (InvalidInput, "has links that go in a circle, or is nested too deep.")
+                (InvalidInput, "has links that go in a circle, or is nested over 256 folders deep.")
             }
             Some(Errno::ACCESS | Errno::PERM) => {
                 (FileProtected, "is protected by its permissions. Ask the agent to change them.")
