@@ -4,7 +4,11 @@ use std::{fs::File, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
 use axum::{Router, serve::ListenerExt};
-use ongoing_control::{Clock, Control, Options, providers::KEY_VARIABLES, store::Store};
+use ongoing_control::{
+    Clock, Control, Options,
+    providers::KEY_VARIABLES,
+    store::{Store, make_data_dir},
+};
 use ongoing_gateway::{Gateway, Settings};
 use tokio::{net::TcpListener, task::JoinSet};
 
@@ -27,8 +31,10 @@ pub struct Server {
 
 impl Server {
     pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
-        let store = config.open_store().await?;
+        make_data_dir(&config.data_dir)?;
+        // First, or a newer release would migrate the database under a server that still runs.
         let data_lock = lock_data_dir(&config.data_dir)?;
+        let store = config.open_store().await?;
 
         let listener = bind(config.listen, "--listen").await?;
         let address = listener.local_addr()?;

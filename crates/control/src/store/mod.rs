@@ -80,12 +80,7 @@ impl Store {
         key: &KeySource,
         adopt: bool,
     ) -> anyhow::Result<Self> {
-        (DirBuilder::new().recursive(true).mode(0o700).create(data_dir)).with_context(|| {
-            format!(
-                "cannot create the data folder {}; choose another with --data-dir",
-                data_dir.display()
-            )
-        })?;
+        make_data_dir(data_dir)?;
         let dialect = Dialect::new(data_dir, url)?;
         let readers = dialect.pool().await?;
         MIGRATIONS.run(&readers).await.context(
@@ -224,4 +219,11 @@ impl Store {
         tx.commit().await?;
         Ok(changed)
     }
+}
+
+/// Unless it exists.
+pub fn make_data_dir(path: &Path) -> anyhow::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path).with_context(|| {
+        format!("cannot create the data folder {}; choose another with --data-dir", path.display())
+    })
 }
