@@ -129,6 +129,18 @@ scenarios! {
     }
 }
 
+#[tokio::test]
+async fn the_memory_of_password_hashes_is_given_back() {
+    let setup = Setup { agent: "claude", database: Database::Sqlite };
+    let (installation, _) = setup.start_without_docker().await;
+    let before = memory(installation.process_id(), "RssAnon:");
+    for attempt in 0..6 {
+        let guess = json!({ "email": format!("{attempt}@example.com"), "password": "a wrong one" });
+        installation.anonymous().call("POST", "auth/sign-in", guess).await.expect(401);
+    }
+    assert!(memory(installation.process_id(), "RssAnon:") < before + 16 * MIB);
+}
+
 fn again(request: &RequestBuilder) -> RequestBuilder {
     request.try_clone().unwrap()
 }
@@ -146,9 +158,13 @@ async fn assert_too_large(request: RequestBuilder, limit: &str) {
 
 /// From now on, the process dies if it asks for much more than it has.
 fn cap_memory(process: u32) {
-    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let data = status.lines().find_map(|line| line.strip_prefix("VmData:")).unwrap();
-    let kib: usize = data.trim_end_matches("kB").trim().parse().unwrap();
-    let cap = format!("--data={}", kib * 1024 + SPARE_MEMORY);
+    let cap = format!("--data={}", memory(process, "VmData:") + SPARE_MEMORY);
     assert_succeeds(Command::new("prlimit").args([&format!("--pid={process}"), &cap]));
+}
+
+/// In bytes.
+fn memory(process: u32, kind: &str) -> usize {
+    let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
+    let kib = status.lines().find_map(|line| line.strip_prefix(kind)).unwrap();
+    kib.trim_end_matches("kB").trim().parse::<usize>().unwrap() * 1024
 }
