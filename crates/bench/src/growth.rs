@@ -2,16 +2,18 @@
 
 use std::time::Instant;
 
-use futures::{StreamExt, future::join_all, stream};
+use futures::future::join_all;
 use ongoing_testkit::harness::{Chat, Client, Installation};
+use reqwest::Response;
 use serde_json::json;
+use tokio::task::JoinSet;
 
 use crate::{
     browser::{self, number},
     measure::{
         Samples,
         Target::{AtLeast, AtMost},
-        figure, heading, millis, row,
+        cpu_seconds, figure, heading, millis, row,
     },
     seed::{numbers, seed},
 };
@@ -23,7 +25,7 @@ pub const ASK: &str = r#"tool: mcp__og-thread__og_decision_request {"type": "app
 pub async fn run(installation: &mut Installation, admin: &Client) {
     heading("Growth");
     long_threads(installation, admin).await;
-    many_writers(admin).await;
+    many_writers(installation, admin).await;
     for readers in [200, 2_000] {
         many_readers(admin, readers).await;
     }
@@ -68,15 +70,28 @@ async fn long_threads(installation: &mut Installation, admin: &Client) {
     );
 }
 
-async fn many_writers(admin: &Client) {
-    const EVENTS: usize = 30_000;
+async fn many_writers(installation: &Installation, admin: &Client) {
+    const EVENTS: usize = 64_000;
+    const RENAME: &str = r#"{"kind": "thread.title", "payload": {"title": "A title"}}"#;
     let chats = join_all((0..8).map(|_| asleep_after(admin, "say: Hello."))).await;
     for clients in [64, 640] {
-        let start = Instant::now();
-        stream::iter(chats.iter().cycle().take(EVENTS)).for_each_concurrent(clients, rename).await;
+        let (start, cpu) = (Instant::now(), cpu_seconds(installation.process_id()));
+        let writers = chats.iter().cycle().take(clients).map(|chat| {
+            let request = admin.request("POST", &format!("{}/events", chat.path)).body(RENAME);
+            async move {
+                for _ in 0..EVENTS / clients {
+                    let answer = request.try_clone().expect("a fixed body").send().await;
+                    let answer = answer.and_then(Response::error_for_status).expect("an event");
+                    answer.bytes().await.expect("its JSON");
+                }
+            }
+        });
+        JoinSet::from_iter(writers).join_all().await;
         let rate = EVENTS as f64 / start.elapsed().as_secs_f64();
         let what = format!("Durable events, one to a request, from {clients} clients");
         row(&what, "/s", rate.round(), None, AtLeast(10_000.0));
+        let cpu = cpu_seconds(installation.process_id()) - cpu;
+        figure("The server's CPU time for each", "µs", cpu * 1e6 / EVENTS as f64);
     }
 }
 
