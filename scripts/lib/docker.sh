@@ -3,6 +3,8 @@
 
 # A socket's path must be short, so it cannot be under the cache.
 ENGINE_RUN=/run/ongoing
+# It holds the workspaces, which must outlive a cleaned cache.
+ENGINE_DATA=$HOME/.local/share/ongoing-docker
 PRIVATE_ENGINE=unix://$ENGINE_RUN/docker.sock
 
 engine_answers() { DOCKER_HOST=$1 docker version >/dev/null 2>&1; }
@@ -39,11 +41,12 @@ need_docker() {
 # Sandboxes have no network, so this engine makes no bridge and leaves the firewall alone.
 start_private_engine() {
   need dockerd docker.io ""
-  consent "Start a private Docker engine, with its data in $CACHE/docker"
+  consent "Start a private Docker engine, with its data in $ENGINE_DATA"
+  mkdir -p "$(dirname "$ENGINE_DATA")"
   as_root mkdir -p "$ENGINE_RUN"
   # Its own session keeps Ctrl-C from reaching it before the server has stopped.
   as_root setsid -f dockerd --host "$PRIVATE_ENGINE" --group "$(id -gn)" \
-    --data-root "$CACHE/docker" --exec-root "$ENGINE_RUN/exec" --pidfile "$ENGINE_RUN/docker.pid" \
+    --data-root "$ENGINE_DATA" --exec-root "$ENGINE_RUN/exec" --pidfile "$ENGINE_RUN/docker.pid" \
     --bridge=none --iptables=false --ip-forward=false --ip-masq=false \
     </dev/null >"$CACHE/dockerd.log" 2>&1
   at_exit stop_private_engine
