@@ -69,10 +69,12 @@ impl Wire {
 
 impl Endpoint {
     pub fn of<B>(request: &Request<B>) -> Result<Self, ApiError> {
-        let is_model = |id: &str| {
-            id.starts_with(char::is_alphanumeric)
-                && id.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:@".contains(it))
+        let is_name = |name: &str| {
+            name.starts_with(char::is_alphanumeric)
+                && name.chars().all(|it| it.is_ascii_alphanumeric() || "-_.:@".contains(it))
         };
+        // Open models are named with their publisher, and some SDKs escape that slash.
+        let is_model = |id: &str| id.replace("%2F", "/").split('/').all(is_name);
         Ok(match (request.method().as_str(), without_version(request.uri().path())) {
             ("POST", "/messages" | "/responses" | "/chat/completions") => Self::Generate,
             ("POST", "/messages/count_tokens" | "/responses/input_tokens") => Self::CountTokens,
@@ -173,9 +175,11 @@ mod tests {
 
     #[test]
     fn no_path_leads_out_of_the_models() {
-        assert!(read("GET", "/models/gpt-5.5", "").is_ok());
-        for path in ["/files", "/models/..", "/models/a/../../files", "/models/%2e%2e", "/messages"]
-        {
+        for path in ["/models/gpt-5.5", "/models/qwen/qwen3", "/models/qwen%2Fqwen3"] {
+            assert!(read("GET", path, "").is_ok(), "{path}");
+        }
+        let upwards = ["/models/..", "/models/a/../../files", "/models/%2e%2e", "/models/a%2F.."];
+        for path in upwards.into_iter().chain(["/files", "/messages"]) {
             assert!(read("GET", path, "").is_err(), "{path}");
         }
     }
