@@ -12,11 +12,10 @@ export default defineConfig({
     viewport: { width: 1280, height: 800 },
     actionTimeout: 45_000,
     screenshot: "only-on-failure",
-    // For the proxy's own certificate and host names.
-    ignoreHTTPSErrors: true,
     launchOptions: {
       executablePath: process.env.OG_CHROMIUM,
-      args: ["--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"],
+      // For the proxy's own certificate and host names. `ignoreHTTPSErrors` would not reach the service worker.
+      args: ["--ignore-certificate-errors", "--host-resolver-rules=MAP *.test 127.0.0.1", "--no-proxy-server"],
     },
   },
 });

@@ -10,7 +10,7 @@ import { documentedCalls } from "./openapi";
 import { ReverseProxy } from "./proxy";
 import { Server, type User } from "./server";
 
-interface Fixtures {
+export interface Fixtures {
   /** The server's environment. */
   variables: Record<string, string>;
   /** Puts a proxy of this scheme in front of the server. */
@@ -60,7 +60,7 @@ export const test = base.extend<Fixtures>({
   },
 
   server: async ({ variables, scheme, front }, use, info) => {
-    const server = await Server.start({ ...variables, ...(scheme && { ONGOING_PUBLIC_URL: front.url }) });
+    const server = await Server.start({ ...variables, ...(scheme && front.variables) });
     front.upstream = server.url;
     await use(server);
     if (info.status !== info.expectedStatus) await info.attach("server", { body: server.service.output });
@@ -112,6 +112,9 @@ export const test = base.extend<Fixtures>({
     await use(visitor);
   },
 });
+
+/** For `test.use`, in tests that need `front`: plain HTTP, unless the whole run is behind TLS. */
+export const BEHIND_A_PROXY: Parameters<typeof test.use>[0] = { scheme: ({ scheme }, use) => use(scheme ?? "http") };
 
 /** What the browser logs while the server is out of reach. */
 export const UNREACHABLE = /net::ERR_|WebSocket connection to/;

@@ -37,6 +37,15 @@ export class ReverseProxy {
     return `${this.scheme}://${HOST}:${(this.server.address() as net.AddressInfo).port}`;
   }
 
+  /** The server's settings. With TLS, pages and previews come through this port too. */
+  get variables(): Record<string, string> {
+    const others = {
+      ONGOING_APPS_URL: this.url.replace(HOST, "apps.test"),
+      ONGOING_PREVIEW_URL: this.url.replace(HOST, "previews.test"),
+    };
+    return { ONGOING_PUBLIC_URL: this.url, ...(this.scheme === "https" && others) };
+  }
+
   /** Drops every connection, and refuses new ones until `mend`. */
   cut(): void {
     this.down = true;

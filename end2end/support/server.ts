@@ -29,6 +29,11 @@ export class Server {
     return server;
   }
 
+  /** Where browsers find it. `url` is where it listens. */
+  get publicUrl(): string {
+    return this.variables.ONGOING_PUBLIC_URL ?? this.url;
+  }
+
   /** After the first time, on the same port. */
   async launch(): Promise<void> {
     const address = this.url ? new URL(this.url).host : "127.0.0.1:0";

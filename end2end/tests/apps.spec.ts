@@ -17,6 +17,12 @@ const EDITION = `run: mkdir -p site && echo >> editions && echo "<h1>Edition $(w
 /** Half a day away, so that it comes only when a test moves the clock. */
 const DAILY = `[[triggers]]\ntype = "cron"\ncron = "0 ${(new Date().getUTCHours() + 12) % 24} * * *"\n`;
 
+/** Like the browser, its curl finds the proxy's host names on loopback, and takes its certificate. */
+async function shell(command: string, cwd?: string): Promise<string> {
+  const script = `curl() { command curl --connect-to ::127.0.0.1: --insecure "$@"; }\n${command}`;
+  return (await promisify(execFile)("sh", ["-c", script], { cwd, env: { PATH: process.env.PATH } })).stdout;
+}
+
 const timed = test.extend<{ clock: Clock }>({
   // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern.
   clock: async ({}, use, info) => {
@@ -98,7 +104,7 @@ test("the card runs, pauses, restores, withdraws, unpublishes and deletes", asyn
   await run(1);
   await expect(badges).toHaveText(["Active", "Published"]);
   const { url } = await appOf(owner, thread);
-  const served = async () => (await fetch(url)).text();
+  const served = () => shell(`curl --include ${url}`);
   await chat.press("Copy the address", card);
   await chat.expectClipboard(url);
 
@@ -130,7 +136,7 @@ test("the card runs, pauses, restores, withdraws, unpublishes and deletes", asyn
   await expect(chat.dialog).toContainText("all of its versions");
   await chat.press("Unpublish", chat.dialog);
   await expect(badges).toHaveText(["Active", "Unpublished"]);
-  expect((await fetch(url)).status).toBe(404);
+  expect(await served()).toMatch(/^HTTP\S+ 404/);
 
   await chat.press("Delete the app", card);
   await chat.press("Delete", chat.dialog);
@@ -193,8 +199,6 @@ test("the card's commands fire every trigger as they stand", async ({ page, chat
   const mint = tool("token_mint", { name: "news", trigger: "tip" });
   const thread = await threadThat(chat, owner, ...register([report("Read it.")], triggers), mint);
   const cwd = await localFolder("shell", { "data.csv": "a,b\n" });
-  const shell = async (command: string) =>
-    (await promisify(execFile)("sh", ["-c", command], { cwd, env: { PATH: process.env.PATH } })).stdout;
   const takeCommand = async () => {
     const command = await chat.dialog.locator("pre").last().innerText();
     await chat.press("Done", chat.dialog);
@@ -219,7 +223,7 @@ test("the card's commands fire every trigger as they stand", async ({ page, chat
   expect(JSON.parse(await shell(hook))).toHaveProperty("error");
 
   await chat.press("New token", photos);
-  const { uploadId } = JSON.parse(await shell(await takeCommand())) as { uploadId: string };
+  const { uploadId } = JSON.parse(await shell(await takeCommand(), cwd)) as { uploadId: string };
   await expect(photos.getByRole("listitem")).toHaveCount(1);
   await checkBothWidths(page, "triggers");
 
@@ -278,7 +282,7 @@ test("a run far back is found in the history, and shown in the transcript", asyn
 
 test("a published page's script gets nothing of the person who opens it", async ({ context, chat, owner, server, expectFailures }) => {
   expectFailures(/CORS policy|net::ERR_|WebSocket connection to|status of 40[134]/);
-  const api = `${server.url}/api/v1`;
+  const api = `${server.publicUrl}/api/v1`;
   const script = `
     const stream = () => new Promise((resolve, reject) =>
       Object.assign(new WebSocket("${api.replace("http", "ws")}/stream"), { onmessage: resolve, onerror: reject }));
@@ -298,7 +302,7 @@ test("a published page's script gets nothing of the person who opens it", async 
   const html = `<output></output><script type="module">${script}</script>`;
   const thread = await threadThat(chat, owner, write("site/index.html", html), ...register([report("None.")], ASSETS), PUBLISH);
   const { url } = await appOf(owner, thread);
-  expect(new URL(url).origin).not.toBe(server.url);
+  expect(new URL(url).origin).not.toBe(server.publicUrl);
 
   const site = await context.newPage();
   await site.goto(url);

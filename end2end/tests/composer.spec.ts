@@ -42,7 +42,7 @@ test("what is typed before hydration is kept, and no form submits early", async 
     await page.getByLabel("Password").fill("a long password");
     await page.keyboard.press("Enter");
   });
-  await expect(page).toHaveURL(`${server.url}/sign-in`);
+  await expect(page).toHaveURL(`${server.publicUrl}/sign-in`);
   await expect(page.getByLabel("Password")).toHaveValue("a long password");
 });
 

@@ -1,7 +1,7 @@
-import { UNREACHABLE, expect, test } from "../support/fixtures";
+import { BEHIND_A_PROXY, UNREACHABLE, expect, test } from "../support/fixtures";
 
-test.describe("over plain HTTP under another host name", () => {
-  test.use({ scheme: "http" });
+test.describe("behind a proxy, under another host name", () => {
+  test.use(BEHIND_A_PROXY);
 
   test("a message whose answer or request was lost is sent once", async ({
     page,

@@ -1,6 +1,6 @@
 import type { Page } from "@playwright/test";
 
-import { UNREACHABLE, expect, test } from "../support/fixtures";
+import { BEHIND_A_PROXY, UNREACHABLE, expect, test } from "../support/fixtures";
 import type { LoggedEvent } from "../support/server";
 
 const OLD_EVENTS = 50_000;
@@ -9,7 +9,7 @@ const TURNS = 10;
 const EVENTS_IN_A_TURN = 1_000;
 const MIB = 1024 * 1024;
 
-test.use({ scheme: "http" });
+test.use(BEHIND_A_PROXY);
 
 /** Has the page note the memory of its WebAssembly. */
 function watchMemory(): void {

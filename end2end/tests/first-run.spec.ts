@@ -60,7 +60,7 @@ test.describe("with a key in the server's environment", () => {
     model,
     visitor: chat,
   }) => {
-    await chat.open(`${server.url}/sign-in`);
+    await chat.open(`${server.publicUrl}/sign-in`);
     await expect(page.getByText("has no owner yet")).toBeVisible();
     await expect(page.getByText("Closed on Sunday")).toBeVisible();
 

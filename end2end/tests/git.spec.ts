@@ -106,10 +106,10 @@ for (const agent of AGENTS) {
     await checkBothWidths(page, "history");
 
     const browser = await page.evaluate(() => JSON.stringify([localStorage, sessionStorage, location.href]));
-    const workspace = await page.request.get(`${server.url}/api/v1/agents/threads/${thread}/files/archive`);
+    const workspace = await page.evaluate(async (path) => (await fetch(path)).text(), `/api/v1/agents/threads/${thread}/files/archive`);
     const log = JSON.stringify(await owner.events(thread));
-    expect(await workspace.text()).toContain('[remote "origin"]');
-    for (const place of [browser, await workspace.text(), server.service.output, log]) {
+    expect(workspace).toContain('[remote "origin"]');
+    for (const place of [browser, workspace, server.service.output, log]) {
       expect(place.includes(host.token)).toBe(false);
     }
   });

@@ -113,7 +113,6 @@ test.describe("with many threads", () => {
 test("pages come with their data, and stay until the next has its own", async ({
   page,
   chat,
-  request,
   server,
   owner,
 }) => {
@@ -130,8 +129,9 @@ test("pages come with their data, and stay until the next has its own", async ({
   await chat.answered("Rendered.");
   await expect(chat.composer).toHaveValue("typed on the way");
 
-  await request.get((await server.addUser("member@example.com")).signInUrl);
-  const html = await (await request.get(page.url())).text();
+  const thread = page.url();
+  await chat.open((await server.addUser("member@example.com")).signInUrl);
+  const html = await (await page.goto(thread))!.text();
   expect(html).toContain("<p>Rendered.</p>");
   expect(html).toContain("<title>say: Rendered. · Ongoing</title>");
   expect(html).not.toContain("Loading…");

@@ -3,13 +3,14 @@ import { request } from "../support/decisions";
 import { expect } from "../support/fixtures";
 import { click, deliver, shown, test } from "../support/push";
 
-test("the site can be installed", async ({ page, chat, server }) => {
+test("the site can be installed", async ({ page, chat, server, scheme }) => {
   await chat.open("/");
   const session = await page.context().newCDPSession(page);
   expect((await session.send("Page.getAppManifest")).errors).toEqual([]);
   const { installabilityErrors } = await session.send("Page.getInstallabilityErrors");
-  // Every test's browser profile is a private one.
-  expect(installabilityErrors.filter(({ errorId }) => errorId !== "in-incognito")).toEqual([]);
+  // Every test's browser profile is a private one, and the proxy's certificate is signed by itself.
+  const excused = scheme === "https" ? ["in-incognito", "not-from-secure-origin"] : ["in-incognito"];
+  expect(installabilityErrors.filter(({ errorId }) => !excused.includes(errorId))).toEqual([]);
 
   // A browser fetches these without its cookies.
   const manifest = (await (await fetch(`${server.url}/app.webmanifest`)).json()) as { icons: { src: string }[] };
@@ -38,7 +39,7 @@ test("a device is turned on, told what it wants, and led there", async ({ page, 
   const thread = await owner.createThread({ title: "Release", message: "say: Built." });
   await deliver(page, await pushService.next());
   await expect.poll(() => shown(page)).toEqual(["Release: Claude has finished."]);
-  expect(await click(worker)).toEqual([`${server.url}/threads/${thread}`]);
+  expect(await click(worker)).toEqual([`${server.publicUrl}/threads/${thread}`]);
 
   await chat.open(`/threads/${thread}`);
   await chat.send(request("Ship it?"));

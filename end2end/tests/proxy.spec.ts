@@ -6,14 +6,7 @@ import { appOf, register, report, threadThat, tool, write } from "../support/app
 import { expect, test } from "../support/fixtures";
 import { DEV_SERVER, enter, openTab, pick, screenOf } from "../support/workspace";
 
-test.use({
-  scheme: "https",
-  variables: ({ front }, use) =>
-    use({
-      ONGOING_APPS_URL: front.url.replace("ongoing.test", "apps.test"),
-      ONGOING_PREVIEW_URL: front.url.replace("ongoing.test", "previews.test"),
-    }),
-});
+test.use({ scheme: "https" });
 
 test("signing in, streaming and permissions work", async ({ page, context, chat, front }) => {
   await expect(page).toHaveURL(`${front.url}/`);

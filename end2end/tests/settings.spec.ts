@@ -33,7 +33,7 @@ test("a name and a password are set, and signing in leads back", async ({
   await expect(page.getByRole("alert")).toBeVisible();
   await page.getByLabel("Password").fill("a long password");
   await chat.press("Sign in");
-  await expect(page).toHaveURL(`${server.url}/settings/projects`);
+  await expect(page).toHaveURL(`${server.publicUrl}/settings/projects`);
 });
 
 test("a provider is checked, saved anyway, mended and removed", async ({

@@ -71,7 +71,7 @@ test("an invited person joins by the mailed link, and a revoked link says so", a
 });
 
 test("a forgotten password is reset by mail", async ({ page, visitor, server, mailpit }) => {
-  await visitor.open(`${server.url}/sign-in`);
+  await visitor.open(`${server.publicUrl}/sign-in`);
   await page.getByRole("link", { name: "Forgot your password?" }).click();
   await expect(page.getByRole("button", { name: "Send the link" })).toBeVisible();
   await page.getByLabel("Email").fill("owner@example.com");

@@ -125,11 +125,11 @@ test("the agent's dev server opens in a frame and in a tab, apart from the platf
   await chat.press("Open in a new tab");
   const apart = await opening;
   await expect(apart.getByText("The socket is live")).toBeVisible();
-  expect(apart.url()).toMatch(/^http:\/\/5173-\w+\.localhost:\d+\/\?a=b$/);
+  expect(apart.url()).toMatch(/^(http:\/\/5173-\w+\.localhost|https:\/\/5173-\w+\.previews\.test):\d+\/\?a=b$/);
 
   // The page tries the platform's API, and to give other hosts a cookie.
   expectFailures(/CORS|net::ERR_|status of (401|403|503)/);
-  const main = server.url;
+  const main = server.publicUrl;
   await apart.evaluate(async (main) => {
     document.cookie = "tossed=1; Domain=localhost";
     await fetch(`${main}/api/v1/agents/projects`, {

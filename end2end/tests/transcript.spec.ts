@@ -9,7 +9,7 @@ test("what an agent writes cannot act in the page", async ({ page, chat, server 
   const markdown = [
     "<script>document.title = 'ran'</script>",
     "<img src=/pixel onerror=alert(1)> </textarea><!--",
-    `![chart](${server.url}/chart.png) [script](javascript:alert(1)) [page](${server.url}/page)`,
+    `![chart](${server.publicUrl}/chart.png) [script](javascript:alert(1)) [page](${server.publicUrl}/page)`,
     "| a | b |\\n|---|---|\\n| 1 | 2 |",
     "- [x] tested",
     "```python\\ndef f(): return '<b>'\\n```",
