@@ -3,7 +3,6 @@
 use std::{fs::File, net::SocketAddr, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow};
-use axum::{Router, serve::ListenerExt};
 use ongoing_control::{
     Clock, Control, Options,
     providers::KEY_VARIABLES,
@@ -16,7 +15,7 @@ use crate::{
     Config,
     config::Network,
     engines,
-    http::{self, previews, published},
+    http::{self, connections::Site, previews, published},
 };
 
 pub struct Server {
@@ -56,8 +55,8 @@ impl Server {
         let control = Control::start(store, options).await?;
         let mut listeners = JoinSet::new();
         let mut serve = |listener, router| {
-            let router = http::forwarded::layer(router, &config.trusted_proxies);
-            listeners.spawn(serve(listener, router, control.clone()));
+            let site = Site::new(router, &config.trusted_proxies, control.draining.clone());
+            listeners.spawn(site.serve(listener));
         };
         if let Some(listener) = metrics_listener {
             serve(listener, http::metrics_router(&control)?);
@@ -160,11 +159,4 @@ async fn bind_beside(main: SocketAddr, store: &Store) -> anyhow::Result<TcpListe
         }
     }
     Ok(listener)
-}
-
-async fn serve(listener: TcpListener, router: Router, control: Control) {
-    // Tokens are tiny writes, which Nagle's algorithm would hold back.
-    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-    let serving = axum::serve(listener, router.into_make_service_with_connect_info::<SocketAddr>());
-    let _ = serving.with_graceful_shutdown(control.draining.clone().cancelled_owned()).await;
 }

@@ -3,15 +3,9 @@
 use std::{
     net::{IpAddr, SocketAddr},
     str::FromStr,
-    sync::Arc,
 };
 
-use axum::{
-    Router,
-    extract::{ConnectInfo, Request, State},
-    http::HeaderMap,
-    middleware::map_request_with_state,
-};
+use axum::http::HeaderMap;
 use ipnet::IpNet;
 
 /// The addresses of proxies whose `X-Forwarded-For` is believed.
@@ -29,24 +23,9 @@ impl FromStr for TrustedProxy {
     }
 }
 
-/// Everything inside this layer finds the client's address in `ConnectInfo`.
-pub fn layer(router: Router, trusted: &[TrustedProxy]) -> Router {
-    router.layer(map_request_with_state(Arc::from(trusted), name_client))
-}
-
-async fn name_client(
-    State(trusted): State<Arc<[TrustedProxy]>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    mut request: Request,
-) -> Request {
-    let client = client(peer.ip(), request.headers(), &trusted);
-    request.extensions_mut().insert(ConnectInfo(SocketAddr::new(client, peer.port())));
-    request
-}
-
 /// Each proxy appends its own peer, so the list is read from its end, and only for as long as the
 /// one who wrote the entry is trusted. What comes before is the client's own claim.
-fn client(peer: IpAddr, headers: &HeaderMap, trusted: &[TrustedProxy]) -> IpAddr {
+pub(super) fn client(peer: IpAddr, headers: &HeaderMap, trusted: &[TrustedProxy]) -> IpAddr {
     let lines = headers.get_all("x-forwarded-for").into_iter().rev();
     let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
     let mut client = peer.to_canonical();

@@ -1,5 +1,6 @@
 //! The router: the API's server functions, the endpoints that carry streams or bytes, and the pages.
 
+pub mod connections;
 mod cookies;
 mod detours;
 mod files;
