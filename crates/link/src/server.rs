@@ -8,7 +8,7 @@ use std::{
 use futures::{StreamExt, stream};
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    sync::mpsc,
+    sync::mpsc::{self, error::TrySendError},
 };
 
 use crate::{
@@ -18,9 +18,12 @@ use crate::{
     wire::{self, Wire},
 };
 
+/// How many messages may wait for the runner. It is more than a whole inbox.
+const BACKLOG: usize = 4096;
+
 /// The server's end of a link. Dropping it closes the link and leaves the sandbox running.
 pub struct Link {
-    pub to_runner: mpsc::UnboundedSender<ToRunner>,
+    pub to_runner: mpsc::Sender<ToRunner>,
     /// Bounded, so that a runner cannot fill the server's memory. It ends when the link does, after
     /// an error if the protocol was broken. The link lasts for as long as this half is kept.
     pub from_runner: mpsc::Receiver<io::Result<FromRunner>>,
@@ -28,6 +31,17 @@ pub struct Link {
     pub connections: mpsc::Receiver<Stream>,
     /// Opens streams to the runner's own HTTP/1.1 service.
     pub opener: Opener,
+}
+
+impl Link {
+    /// Never waits. A runner that has stopped reading loses its link, which `from_runner` tells.
+    pub fn send(&mut self, message: ToRunner) {
+        if !self.from_runner.is_closed()
+            && let Err(TrySendError::Full(_)) = self.to_runner.try_send(message)
+        {
+            self.from_runner.close();
+        }
+    }
 }
 
 /// Links to the runner behind a byte stream, which ends any earlier link to it. A silent runner is
@@ -59,7 +73,7 @@ pub async fn connect(
     // The runner learns of the control stream from this byte, before there is anything to say.
     stream.write_u8(0).await?;
 
-    let (to_runner, mut outgoing) = mpsc::unbounded_channel();
+    let (to_runner, mut outgoing) = mpsc::channel(BACKLOG);
     let (incoming, from_runner) = mpsc::channel(control::QUEUE_LENGTH);
     tokio::spawn(async move {
         let outgoing = stream::poll_fn(|cx| outgoing.poll_recv(cx));

@@ -71,7 +71,7 @@ impl Container {
     /// Links a server that is never killed, and passes over the links of earlier ones.
     async fn link(&mut self) -> (Link, RunnerLink) {
         let link = connect(self.attach(usize::MAX).0).await.unwrap();
-        link.to_runner.send(ToRunner::Ack(u64::MAX)).unwrap();
+        link.to_runner.try_send(ToRunner::Ack(u64::MAX)).unwrap();
         loop {
             let mut runner = self.links.recv().await.unwrap();
             if let Some(Ok(ToRunner::Ack(u64::MAX))) = runner.from_server.recv().await {
@@ -103,7 +103,7 @@ proptest! {
             let (stream, death) = container.attach(budget);
             let doomed = connect(stream).await;
             if let Ok(doomed) = &doomed {
-                (0..100).for_each(|number| drop(doomed.to_runner.send(ToRunner::Ack(number))));
+                (0..100).for_each(|number| drop(doomed.to_runner.try_send(ToRunner::Ack(number))));
             }
             death.await.unwrap();
 
@@ -121,6 +121,20 @@ async fn a_new_link_ends_both_ends_of_the_old_one() {
     assert!(old_server.from_runner.recv().await.is_none());
     assert!(old_runner.from_server.recv().await.is_none());
     old_runner.opener.closed().await;
+    assert_reports_arrive(&mut server, &runner).await;
+}
+
+#[tokio::test]
+async fn a_runner_that_stops_reading_loses_its_link() {
+    let mut container = Container::start(4096);
+    let (mut server, _deaf) = container.link().await;
+    for number in 0..100_000 {
+        server.send(ToRunner::Ack(number));
+        tokio::task::yield_now().await;
+    }
+    assert!(server.from_runner.is_closed());
+
+    let (mut server, runner) = container.link().await;
     assert_reports_arrive(&mut server, &runner).await;
 }
 

@@ -65,14 +65,14 @@ impl Booth {
             .ask(region.engine.start(&spec, &|_| {}))
             .await
             .inspect_err(|_| region.doubt_image());
-        let link = started.map_err(unavailable)?;
-        _ = link.to_runner.send(ToRunner::Network(network::setup(control)));
+        let mut link = started.map_err(unavailable)?;
+        link.send(ToRunner::Network(network::setup(control)));
         Ok(Self { link, vendor: Vendor::of(login.agent), connections: JoinSet::new(), place })
     }
 
     /// A closed link is noticed by `next`.
-    pub fn send(&self, task: LoginTask) {
-        _ = self.link.to_runner.send(ToRunner::Login(task));
+    pub fn send(&mut self, task: LoginTask) {
+        self.link.send(ToRunner::Login(task));
     }
 
     /// Serves the CLI's connections until it has something to say. Safe to cancel.

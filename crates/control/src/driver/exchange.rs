@@ -56,9 +56,9 @@ impl<'s, 'a> Exchange<'s, 'a> {
     /// Returns `Ok` when the link has closed, which may or may not mean that the sandbox died.
     pub async fn run(session: &'s mut Session<'a>, sandbox: Sandbox) -> Result<(), Halt> {
         let (control, thread) = (session.control, &session.thread);
-        let Sandbox { link, relay, .. } = sandbox;
+        let Sandbox { mut link, relay, .. } = sandbox;
         let runner = Runner(session.driver.door.open(&link.opener));
-        _ = link.to_runner.send(ToRunner::Network(crate::network::setup(control)));
+        link.send(ToRunner::Network(crate::network::setup(control)));
         let mut exchange = Self {
             link,
             relay,
@@ -165,7 +165,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
                 }
             }
             if self.handed_over.insert(entry.id.clone()) {
-                self.send(ToRunner::Deliver {
+                self.link.send(ToRunner::Deliver {
                     id: entry.id.clone(),
                     item: entry.into_item(thread),
                 });
@@ -197,7 +197,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
         }
         self.launched = Some((launch.agent, launch.run.clone(), launch.rewinds));
         self.ready_by = Some(Instant::now() + START_TIMEOUT);
-        self.send(ToRunner::Start(launch));
+        self.link.send(ToRunner::Start(launch));
         Ok(())
     }
 
@@ -255,7 +255,7 @@ impl<'s, 'a> Exchange<'s, 'a> {
             }
         }
         self.session.thread = edit.commit().await?;
-        self.send(ToRunner::Ack(self.session.thread.last_report));
+        self.link.send(ToRunner::Ack(self.session.thread.last_report));
         if was_busy && !self.session.thread.is_busy() {
             self.gauge.refresh_soon();
         }
@@ -303,10 +303,5 @@ impl<'s, 'a> Exchange<'s, 'a> {
             }
         };
         let _ = tokio::join!(region.remove(&id), timeout(GOODBYE_TIMEOUT, listen));
-    }
-
-    /// A closed link is noticed on the receiving side.
-    fn send(&self, message: ToRunner) {
-        let _ = self.link.to_runner.send(message);
     }
 }

@@ -87,7 +87,7 @@ async fn a_link_address_that_leads_nowhere_is_no_proof_of_enforcement() {
 async fn the_agent_has_no_token_and_the_pods_own_is_spent() {
     let installation = Installation::new().await;
     let (mut link, boot) = installation.start().await;
-    link.to_runner.send(launch()).unwrap();
+    link.to_runner.try_send(launch()).unwrap();
     until_ready(&mut link).await;
     let variables =
         installation.sh("tr '\\0' '\\n' </proc/$(pgrep --oldest --parent 1)/environ").await;

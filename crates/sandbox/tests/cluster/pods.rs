@@ -35,7 +35,7 @@ async fn a_projects_own_base_gets_the_agents() {
     installation.spec.base_image = Some(Namespace::BASE_IMAGE.into());
     installation.spec.project = None;
     let (mut link, _) = installation.start().await;
-    link.to_runner.send(launch()).unwrap();
+    link.to_runner.try_send(launch()).unwrap();
     until_ready(&mut link).await;
     assert_eq!(
         installation.backend.pod().await["spec"]["containers"][0]["image"],

@@ -43,7 +43,7 @@ pub async fn until_ready(link: &mut Link) -> Vec<(u64, Report)> {
 async fn reports_are_repeated_until_acknowledged_and_input_is_taken_once() {
     let installation = Installation::new().await;
     let (mut old_link, boot) = installation.start().await;
-    old_link.to_runner.send(launch()).unwrap();
+    old_link.to_runner.try_send(launch()).unwrap();
     let reports = until_ready(&mut old_link).await;
     assert_eq!(reports[0].0, 1);
 
@@ -53,10 +53,10 @@ async fn reports_are_repeated_until_acknowledged_and_input_is_taken_once() {
     while next(&mut old_link).await.is_some() {}
 
     let stored = reports.len() as u64;
-    link.to_runner.send(ToRunner::Ack(stored)).unwrap();
+    link.to_runner.try_send(ToRunner::Ack(stored)).unwrap();
     for id in ["inp_1", "inp_1", "inp_2"] {
         let deliver = ToRunner::Deliver { id: id.parse().unwrap(), item: Item::Interrupt };
-        link.to_runner.send(deliver).unwrap();
+        link.to_runner.try_send(deliver).unwrap();
     }
     let consumed = |id: &str| Report::Consumed(id.parse().unwrap());
     let later = reports_until(&mut link, |report| *report == consumed("inp_2")).await;
@@ -94,7 +94,7 @@ async fn a_request_waits_for_the_next_server() {
 async fn orphans_are_reaped_and_the_cli_keeps_its_exit_status() {
     let installation = Installation::new().await;
     let (mut link, _) = installation.start().await;
-    link.to_runner.send(launch()).unwrap();
+    link.to_runner.try_send(launch()).unwrap();
     until_ready(&mut link).await;
 
     let orphan = "orphan=$(sleep 0.1 >/dev/null & echo $!)
@@ -111,7 +111,7 @@ async fn orphans_are_reaped_and_the_cli_keeps_its_exit_status() {
 async fn a_stop_ends_the_cli_and_the_runner_in_good_order() {
     let installation = Installation::new().await;
     let (mut link, _) = installation.start().await;
-    link.to_runner.send(launch()).unwrap();
+    link.to_runner.try_send(launch()).unwrap();
     until_ready(&mut link).await;
 
     installation.backend.signal("SIGTERM").await;

@@ -31,7 +31,7 @@ pub struct Sandbox {
     pub resets: usize,
     options: DockerOptions,
     spec: SandboxSpec,
-    link: Option<(mpsc::UnboundedSender<ToRunner>, mpsc::Receiver<std::io::Result<FromRunner>>)>,
+    link: Option<(mpsc::Sender<ToRunner>, mpsc::Receiver<std::io::Result<FromRunner>>)>,
     seen: Vec<Report>,
     inputs: u32,
     unconsumed: HashSet<InputId>,
@@ -273,7 +273,7 @@ impl Sandbox {
     }
 
     fn tell(&self, message: ToRunner) {
-        self.link.as_ref().unwrap().0.send(message).unwrap();
+        self.link.as_ref().unwrap().0.try_send(message).unwrap();
     }
 
     async fn docker(&self, verb: &str, arguments: &[&str]) -> String {
