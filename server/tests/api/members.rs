@@ -204,6 +204,17 @@ scenarios! {
         assert_eq!((&admin.get(&decision).await["ownerId"], admin.list("members").await.len()), (&me["id"], 1));
     }
 
+    async fn a_member_who_is_removed_as_they_start_a_thread_gets_no_spare(setup) {
+        let (installation, admin) = setup.start().await;
+        let member = installation.user(MEMBER, "first");
+        let path = path_of(&member).await;
+        setup.thread(&member).await;
+        admin.delete(&path).await;
+        // The spare would follow the thread by half a second.
+        tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+        eventually("their sandboxes to go", async || installation.sandboxes().is_empty()).await;
+    }
+
     async fn a_removed_member_can_return_or_join_another_organization(setup) {
         let (installation, admin) = setup.start_without_docker().await;
         let (member, visitor) = (installation.user(MEMBER, "first"), installation.anonymous());

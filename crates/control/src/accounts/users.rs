@@ -68,6 +68,12 @@ pub async fn add(store: &Store, new: NewUser, now: Timestamp) -> Result<Access> 
     Ok(Access { user_id: user.id, api_key, sign_in_token })
 }
 
+/// For work that was set going before its owner may have been removed.
+pub(crate) async fn require_present(db: &mut Connection, id: &UserId) -> Result<()> {
+    let user = UserRow::by_id(db, id).await?;
+    user.map(drop).ok_or_else(|| ErrorCode::Forbidden.because("This member was removed.").into())
+}
+
 /// The first user of an organization is its admin.
 pub(super) async fn create(
     db: &mut Connection,

@@ -5,6 +5,7 @@ use ongoing_types::{Agent, LoginId, LoginStatus, Model, Timestamp, UserId, Vendo
 use super::Key;
 use crate::{
     Control, Result,
+    accounts::users,
     providers::catalogue::MAX_CATALOGUE_BYTES,
     store::{Connection, Flag, Json},
     tokens::new_id,
@@ -42,6 +43,7 @@ impl LoginRow {
         let login = match Self::find(&mut tx, key).await? {
             Some(login) => login,
             None => {
+                users::require_present(&mut tx, &key.user).await?;
                 let statement = sql!(
                     "INSERT INTO logins (id, user_id, agent, region_id) VALUES ($1, $2, $3, $4) RETURNING *",
                     new_id::<LoginId>(),

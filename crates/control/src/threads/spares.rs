@@ -12,6 +12,7 @@ use ongoing_types::{ProjectId, ThreadState, UserId};
 use super::{Edit, ThreadRow, erase};
 use crate::{
     Control, Result,
+    accounts::users,
     apps::intake::parcels,
     logins,
     store::{Connection, Json, Tx},
@@ -104,6 +105,8 @@ async fn start_next(control: &Control, blank: ThreadRow) -> Result<()> {
     if of(&mut tx, &blank.owner_id).await?.is_some() {
         return Ok(());
     }
+    users::require_present(&mut tx, &blank.owner_id).await?;
+    logins::check_place(&mut tx, &blank, "projectId").await?;
     // Its CLI waits for an intent, since it reads the workspace's instructions as it starts.
     let mut edit = Edit::new(control, tx, ThreadRow { id: new_id(), wants_agent: false, ..blank });
     edit.rouse = true;
