@@ -16,7 +16,7 @@ test("an admin sets the rules, adds a pattern and tries a text", async ({ page, 
   await chat.dialog.getByRole("textbox", { name: "Pattern" }).fill("CUST-([0-9]{6}");
   await chat.dialog.getByLabel("Action").selectOption("Block");
   await chat.press("Save", chat.dialog);
-  await expect(chat.dialog.getByText("Pattern is not a regular expression: unclosed group.")).toBeVisible();
+  await expect(chat.dialog.getByRole("alert")).toHaveText("Pattern is not a regular expression: unclosed group.");
   await checkBothWidths(page, "pattern");
   await chat.dialog.getByRole("textbox", { name: "Pattern" }).fill("CUST-[0-9]{6}");
   await chat.press("Save", chat.dialog);
